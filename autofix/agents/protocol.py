@@ -1,0 +1,41 @@
+"""What the pipeline asks of a coding agent."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from autofix.model import Task
+from autofix.workspace.shell import Shell
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    task: Task
+    prompt: str
+    attempt: int = 1
+    budget_usd: float | None = None
+    """What this request may still cost."""
+    read_only: bool = False
+    """A review: the agent gets no tool that edits."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str = ""
+    """The agent's last words. The last line describes the change."""
+    cost_usd: float | None = None
+    """Of this request alone; None if the agent reports no cost."""
+    error: str | None = None
+    """One line on why the agent did not finish."""
+    unavailable: bool = False
+    """The error is not the issue's fault: a rate limit, an outage, a missing login."""
+    over_budget: bool = False
+
+
+class Agent(Protocol):
+    """One conversation: each `ask` after the first resumes the session, if the agent has one."""
+
+    @property
+    def identity(self) -> str | None:
+        """`Name <address>` for `Co-Authored-By`."""
+
+    def ask(self, shell: Shell, request: Request) -> Reply: ...

@@ -1,0 +1,13 @@
+"""The errors that autofix expects. Their text says what happened, where, and what to do."""
+
+
+class AutofixError(Exception):
+    """Before work starts it stops the run (exit 2); during an issue it defers that issue."""
+
+
+class Outage(AutofixError):
+    """A service that every issue needs is down, rate-limited or logged out."""
+
+
+class Interrupted(BaseException):
+    """The run was told to stop. Not an `Exception`, so that nothing takes it for a failure."""

@@ -1,0 +1,172 @@
+"""The frozen values that the stages pass to each other. None holds a path of this machine."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Literal
+
+TYPES = ("TOOLING", "UX", "TEMPLATE", "FLOW", "KNOWLEDGE", "REASONING")
+SEVERITIES = ("P0-critical", "P1-high", "P2-medium", "P3-low")
+
+Evidence = Literal["proven", "checked", "unchecked"]
+
+
+def digest(*parts: object) -> str:
+    """A short hash of JSON values. It is stored in journals and pull requests: never change it."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """What an agent is asked to do, whatever its source."""
+
+    id: str
+    title: str = ""
+    plan: str = ""
+    files: tuple[str, ...] = ()
+    """The scope: normalised paths from the repo's root."""
+    closes: str | None = None
+    """The GitHub issue that the fix closes: its URL, or `#12`."""
+    regression_cases: tuple[str, ...] = ()
+
+    @property
+    def digest(self) -> str:
+        """Changes when the work that is asked for changes."""
+        return digest(self.title, sorted(self.files), self.plan.strip())
+
+
+@dataclass(frozen=True, slots=True)
+class Issue:
+    """One entry of the backlog, with its plan read."""
+
+    task: Task
+    where: str
+    """`issues.yaml:41`, for messages."""
+    status: str = ""
+    """In lower case."""
+    type: str = ""
+    """In upper case; it may be none of `TYPES`."""
+    severity: str = ""
+    """One of `SEVERITIES`, or as written."""
+    new_files: frozenset[str] = frozenset()
+    plan_file: str | None = None
+    """The plan's path from the repo's root, unless the plan is inline."""
+    plan_problem: str | None = None
+    """Why the plan file could not be read."""
+    has_expected: bool = False
+    fixed_in: str | None = None
+    fix_source: str | None = None
+    fix_merged: str | None = None
+    fix_rejected: str | None = None
+    broken: str | None = None
+    """Why the entry cannot be used. Only `task.id` and `where` are then filled in."""
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    kind: Literal["auto", "draft", "skip"]
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A proposed fix: the tree that it gives, on top of a base commit."""
+
+    base: str
+    tree: str
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    name: str
+    command: str | None
+    """None for a built-in check that only reads the files."""
+    result: Literal["passed", "failed", "unjudged"]
+    seconds: float = 0
+    tests: int = 0
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What validation found out about one candidate."""
+
+    failure: str | None = None
+    """One line on why the attempt failed; None if it passed."""
+    feedback: str = ""
+    """The output that shows the failure, for the agent."""
+    refused: bool = False
+    """It failed on a secret or a protected path, which a person should hear of at once."""
+    evidence: Evidence = "unchecked"
+    draft_reasons: tuple[str, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    proving: tuple[str, ...] = ()
+    already_failing: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    bent: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Fix:
+    """A candidate and all that is known of it. It can be published once its verdict has passed."""
+
+    candidate: Candidate
+    summary: str = ""
+    co_author: str | None = None
+    verdict: Verdict | None = None
+    attempts: int = 0
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A pull request that is yet to be opened."""
+
+    branch: str
+    base: str
+    title: str
+    body: str
+    draft: bool
+
+
+@dataclass(frozen=True, slots=True)
+class PullRequest:
+    branch: str
+    state: Literal["open", "merged", "closed"]
+    draft: bool = False
+    number: int | None = None
+    url: str | None = None
+    title: str = ""
+    body: str = ""
+    head: str | None = None
+    merge_commit: str | None = None
+    from_fork: bool = False
+
+    @property
+    def name(self) -> str:
+        """As `fixed_in` gives it."""
+        return self.branch if self.number is None else f"PR#{self.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How one issue ended in one run."""
+
+    id: str
+    decision: Decision
+    kind: Literal["opened", "validated", "skipped", "failed", "deferred"]
+    error: str | None = None
+    fault: bool = field(default=False, kw_only=True)
+    """Deferred because something went wrong, not by a budget or another run."""
+    verdict: Verdict | None = None
+    draft_reasons: tuple[str, ...] = ()
+    attempts: int = 0
+    cost_usd: float | None = None
+    branch: str | None = None
+    commit: str | None = None
+    pull: PullRequest | None = None

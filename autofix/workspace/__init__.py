@@ -1,0 +1,1 @@
+"""Git, worktrees and the sandbox. No other package starts a process."""

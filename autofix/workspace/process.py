@@ -1,0 +1,224 @@
+"""Runs a program under time limits, and leaves none of its children behind."""
+
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from autofix import secrets
+from autofix.errors import AutofixError, Interrupted
+
+OWNER = uuid.uuid4().hex
+"""Starts the mark that every child inherits, by which a later run can prove that it was ours."""
+MARK = "AUTOFIX_PROCESS"
+
+stop: ContextVar[threading.Event] = ContextVar("stop", default=threading.Event())  # noqa: B039
+"""Once set, every wait below ends in `Interrupted`."""
+
+_KEPT_OUTPUT = 1 << 20
+_LONGEST_LINE = 4 << 20
+_TICK = 0.05
+_GRACE = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    code: int
+    output: str
+    """The last megabyte of standard output and error, with secrets masked."""
+    seconds: float
+    timed_out: str | None = None
+    """Which limit ended the program, as in "timed out after 30 s"."""
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+    @property
+    def ending(self) -> str:
+        return self.timed_out or f"exited with {self.code}"
+
+    @property
+    def last_line(self) -> str:
+        return self.output.rstrip().rpartition("\n")[2].strip()
+
+
+def pause(seconds: float) -> None:
+    """`time.sleep`, cut short when the run is told to stop."""
+    if stop.get().wait(seconds):
+        raise Interrupted
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    log: IO[str] | None = None,
+    idle_timeout: float | None = None,
+    on_line: Callable[[str], bool] | None = None,
+) -> Finished:
+    """Runs `argv` to its end. It is idle while it neither prints nor changes a file in `cwd`.
+
+    `on_line` gets each line, unmasked. Once it returns True the program has said all that it will,
+    and has a moment to exit before it is ended.
+    """
+    pause(0)
+    mark = f"{OWNER}.{uuid.uuid4().hex}"
+    started = last_active = time.monotonic()
+    deadline, answered, timed_out = started + timeout, False, None
+    tail = _Tail(log)
+    process = _start(argv, cwd, {**(os.environ if env is None else env), MARK: mark}, stdin)
+    try:
+        for block in _read(process):
+            pause(0)
+            now = time.monotonic()
+            if block:
+                last_active = now
+                tail.add(block)
+                if on_line and any([on_line(line) for line in block.split("\n") if line]):  # noqa: C419
+                    deadline, answered = min(deadline, now + _GRACE), True
+            if now > deadline:
+                timed_out = None if answered else f"timed out after {timeout:g} s"
+                break
+            if idle_timeout and now - last_active > idle_timeout:
+                last_active = max(last_active, now - _seconds_since_a_change(cwd))
+                if now - last_active > idle_timeout:
+                    timed_out = f"timed out after {idle_timeout:g} s with no output or file change"
+                    break
+    finally:
+        _end(process, mark)
+    return Finished(process.returncode, tail.text(), time.monotonic() - started, timed_out)
+
+
+def end_marked(mark: str) -> None:
+    """Kills every process whose mark starts with `mark`, even one that left our session."""
+    import psutil
+
+    # A process may fork between the look and the kill, so look until nothing is found.
+    for _ in range(100):
+        found = []
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if process.environ().get(MARK, "").startswith(mark):
+                    found += [process, *process.children(recursive=True)]
+        if not found:
+            return
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.01)
+
+
+def _start(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str
+) -> subprocess.Popen[bytes]:
+    # A file, not a pipe: a program that never reads its input cannot block us.
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin.encode(errors="replace"))
+        source.seek(0)
+        try:
+            return subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env=env,
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise AutofixError(f"cannot start {argv[0]}: {error.strerror}") from error
+
+
+def _read(process: subprocess.Popen[bytes]) -> Iterator[str]:
+    """Yields at least once a tick: whole lines, "\\0" for part of a line, or "" for silence."""
+    assert process.stdout
+    pipe = process.stdout.fileno()
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    pending = bytearray()
+    reads_after_exit = 64  # A child may hold the pipe and go on writing for ever.
+    while reads_after_exit:
+        exited = process.poll() is not None
+        reads_after_exit -= exited
+        ready = poller.poll(0 if exited else _TICK * 1000)
+        data = os.read(pipe, 1 << 16) if ready else b""
+        if not data:
+            if exited:
+                break
+            if ready:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_TICK)
+            yield ""
+            continue
+        pending += data
+        end = pending.rfind(b"\n", -len(data)) + 1
+        if len(pending) > _LONGEST_LINE:
+            end = end or len(pending)
+        yield pending[:end].decode(errors="replace") if end else "\0"
+        del pending[:end]
+    yield pending.decode(errors="replace")
+
+
+def _end(process: subprocess.Popen[bytes], mark: str) -> None:
+    with process:
+        if process.poll() is None:
+            import psutil
+
+            with suppress(psutil.Error):
+                children = psutil.Process(process.pid).children(recursive=True)
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_GRACE)
+                for child in children:
+                    with suppress(psutil.Error):
+                        child.kill()
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        end_marked(mark)
+
+
+def _seconds_since_a_change(folder: Path) -> float:
+    newest = 0.0
+    for parent, _, names in os.walk(folder):
+        for name in (".", *names):
+            with suppress(OSError):
+                newest = max(newest, Path(parent, name).lstat().st_ctime)
+    return time.time() - newest
+
+
+class _Tail:
+    """Streams masked output to the log and keeps only its end in memory."""
+
+    def __init__(self, log: IO[str] | None) -> None:
+        self._log = log
+        self._blocks: deque[str] = deque()
+        self._size = 0
+
+    def add(self, block: str) -> None:
+        block = secrets.mask(block).replace("\0", "")
+        if self._log:
+            self._log.write(block)
+            self._log.flush()
+        self._blocks.append(block)
+        self._size += len(block)
+        while self._size - len(self._blocks[0]) > _KEPT_OUTPUT:
+            self._size -= len(self._blocks.popleft())
+
+    def text(self) -> str:
+        return "".join(self._blocks)[-_KEPT_OUTPUT:]
