@@ -1,5 +1,6 @@
 """What the pipeline asks of a coding agent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -16,6 +17,8 @@ class Request:
     """What this request may still cost."""
     read_only: bool = False
     """A review: the agent gets no tool that edits."""
+    on_progress: Callable[[str], None] | None = None
+    """Gets short lines on what the agent is doing, with secrets masked."""
 
 
 @dataclass(frozen=True, slots=True)

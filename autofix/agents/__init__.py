@@ -1,0 +1,49 @@
+"""The coding agents. `create` starts a conversation with the one that the settings name."""
+
+import os
+import shutil
+from importlib import import_module
+from pathlib import Path
+
+from autofix.agents.command import CommandAgent
+from autofix.agents.conversation import Conversation
+from autofix.agents.patch import PatchAgent
+from autofix.agents.protocol import Agent
+from autofix.config import AgentSettings
+from autofix.errors import AutofixError
+
+
+def create(settings: AgentSettings, root: Path) -> Agent:
+    """`root` is the user's checkout, where relative paths in `settings.command` point."""
+    if settings.kind == "patch":
+        return PatchAgent(settings)
+    root = root.absolute()
+    program, *arguments = settings.command or [settings.kind]
+    argv = [_find(program, root), *(_anchor(argument, root) for argument in arguments)]
+    if settings.kind == "command":
+        return CommandAgent(argv, settings)
+    return Conversation(import_module(f"{__name__}.{settings.kind}").CLI, argv, settings)
+
+
+def _find(program: str, root: Path) -> str:
+    if "/" not in program:
+        if found := shutil.which(program):
+            return str(Path(found).absolute())
+        advice = "Install it, or give its path as `command` in autofix.toml."
+        if os.path.isfile(root / program):  # noqa: PTH113
+            advice = f'For the file in this repo, write "./{program}".'
+        raise AutofixError(f'The agent\'s program "{program}" is not on PATH. {advice}')
+    path = root / os.path.expanduser(program)  # noqa: PTH111
+    if not os.path.isfile(path):  # noqa: PTH113
+        advice = "Correct `command` in autofix.toml"
+        if " " in program:
+            advice += ", where each argument is an item of the list"
+        raise AutofixError(f"The agent's program {path} was not found. {advice}.")
+    if not os.access(path, os.X_OK):
+        raise AutofixError(f"The agent's program {path} is not executable. Run chmod +x on it.")
+    return str(path)
+
+
+def _anchor(argument: str, root: Path) -> str:
+    # Unlike Path.is_file, this takes an argument too long for a file name, such as a script.
+    return str(root / argument) if os.path.isfile(root / argument) else argument  # noqa: PTH113
