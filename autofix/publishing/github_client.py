@@ -260,8 +260,9 @@ def _detail(error: Any) -> str:
 
 
 def _first_cause(error: BaseException) -> BaseException:
+    """The plain "Connection refused" under the layers that requests and urllib3 put around it."""
     cause = error.__cause__ or error.__context__
-    return _first_cause(cause) if isinstance(cause, Exception) and str(cause) else error
+    return error if cause is None or isinstance(cause, AutofixError) else _first_cause(cause)
 
 
 def _rate_limited(seconds: float) -> Outage:
