@@ -1,0 +1,166 @@
+"""The fields of an entry, in every form that people write them."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from autofix.model import SEVERITIES, TYPES
+
+_SEVERITIES = {
+    form: name for name in SEVERITIES for form in (name.lower(), *name.lower().split("-"))
+}
+_INVISIBLE = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+_ID_FAULTS = {
+    re.compile(r"[ ~^:?*\[\\/]|\.\.|@\{"): "holds {!r}",
+    re.compile(r"^[-.]"): "starts with {!r}",
+    # Git keeps `.lock` for itself, and the others are the files of another id in `.worktree/`.
+    re.compile(r"(\.|\.lock|\.log|\.patch|\.pr\.md|^report\.html)$", re.I): "ends in {!r}",
+}
+_MAX_ID_BYTES = 200
+
+
+def one_line(text: str) -> str:
+    """Safe in a commit subject and in a terminal."""
+    return _INVISIBLE.sub(" ", text).strip()
+
+
+def id_fault(id: str) -> str | None:
+    """Why the id cannot name a branch and a folder."""
+    if not id:
+        return "is empty"
+    if not id.isprintable():
+        return "holds a character that cannot be seen"
+    if len(id.encode()) > _MAX_ID_BYTES:
+        return f"is longer than {_MAX_ID_BYTES} bytes"
+    for pattern, fault in _ID_FAULTS.items():
+        if match := pattern.search(id):
+            return fault.format(match[0])
+    return None
+
+
+def _safe_id(id: str) -> str:
+    if fault := id_fault(id.strip()):
+        raise ValueError(f"{id[:60]!r} {fault}, so it cannot name a branch and a folder")
+    return id.strip()
+
+
+def _path(path: str) -> str:
+    if not path.strip() or one_line(path).split() != path.split() or "\n" in path.strip():
+        raise ValueError(f"{path[:60]!r} is not a path")
+    return path.strip()
+
+
+def _listed(value: Any) -> Any:
+    members = value if isinstance(value, list) else [value]
+    return [member for member in members if member not in (None, "")]
+
+
+def _affected(value: Any) -> Any:
+    return [{"file": one} if isinstance(one, str) else one for one in _listed(value)]
+
+
+def _plan(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    steps = (_step(step).strip().replace("\n", "\n    ") for step in _listed(value))
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
+
+
+def _step(step: Any) -> str:
+    """YAML reads the step `In a.py: rename x` as a mapping, and sub-steps as a list."""
+    if isinstance(step, dict):
+        return "\n".join(f"{key}: {_step(value)}" for key, value in step.items())
+    if isinstance(step, list):
+        return "".join(f"\n- {_step(part)}" for part in step)
+    return step or ""
+
+
+def _cases(value: Any) -> list[str]:
+    return [case for case in map(_case, _listed(value)) if case]
+
+
+def _case(found: Any) -> str:
+    if not isinstance(found, dict):
+        return one_line(_step(found))
+    details = ", ".join(f"{k}: {_step(v)}" for k, v in found.items() if v and k != "case")
+    case = _step(found.get("case"))
+    return one_line(f"{case} ({details})" if case and details else case or details)
+
+
+Line = Annotated[str, AfterValidator(one_line)]
+
+
+class _Fields(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        return {key: value for key, value in fields.items() if value is not None}
+
+
+class Affected(_Fields):
+    file: Annotated[str, AfterValidator(_path), Field(description="A path from the repo's root.")]
+    new: bool = Field(default=False, description="The fix creates this file.")
+
+
+class Entry(_Fields):
+    """One issue of the backlog. Other fields are kept and not read."""
+
+    id: Annotated[str, AfterValidator(_safe_id)]
+    title: Line = ""
+    type: Annotated[Line, AfterValidator(lambda name: name.upper())] = Field(
+        default="", examples=list(TYPES)
+    )
+    severity: Annotated[Line, AfterValidator(lambda s: _SEVERITIES.get(s.lower(), s))] = Field(
+        default="", examples=list(SEVERITIES)
+    )
+    status: Annotated[Line, AfterValidator(lambda name: name.lower())] = Field(
+        default="", examples=["open", "in_progress", "fixed"]
+    )
+    affects: Annotated[
+        list[Affected],
+        BeforeValidator(_affected, json_schema_input_type=str | Affected | list[str | Affected]),
+    ] = Field(default_factory=list, description="The files that the fix may change.")
+    fix_plan: Annotated[str, BeforeValidator(_plan, json_schema_input_type=str | list[Any])] = (
+        Field(default="", description="A .md file beside the backlog, the plan, or its steps.")
+    )
+    found_in: Annotated[list[str], BeforeValidator(_cases, json_schema_input_type=Any)] = Field(
+        default_factory=list, description="The cases that showed the issue."
+    )
+    github_issue: Annotated[
+        Line, BeforeValidator(lambda value: _step(value), json_schema_input_type=str | int)
+    ] = Field(default="", description='The URL of the issue to close, 12 or "#12".')
+    fixed_in: Line | None = None
+    fix_source: Line | None = None
+    fix_merged: Line | None = None
+    fix_rejected: Line | None = None
+
+
+_PROBLEMS = {
+    "missing": "is missing",
+    "string_type": "must be text: put it in quotes",
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "model_type": 'must be a path, or have a "file:"',
+}
+
+
+def explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    if not problem["loc"]:
+        return 'it is not a set of "key: value" lines'
+    key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])
+    message = _PROBLEMS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    return f"{key.lstrip('.')} {message}"

@@ -1,0 +1,112 @@
+"""The triage table. The first row that gives a reason decides."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from autofix.config import TriageSettings
+from autofix.model import SEVERITIES, TYPES, Decision, Issue
+from autofix.patterns import matches
+from autofix.triage.base import BaseFiles
+from autofix.triage.coupling import first_link
+from autofix.triage.plan import is_placeholder, research_in
+
+Row = tuple[Literal["auto", "draft", "skip"], list[str]]
+
+_OUTSIDE = re.compile(r"/|~/|[A-Za-z]:/|(\.\.|\.git)(/|$)")
+
+
+def decide(
+    issue: Issue, settings: TriageSettings, base: BaseFiles, *, earlier: str | None = None
+) -> Decision:
+    """`earlier` is why an issue that has not changed since its last try is not tried again."""
+    kind, reasons = next(row for row in _rows(issue, settings, base, earlier) if row[1])
+    return Decision(kind, tuple(reasons))
+
+
+def in_working_order(issues: Iterable[Issue]) -> list[Issue]:
+    """By severity, then type, then as given. Unknown values come last."""
+    return sorted(issues, key=lambda it: (_rank(it.severity, SEVERITIES), _rank(it.type, TYPES)))
+
+
+def _rank(value: str, order: tuple[str, ...]) -> int:
+    return order.index(value) if value in order else len(order)
+
+
+def _rows(
+    issue: Issue, settings: TriageSettings, base: BaseFiles, earlier: str | None
+) -> Iterator[Row]:
+    """Each row is worked out only when all above it have given no reason."""
+    where, plan, files = issue.where, issue.task.plan, issue.task.files
+    inline = issue.plan_file is None
+    if issue.broken:
+        yield "skip", [f"{where}: broken entry: {issue.broken}. Correct it."]
+    if not issue.status:
+        yield "skip", [f'{where}: it has no status. Add "status: open" to have it fixed.']
+    if issue.status != "open":
+        yield "skip", [f"status is {issue.status}, not open"]
+
+    if issue.plan_problem:
+        yield "skip", [f"{where}: no plan: {issue.plan_problem}. Correct it, or fix_plan."]
+    if is_placeholder(plan, inline):
+        state = "is only a placeholder" if plan.strip() else "is empty"
+        source = issue.plan_file or "fix_plan"
+        yield "skip", [f"{where}: no plan: {source} {state}. Write the steps of the fix."]
+    research = research_in(plan, inline)
+    if research and research.everywhere:
+        source = "the plan" if inline else f"every step of {issue.plan_file}"
+        asks = f'{source} asks for research ("{research.word}")'
+        yield "skip", [f"{where}: {asks}. Do that first, then write what to change."]
+
+    yield "skip", [f"{where}: {why}" for file in files if (why := _absence(file, issue, base))]
+    yield "skip", [earlier] if earlier else []
+
+    doubts = [doubt] if (doubt := _type_doubt(issue)) else []
+    if research:
+        doubts.append(f'some steps of {issue.plan_file} ask for research ("{research.word}")')
+    yield "draft", doubts
+
+    # Patterns tell a folder by its trailing slash.
+    spelt = {file: f"{file}/" if file == "." or base.is_folder(file) else file for file in files}
+    risky = [file for file in files if matches(spelt[file], settings.high_risk)]
+    yield "draft", [f"{file} is a high-risk file (triage.high_risk)" for file in risky]
+    if not files:
+        yield "draft", [f"{where}: affects is empty, so the scope cannot be held. List the files."]
+
+    if len(files) > 1:
+        files = tuple(file for file in files if not matches(spelt[file], settings.tests)) or files
+    folders = [file for file in files if spelt[file] != file]
+    yield "draft", [f"{where}: affects names the folder {it}. List its files." for it in folders]
+    if len(files) == 1:
+        yield "auto", ["one affected file"]
+    if link := first_link(files, base):
+        yield "draft", [f"the affected files depend on each other: {link}"]
+    yield _several(issue.type, files)
+
+
+def _absence(file: str, issue: Issue, base: BaseFiles) -> str | None:
+    if _OUTSIDE.match(file):
+        return f"affects {file}, which is outside the repo. Give a path from the repo's root."
+    if file == "." or file in issue.new_files or base.has(file):
+        return None
+    return f'affects {file}, which is not in {base.name}. Add "new: true" if the fix creates it.'
+
+
+def _type_doubt(issue: Issue) -> str | None:
+    if issue.type == "REASONING":
+        return "type REASONING needs a person's judgement"
+    if issue.type in TYPES:
+        return None
+    fault = f"unknown type {issue.type}" if issue.type else "it has no type"
+    return f"{issue.where}: {fault}. Use one of {', '.join(TYPES)}."
+
+
+def _several(type: str, files: tuple[str, ...]) -> Row:
+    if type in ("UX", "TOOLING"):
+        return "auto", [f"several independent files, of type {type}"]
+    if type == "FLOW":
+        return "draft", ["a FLOW change across several files"]
+    if all(posixpath.basename(file) == "SKILL.md" for file in files):
+        return "auto", [f"several independent SKILL.md files, of type {type}"]
+    return "draft", [f"a {type} change across several files, not all of them SKILL.md"]
