@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from autofix.agents.conversation import DENIED, Cli, Launch, Transcript, Turn, option
+from autofix.workspace.shell import remember_secrets
 
 _LOGIN_SETTINGS = (
     *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
@@ -23,6 +24,7 @@ _ERROR_AS_ANSWER = re.compile(
 def launch(turn: Turn) -> Launch:
     state = turn.folder("CLAUDE_CONFIG_DIR", ".claude")
     login, login_env = _login(state / "settings.json")
+    remember_secrets(login_env.items())
     tools, allowed = ["Read", "Glob", "Grep"], [f"Bash({command} *)" for command in turn.allowed]
     if turn.free_shell:
         allowed = ["Bash"]

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from autofix.agents.conversation import explain, show
+from autofix.agents.conversation import one_line, show
 from autofix.agents.protocol import Reply, Request
 from autofix.config import AgentSettings
 from autofix.workspace.shell import Shell
@@ -30,8 +30,9 @@ class CommandAgent:
             idle_timeout=self.settings.idle_timeout,
             on_line=on_line if request.on_progress else None,
         )
+        error = one_line(f"the agent {finished.ending}: {finished.last_line}").removesuffix(":")
         return Reply(
             finished.output[-_KEPT_TEXT:].strip(),
-            error=None if finished.ok else explain("the agent", finished),
+            error=None if finished.ok else error,
             unavailable=finished.code == os.EX_TEMPFAIL and not finished.timed_out,
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from autofix import secrets
@@ -22,13 +23,14 @@ DENIED = (
 """Refused even where the agent has a shell: they reach past the files of its worktree."""
 
 _LONGEST_LINE = 300
+_MOST_RETRIES = 3
 _NOT_THE_ISSUES_FAULT = re.compile(
     r"rate.?limit|usage limit|hit your .{0,20}limit|limit reached ·|too many requests|quota"
-    r"|overloaded|high demand|credit balance|insufficient (credit|balance|funds)|billing"
+    r"|overloaded|high demand|server error|credit balance|insufficient (credit|balance|funds)"
     r"|not logged in|/login|api.?key|unauthorized|authenticat|auth method|token (has )?expired"
     r"|connection (error|refused)|(unable to|cannot) connect|fetch failed|error sending request"
     r"|stream disconnected|request timed out|(api error|status):? (40[1-48]|429|5\d\d)\b"
-    r"|(unknown|unexpected) (option|argument)",
+    r"|billing|(unknown|unexpected) (option|argument)",
     re.IGNORECASE,
 )
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
@@ -42,6 +44,8 @@ class Turn:
     shell: Shell
     request: Request
     session: str | None
+    scratch: Path
+    """A folder for files that the CLI reads in this turn."""
 
     @property
     def free_shell(self) -> bool:
@@ -78,12 +82,15 @@ class Transcript:
     request: Request
     session: str | None = None
     text: str = ""
+    cost: float | None = None
     session_cost: float | None = None
-    """Of the whole session, earlier turns too."""
+    """In place of `cost`, from a CLI that counts the earlier turns too."""
     error: str | None = None
     unavailable: bool = False
     over_budget: bool = False
     done: bool = False
+    retries: list[str] = field(default_factory=list)
+    """The causes of the failed requests since its last event."""
 
     def say(self, text: str) -> None:
         self.text = text
@@ -109,6 +116,12 @@ class Cli:
     read: Callable[[dict[str, Any], Transcript], None]
     lost_session: str
     """What it prints when it cannot resume."""
+    retry_line: str | None = None
+    """A pattern for the plain line that it prints, with the cause, when a request has failed."""
+    login_exit: int | None = None
+    """Its exit status when it has no login."""
+    may_go_on: bool = False
+    """It has no last event: what looks like its result may be followed by more work."""
 
 
 class Conversation:
@@ -123,8 +136,15 @@ class Conversation:
         if self._session and not finished.ok and self._cli.lost_session in finished.output:
             self._session, self._paid = None, 0.0
             heard, finished = self._run(shell, request)
-        if not heard.done:
-            heard.fail(explain(self._cli.name, finished, " without a result"))
+        if heard.retries and not heard.done:
+            heard.error = f"{self._cli.name}: the model service keeps failing: {heard.retries[-1]}"
+            heard.unavailable = True
+        elif not heard.done:
+            # A usage error or a crash spreads its cause over several lines.
+            words = [line for line in finished.output.splitlines() if line[:1] not in " {"]
+            ending = finished.timed_out or f"{finished.ending} and gave no result"
+            heard.fail(f"{self._cli.name} {ending}: {' '.join(words[-3:])}".removesuffix(": "))
+            heard.unavailable |= finished.code == self._cli.login_exit
             heard.unavailable &= not finished.timed_out
         elif heard.error is not None:
             heard.error = f"{self._cli.name}: {heard.error}"
@@ -141,33 +161,38 @@ class Conversation:
     def _new_cost(self, heard: Transcript) -> float | None:
         total = heard.session_cost
         if not total:
-            return total
+            return heard.cost if total is None else 0.0
         continued = self._session and total >= self._paid
         cost, self._paid = total - self._paid if continued else total, total
         return round(cost, 9)
 
     def _run(self, shell: Shell, request: Request) -> tuple[Transcript, Finished]:
-        launch = self._cli.launch(Turn(self._settings, shell, request, self._session))
-        heard = Transcript(request)
-        _make(launch.state if shell.contained else ())
+        cli, heard = self._cli, Transcript(request)
 
         def on_line(line: str) -> bool:
             if line.startswith("{"):
                 # Standard error comes here too, and a new version may add events of other shapes.
                 with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                    self._cli.read(json.loads(line), heard)
-            return heard.done
+                    cli.read(json.loads(line), heard)
+                    heard.retries.clear()
+            elif cli.retry_line and (retry := re.match(cli.retry_line, line)):
+                heard.retries.append(retry[1])
+            return (heard.done and not cli.may_go_on) or len(heard.retries) >= _MOST_RETRIES
 
-        finished = shell.run(
-            [*self._argv, *launch.arguments],
-            stdin=launch.stdin,
-            env=launch.env,
-            writable=launch.state,
-            read_only=launch.guarded,
-            timeout=self._settings.timeout,
-            idle_timeout=self._settings.idle_timeout,
-            on_line=on_line,
-        )
+        with TemporaryDirectory(prefix="autofix-agent-") as scratch:
+            turn = Turn(self._settings, shell, request, self._session, Path(scratch))
+            launch = cli.launch(turn)
+            _make(launch.state if shell.contained else ())
+            finished = shell.run(
+                [*self._argv, *launch.arguments],
+                stdin=launch.stdin,
+                env=launch.env,
+                writable=launch.state,
+                read_only=launch.guarded,
+                timeout=self._settings.timeout,
+                idle_timeout=self._settings.idle_timeout,
+                on_line=on_line,
+            )
         return heard, finished
 
 
@@ -184,12 +209,6 @@ def show(request: Request, text: str) -> None:
     if request.on_progress:
         for line in filter(None, map(one_line, secrets.mask(text).splitlines())):
             request.on_progress(line)
-
-
-def explain(who: str, finished: Finished, how: str = "") -> str:
-    if finished.timed_out:
-        return f"{who} {finished.timed_out}"
-    return one_line(f"{who} {finished.ending}{how}: {finished.last_line}").removesuffix(":")
 
 
 def _make(folders: Iterable[Path]) -> None:

@@ -29,6 +29,11 @@ def fenced(plan: str) -> Iterator[str]:
             yield "".join(f"{inner.removeprefix(indent)}\n" for inner in body)
 
 
+def names_a_file(diff: str) -> bool:
+    """git would pass over a block that does not, as if it were prose between two patches."""
+    return bool(_FILE_NAMES.search(diff)) or "diff --git " in diff
+
+
 def repair(diff: str, folder: Path) -> str:
     """`folder` holds the files to patch, whose line endings the diff is given."""
     repaired = []

@@ -23,7 +23,11 @@ class PatchAgent:
         blocks = list(diffs.fenced(request.task.plan))
         if not blocks:
             return Reply(error="the plan has no ```diff block for the patch agent to apply")
-        patch = "".join(diffs.repair(block, shell.directory) for block in blocks)
+        if not all(map(diffs.names_a_file, blocks)):
+            return Reply(
+                error='a diff block names no file: start it with "--- a/PATH", "+++ b/PATH"'
+            )
+        patch = "\n".join(diffs.repair(block, shell.directory) for block in blocks)
         argv, timeout = [*_APPLY, *self._settings.args], self._settings.timeout
         if self._applied or (
             request.attempt > 1

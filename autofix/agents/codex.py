@@ -1,0 +1,52 @@
+"""OpenAI's Codex CLI, run with `exec`. It reads files through its shell, so it always has one."""
+
+import json
+from typing import Any
+
+from autofix.agents.conversation import Cli, Launch, Transcript, Turn, option
+
+_GUARDED = ("*.toml", "AGENTS*.md", "hooks*", "memories", "plugins", "prompts", "rules", "skills")
+
+
+def launch(turn: Turn) -> Launch:
+    state = turn.folder("CODEX_HOME", ".codex")
+    # Its own sandbox cannot always start inside ours, and it then exits 0 with no edit.
+    sandbox = "danger-full-access" if turn.shell.contained else "workspace-write"
+    # If the user trusts the checkout, the repo's servers would start in its worktrees too.
+    worktree = json.dumps(str(turn.shell.directory.resolve()), ensure_ascii=False)
+    return Launch(
+        [
+            *("exec", "--json", "--ignore-rules"),
+            *("-c", "features.hooks=false", "-c", "features.unbounded_connection_retries=false"),
+            *("--sandbox", "read-only" if turn.request.read_only else sandbox),
+            *("-c", 'approval_policy="never"'),
+            *("-c", f'projects={{{worktree}={{trust_level="untrusted"}}}}'),
+            *option("--model", turn.settings.model),
+            *turn.settings.args,
+            *option("resume", turn.session),
+            "-",
+        ],
+        stdin=turn.request.prompt,
+        state=[state],
+        guarded=[path for pattern in _GUARDED for path in state.glob(pattern)],
+    )
+
+
+def read(event: dict[str, Any], heard: Transcript) -> None:
+    match event:
+        case {"type": "thread.started", "thread_id": session}:
+            heard.session = session
+        case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
+            heard.use("Run", {"command": command})
+        case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
+            for change in changes:
+                heard.use("Edit", change)
+        case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+            heard.say(text)
+        case {"type": "turn.completed"}:
+            heard.done = True
+        case {"type": "turn.failed", "error": {"message": str(message)}}:
+            heard.fail(message)
+
+
+CLI = Cli("codex", "Codex <noreply@openai.com>", launch, read, "no rollout found")
