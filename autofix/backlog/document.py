@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ruamel.yaml.error import MarkedYAMLError
 
-from autofix.backlog.entry import one_line
+from autofix.backlog.entry import keyword, one_line
 from autofix.backlog.events import MAX_BYTES, Item, Misread, Tree, build
 from autofix.backlog.splice import splice
 from autofix.errors import AutofixError
 
 _BOM = "\ufeff"
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_ODD_SEPARATOR = re.compile(r"^[ -]*([a-z_]+:?)?[\xa0\u3000：]", re.MULTILINE)
 _ADVICE = {
     "mapping values are not allowed": 'Check the indentation, and quote a value that holds ": ".',
     "cannot start any token": "Indent with spaces, and quote a value that starts with a symbol.",
@@ -41,7 +42,7 @@ class Document:
         for item in self.items:
             self._by_id[text_of(item, "id")].append(item)
         lines = self.lines(index for index, _ in self._tree.warnings)
-        self.warnings = [f"{name}:{next(lines)}: {text}" for _, text in self._tree.warnings]
+        self.warnings = [f"{name}:{next(lines)}: {warning}" for _, warning in self._tree.warnings]
 
     def lines(self, indexes: Iterable[int]) -> Iterator[int]:
         """The line of each of the ascending indexes. The parser's own count U+2028 as a break."""
@@ -53,7 +54,7 @@ class Document:
 
     def status(self, id: str) -> str | None:
         found = self._by_id.get(id, [])
-        return text_of(found[0], "status").lower() if len(found) == 1 else None
+        return keyword(text_of(found[0], "status")) if len(found) == 1 else None
 
     def update(self, id: str, fields: Mapping[str, str | None], if_status: Collection[str]) -> bool:
         """Changes `data` and keeps the marks true, parsing only that one entry again."""
@@ -109,11 +110,16 @@ class Document:
         if conflict := re.search(r"^<{7} ", self._text, re.MULTILINE):
             line = next(self.lines([conflict.start()]))
             return f"not valid YAML: a merge conflict starts on line {line}. Resolve it."
+        if odd := _ODD_SEPARATOR.search(self._text):
+            line = next(self.lines([odd.end() - 1]))
+            hint = f" Line {line} has {odd[0][-1]!a} where YAML needs a plain space or colon."
+        else:
+            hint = ""
         cause = error.problem
         if error.context_mark:
             cause += f" ({error.context} from line {next(self.lines([error.context_mark.index]))})"
         advice = next(advice for sign, advice in _ADVICE.items() if sign in error.problem)
-        return f"not valid YAML: {cause}. {advice}"
+        return f"not valid YAML: {cause}. {advice}{hint}"
 
     def _error(self, index: int, cause: str) -> AutofixError:
         column = index - self._text.rfind(self._line_end, 0, index)

@@ -1,6 +1,7 @@
 """The fields of an entry, in every form that people write them."""
 
 import re
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import (
@@ -10,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 
@@ -31,6 +33,11 @@ _MAX_ID_BYTES = 200
 def one_line(text: str) -> str:
     """Safe in a commit subject and in a terminal."""
     return _INVISIBLE.sub(" ", text).strip()
+
+
+def keyword(text: str) -> str:
+    """In lower case, and with plain letters for the full-width ones of an East Asian keyboard."""
+    return one_line(unicodedata.normalize("NFKC", text)).lower()
 
 
 def id_fault(id: str) -> str | None:
@@ -118,15 +125,15 @@ class Affected(_Fields):
 class Entry(_Fields):
     """One issue of the backlog. Other fields are kept and not read."""
 
-    id: Annotated[str, AfterValidator(_safe_id)]
+    id: Annotated[str, AfterValidator(_safe_id), WithJsonSchema({"type": ["string", "number"]})]
     title: Line = ""
-    type: Annotated[Line, AfterValidator(lambda name: name.upper())] = Field(
+    type: Annotated[str, AfterValidator(lambda name: keyword(name).upper())] = Field(
         default="", examples=list(TYPES)
     )
-    severity: Annotated[Line, AfterValidator(lambda s: _SEVERITIES.get(s.lower(), s))] = Field(
+    severity: Annotated[Line, AfterValidator(lambda s: _SEVERITIES.get(keyword(s), s))] = Field(
         default="", examples=list(SEVERITIES)
     )
-    status: Annotated[Line, AfterValidator(lambda name: name.lower())] = Field(
+    status: Annotated[str, AfterValidator(keyword)] = Field(
         default="", examples=["open", "in_progress", "fixed"]
     )
     affects: Annotated[

@@ -6,9 +6,11 @@ Every scalar stays text as it was written (or None), so `0039` and `1234e56` are
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from ruamel.yaml import YAML
+from ruamel.yaml.cyaml import CParser  # type: ignore[attr-defined]
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.events import (
     AliasEvent,
@@ -79,11 +81,15 @@ class _Open:
 
 def read_events(text: str, reader: Callable[[Iterator[Any]], T]) -> T:
     try:
-        return reader(YAML(typ="safe").parse(text))
+        return reader(iter(CParser(text).get_event, None))
     except MarkedYAMLError as error:
         if error.problem not in _BEYOND_C:
             raise
-    return reader(YAML(typ="safe", pure=True).parse(text))
+        try:
+            return reader(YAML(typ="safe", pure=True).parse(text))
+        except (AssertionError, OverflowError, ValueError):
+            # So it refuses an unknown version of YAML, and an escape that is no character.
+            raise error from None
 
 
 def build(text: str, anchors: dict[str, Anchor] | None = None) -> Tree:
@@ -98,16 +104,21 @@ def _build(events: Iterator[Any], text: str, tree: Tree) -> Tree:
     items: list[Item] = []
     expansion = 0  # the characters that aliases have stood for so far
     repeated: str | None = None
-    for event in events:
+    for previous, event in pairwise(events):
         kind, first, height, before = type(event), event, 0, expansion
         if kind is ScalarEvent:
             value = event.value
+            if event.tag and event.tag.startswith("!"):
+                warning = 'YAML drops a first word that starts with "!". Put the value in quotes.'
+                tree.warnings.append((event.start_mark.index, warning))
             if not event.style:
                 if value in _NULLS and not event.tag:
                     value = None
-                if cuts and event.end_mark.index in cuts:
+                # The parsers mark an empty value in different places: it is after the colon.
+                end = event.end_mark.index if event.value else previous.end_mark.index + 1
+                if end in cuts:
                     warning = 'YAML drops the "#" and all after it. Put the value in quotes.'
-                    tree.warnings.append((event.end_mark.index, warning))
+                    tree.warnings.append((end, warning))
         elif kind is MappingStartEvent or kind is SequenceStartEvent:
             _check_depth(len(stack) + 1, event)
             stack.append(_Open({} if kind is MappingStartEvent else [], event, expansion))

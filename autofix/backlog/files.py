@@ -15,7 +15,7 @@ _WAIT_FOR_WRITER = 1.0
 _WAIT_UNSEEING = 0.01
 
 
-def open_regular(path: Path) -> FileIO:
+def open_regular(path: Path | str) -> FileIO:
     """Does not hang on a FIFO or a device."""
     file = FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
     if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):

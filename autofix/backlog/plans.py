@@ -30,7 +30,7 @@ class Plan:
 
 class Plans:
     def __init__(self, backlog: Path, root: Path) -> None:
-        self._root = root.resolve()
+        self._root = f"{root.resolve()}/".replace("//", "/")
         # A linked backlog has two folders that a plan can be beside.
         self._folders = list(dict.fromkeys((backlog.parent.resolve(), backlog.resolve().parent)))
         self._read: dict[str, Plan] = {}
@@ -51,7 +51,7 @@ class Plans:
         if not found and " " in name:
             return Plan(name)  # a sentence that ends in a file's name
         path = found or places[0]
-        file = os.path.relpath(path, self._root)
+        file = os.path.normpath(path).removeprefix(self._root)
         try:
             text = self._text(path)
         except _Unreadable as problem:
@@ -65,8 +65,8 @@ class Plans:
             return Plan(text, file, expected=(), warning=f"expected.md beside {file} {problem}")
 
     def _text(self, path: Path) -> str:
-        real = Path(os.path.realpath(path))
-        if not real.is_relative_to(self._root):
+        real = os.path.realpath(path)
+        if not real.startswith(self._root):
             raise _Unreadable("is outside the repo")
         try:
             with open_regular(real) as file:
@@ -77,6 +77,8 @@ class Plans:
             raise _Unreadable(f"cannot be read: {error.strerror}") from error
         if len(data) > MAX_BYTES:
             raise _Unreadable(_TOO_LONG)
+        if b"\0" in data:
+            raise _Unreadable("is not UTF-8 text")
         try:
             return _unix_lines(data.decode("utf-8-sig"))
         except UnicodeDecodeError as error:

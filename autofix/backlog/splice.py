@@ -11,6 +11,8 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 
 from autofix.backlog.events import Misread, Tree, build, read_events
 
+# A new key goes below the last of these that the entry has.
+_FOLLOWED = ("id", "status", "fixed_in", "fix_source")
 _PLAIN = re.compile(r"[^\W\d_][\w./#@+-]*")
 # What some reader of YAML 1.1 or 1.2 would not take for text. Numbers never match _PLAIN.
 _NOT_TEXT = re.compile(r"y|n|yes|no|on|off|true|false|null|e[-+]?\d+", re.IGNORECASE)
@@ -106,11 +108,8 @@ def _set(text: str, key: str, scalar: str, flow: bool, newline: str) -> str:
     if quoted and _PLAIN.fullmatch(scalar) and scalar != "null":
         scalar = f'"{scalar}"'
     pair = f'"{key}": {scalar}' if quoted else f"{key}: {scalar}"
-    neighbours = [
-        value
-        for name, (_, value) in pairs.items()
-        if name in ("status", "fixed_in", "fix_source") and _is_inline(value)
-    ]
+    values = (pairs[name][1] for name in _FOLLOWED if name in pairs)
+    neighbours = [value for value in values if _is_inline(value)]
     if not neighbours:
         return text[: first.start] + pair + separator + text[first.start :]
     at = neighbours[-1].end if flow else _line_end(text, neighbours[-1].end)
@@ -164,7 +163,7 @@ def _read_layout(events: Iterator[Any], text: str) -> _Layout:
 
 def _is_inline(node: _Node) -> bool:
     block = getattr(node.event, "style", None) in ("|", ">")
-    return not block and not isinstance(node.event, CollectionStartEvent)
+    return node.start < node.end and not block and not isinstance(node.event, CollectionStartEvent)
 
 
 def _end_of(pattern: re.Pattern[str], text: str, index: int) -> int:

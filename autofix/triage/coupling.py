@@ -10,7 +10,7 @@ from autofix.triage.base import BaseFiles
 
 _DOTTED_LANGUAGES = (".py", ".pyi", ".java", ".kt", ".scala")
 _DOTTED_IMPORT = re.compile(
-    r"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import\b[ \t]*(\([^()]*\)|(?:\\\r?\n|[^\n;#])*)"
+    r"(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import\b[ \t]*(\([^()]*\)|(?:\\\r?\n|[^\n;])*)"
     r"|(?:import_module|__import__)\(\s*[\"']([\w.]+)",
     re.MULTILINE,
 )
@@ -45,6 +45,9 @@ def _imports_dotted(source: str, text: str, target: str, base: BaseFiles) -> boo
     if not (source.endswith(_DOTTED_LANGUAGES) and target.endswith(_DOTTED_LANGUAGES)):
         return False
     wanted = posixpath.splitext(target)[0].removesuffix("/__init__")
+    # Only a relative import of a package can do without its name.
+    if basename(wanted) not in text and "__init__" not in target:
+        return False
     for module in _modules(text):
         path = module.lstrip(".").replace(".", "/")
         if dots := len(module) - len(module.lstrip(".")):
@@ -59,10 +62,10 @@ def _imports_dotted(source: str, text: str, target: str, base: BaseFiles) -> boo
 
 def _modules(text: str) -> Iterator[str]:
     """All that the imports may name: `from a import b` gives `a` and `a.b`."""
-    for package, names, dynamic in _DOTTED_IMPORT.findall(text):
+    for package, names, dynamic in _DOTTED_IMPORT.findall(re.sub("#.*|\ufeff", "", text)):
         yield package or dynamic
         prefix = package if package.endswith(".") or not package else f"{package}."
-        for name in re.sub(r"#.*|[()\\]", " ", names).split(","):
+        for name in re.sub(r"[()\\]", " ", names).split(","):
             yield from (prefix + word for word in name.split()[:1])
 
 

@@ -80,15 +80,18 @@ def _blocks(line: str, heading: int) -> Iterator[Block]:
     text = line.strip()
     indent = min(len(line) - len(line.lstrip()), _MAX_INDENT)
     role, rest = name_and_rest(text)
+    # "- Steps:" names a part of the plan. "- Fix: x" and "- Fix the code" are steps.
+    is_only_a_name = not rest and (len(text.split()) <= 2 or text.endswith((":", "**")))
     if heading:
-        yield Block("section", heading, [text], role)
+        yield Block("numbered" if _STEP.match(text) else "section", heading, [text], role)
         if role == "steps" and rest and heading > 1:
             yield Block("paragraph", _TEXT, [rest])
     elif _BULLET.match(text):
-        # "- Fix: x" is one step among its siblings, not the list of steps.
-        yield Block("bullet", _TEXT + indent, [text], None if role == "steps" and rest else role)
+        names_a_part = is_only_a_name or role == "context"
+        yield Block("bullet", _TEXT + indent, [text], role if names_a_part else None)
     elif _NUMBERED.match(text) and not (role and _BOLD_LINE.fullmatch(text)):
-        yield Block("numbered", _TEXT + indent, [text])
+        names_a_part = is_only_a_name or (role == "context" and not rest)
+        yield Block("numbered", _TEXT + indent, [text], role if names_a_part else None)
     elif _STEP.match(text) and not indent:
         yield Block("numbered", _LABEL, [text])
     elif not indent and ((role and not rest) or _BOLD_LINE.fullmatch(text)):

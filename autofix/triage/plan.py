@@ -13,6 +13,8 @@ from autofix.triage.wording import (
     research_word,
 )
 
+_ITEMS = ("numbered", "bullet")
+_MARKED = re.compile(r"^\s*#|\*\*|[:：]")
 _TITLE = re.compile(r"\A\s*#+ .*")
 
 
@@ -43,10 +45,10 @@ def research_in(plan: str, inline: bool) -> Research | None:
 
 def steps(plan: str) -> list[str]:
     """The text of each step, with its sub-items."""
-    body = _without_context(_under_the_title(outline(plan)))
-    named = list(_named_sections(body))
-    found = [step for section in named for step in _steps_in(section)]
-    return [_text(step) for step in found or _likeliest_steps(body)]
+    whole = outline(plan)
+    body = _without_context(_under_the_title(whole))
+    found = [step for section in _named_sections(body) for step in _steps_in(section)]
+    return [_text(step) for step in found or _likeliest_steps(body) or _labelled_steps(whole)]
 
 
 def _without_code(plan: str) -> str:
@@ -55,7 +57,9 @@ def _without_code(plan: str) -> str:
 
 
 def _says_nothing(line: str) -> bool:
-    return holds_a_place(name_and_rest(line.strip())[1])
+    # "## Fix" is a label, but "Fix the bug" is a plan.
+    label = _MARKED.search(line)
+    return holds_a_place(line) or bool(label and holds_a_place(name_and_rest(line.strip())[1]))
 
 
 def _text(block: Block) -> str:
@@ -81,7 +85,7 @@ def _without_context(block: Block) -> Block:
     children = [
         _without_context(child)
         for child in block.children
-        if child.role != "context" or (child.kind == "bullet" and block.role == "steps")
+        if child.role != "context" or (child.kind in _ITEMS and block.role == "steps")
     ]
     return replace(block, children=children)
 
@@ -127,10 +131,15 @@ def _likeliest_steps(body: Block) -> list[Block]:
     return [block for block in blocks if block.kind in kinds or orders_research(block.own_text)]
 
 
+def _labelled_steps(whole: Block) -> list[Block]:
+    """A line such as "Fix: return 0", in a plan that has only sections of background."""
+    paragraphs = (block for block in whole.walk() if block.kind == "paragraph")
+    return [block for block in paragraphs if name_and_rest(block.lines[0])[0] == "steps"]
+
+
 def _loose_blocks(block: Block) -> Iterator[Block]:
     for child in block.children:
-        is_item = child.kind in ("numbered", "bullet")
-        if is_item or not child.children or orders_research(child.own_text):
+        if child.kind in _ITEMS or not child.children or orders_research(child.own_text):
             yield child
         else:
             yield from _loose_blocks(child)
