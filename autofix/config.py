@@ -68,6 +68,10 @@ class AgentSettings(Table):
         return self
 
 
+class AgentsSettings(AgentSettings):
+    fallback: list[AgentSettings] = []
+
+
 class ForgeSettings(Table):
     kind: Literal["github", "local"] | None = None
     repo: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
@@ -123,13 +127,27 @@ class Config(Table):
     sandbox: Literal["auto", "on", "off"] = "auto"
     sandbox_writable: Annotated[list[Text], OneOrMore] = []
     regression: Text | None = None
-    agent: AgentSettings = Field(default_factory=AgentSettings)
+    agent: AgentsSettings = Field(default_factory=AgentsSettings)
     review: AgentSettings | None = None
     forge: ForgeSettings = Field(default_factory=ForgeSettings)
     triage: TriageSettings = Field(default_factory=TriageSettings)
     budget: Budget = Field(default_factory=Budget)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     checks: list[Check] = []
+
+    def overridden(self, jobs: int | None = None, agent: str | None = None) -> "Config":
+        """With `--jobs` and `--agent`. Another agent inherits no program or model."""
+        config = self.model_copy(update={"jobs": jobs} if jobs else {})
+        if agent in (None, self.agent.kind):
+            return config
+        entry = next((other for other in self.agent.fallback if other.kind == agent), None)
+        kept = {"timeout", "idle_timeout", "allow", *(["command"] if agent == "command" else [])}
+        settings = entry.model_dump() if entry else self.agent.model_dump(include=kept)
+        try:
+            chosen = AgentsSettings.model_validate({**settings, "kind": agent})
+        except ValidationError as error:
+            raise AutofixError(f"--agent {agent}: {_explain(error.errors()[0])}") from error
+        return config.model_copy(update={"agent": chosen})
 
 
 def load_config(path: Path) -> Config:

@@ -9,5 +9,13 @@ class Outage(AutofixError):
     """A service that every issue needs is down, rate-limited or logged out."""
 
 
+class Postponed(AutofixError):
+    """Nothing is wrong, but the issue has to wait: a budget is spent, or someone else has it."""
+
+
+class Skipped(AutofixError):
+    """The issue needs no work, or is not ours to work on."""
+
+
 class Interrupted(BaseException):
     """The run was told to stop. Not an `Exception`, so that nothing takes it for a failure."""

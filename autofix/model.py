@@ -9,6 +9,7 @@ TYPES = ("TOOLING", "UX", "TEMPLATE", "FLOW", "KNOWLEDGE", "REASONING")
 SEVERITIES = ("P0-critical", "P1-high", "P2-medium", "P3-low")
 
 Evidence = Literal["proven", "checked", "unchecked"]
+OutcomeKind = Literal["opened", "validated", "skipped", "failed", "deferred"]
 
 
 def digest(*parts: object) -> str:
@@ -89,6 +90,7 @@ class CheckResult:
     seconds: float = 0
     tests: int = 0
     note: str = ""
+    built_in: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +123,10 @@ class Fix:
     verdict: Verdict | None = None
     attempts: int = 0
     cost_usd: float | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is not None and self.verdict.failure is None
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +165,7 @@ class Outcome:
 
     id: str
     decision: Decision
-    kind: Literal["opened", "validated", "skipped", "failed", "deferred"]
+    kind: OutcomeKind
     error: str | None = None
     fault: bool = field(default=False, kw_only=True)
     """Deferred because something went wrong, not by a budget or another run."""

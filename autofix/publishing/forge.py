@@ -14,6 +14,9 @@ class Forge(Protocol):
     def find(self, branch: str) -> PullRequest | None:
         """The open pull request from this branch, else the newest."""
 
+    def named(self, name: str) -> PullRequest | None:
+        """The pull request that a `fixed_in` value names."""
+
     def open_pulls(self) -> list[PullRequest]:
         """Everyone's open pull requests."""
 

@@ -74,6 +74,10 @@ class GitHub:
         pull = self._find(branch)
         return self._value(pull) if pull else None
 
+    def named(self, name: str) -> PullRequest | None:
+        number = re.fullmatch(r"PR ?#(\d+)", name)
+        return number and self._value(self._client.get(Pull, self._path(f"pulls/{number[1]}")))
+
     def open_pulls(self) -> list[PullRequest]:
         pulls = self._client.get_all(list[Pull], self._path("pulls"), state="open")
         # One that is opened while we read pushes another onto the next page as well.

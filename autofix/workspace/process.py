@@ -26,7 +26,8 @@ MARK = "AUTOFIX_PROCESS"
 stop: ContextVar[threading.Event] = ContextVar("stop", default=threading.Event())  # noqa: B039
 """Once set, every wait below ends in `Interrupted`."""
 
-_KEPT_OUTPUT = 1 << 20
+_KEPT_OUTPUT = 1 << 19
+_LONGEST_KEY = 1 << 14
 _LONGEST_LINE = 4 << 20
 _TICK = 0.05
 _GRACE = 2.0
@@ -36,7 +37,7 @@ _GRACE = 2.0
 class Finished:
     code: int
     output: str
-    """The last megabyte of standard output and error, with secrets masked."""
+    """Standard output and error with secrets masked. Past a megabyte, the middle is left out."""
     seconds: float
     timed_out: str | None = None
     """Which limit ended the program, as in "timed out after 30 s"."""
@@ -80,7 +81,7 @@ def run(
     mark = f"{OWNER}.{uuid.uuid4().hex}"
     started = last_active = time.monotonic()
     deadline, answered, timed_out = started + timeout, False, None
-    tail = _Tail(log)
+    transcript = _Transcript(log)
     process = _start(argv, cwd, {**(os.environ if env is None else env), MARK: mark}, stdin)
     try:
         for block in _read(process):
@@ -88,7 +89,7 @@ def run(
             now = time.monotonic()
             if block:
                 last_active = now
-                tail.add(block)
+                transcript.add(block)
                 if on_line and any([on_line(line) for line in block.split("\n") if line]):  # noqa: C419
                     deadline, answered = min(deadline, now + _GRACE), True
             if now > deadline:
@@ -101,7 +102,8 @@ def run(
                     break
     finally:
         _end(process, mark)
-    return Finished(process.returncode, tail.text(), time.monotonic() - started, timed_out)
+        output = transcript.text()
+    return Finished(process.returncode, output, time.monotonic() - started, timed_out)
 
 
 def end_marked(mark: str) -> None:
@@ -109,7 +111,7 @@ def end_marked(mark: str) -> None:
     import psutil
 
     # A process may fork between the look and the kill, so look until nothing is found.
-    for _ in range(100):
+    for turn in range(100):
         found = []
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
@@ -120,7 +122,8 @@ def end_marked(mark: str) -> None:
             return
         for process in found:
             with suppress(psutil.Error):
-                process.kill()
+                # SIGTERM first: it lets git remove its lock files.
+                process.send_signal(signal.SIGTERM if turn < 10 else signal.SIGKILL)
         time.sleep(0.01)
 
 
@@ -202,23 +205,35 @@ def _seconds_since_a_change(folder: Path) -> float:
     return time.time() - newest
 
 
-class _Tail:
-    """Streams masked output to the log and keeps only its end in memory."""
+class _Transcript:
+    """Streams masked output to the log, and keeps only its start and its end in memory."""
 
     def __init__(self, log: IO[str] | None) -> None:
         self._log = log
-        self._blocks: deque[str] = deque()
+        self._start = self._held = ""
+        self._end: deque[str] = deque()
         self._size = 0
 
     def add(self, block: str) -> None:
-        block = secrets.mask(block).replace("\0", "")
+        # A private key spans lines, and can only be masked whole.
+        self._held += block
+        begin = self._held.rfind("-----BEGIN")
+        if begin < 0 or "-----END" in self._held[begin:] or len(self._held) - begin > _LONGEST_KEY:
+            self._flush()
+
+    def text(self) -> str:
+        self._flush()
+        return self._start + "".join(self._end)
+
+    def _flush(self) -> None:
+        block, self._held = secrets.mask(self._held.replace("\0", "")), ""
         if self._log:
             self._log.write(block)
             self._log.flush()
-        self._blocks.append(block)
+        if len(self._start) < _KEPT_OUTPUT:
+            self._start += block
+            return
+        self._end.append(block)
         self._size += len(block)
-        while self._size - len(self._blocks[0]) > _KEPT_OUTPUT:
-            self._size -= len(self._blocks.popleft())
-
-    def text(self) -> str:
-        return "".join(self._blocks)[-_KEPT_OUTPUT:]
+        while self._size - len(self._end[0]) > _KEPT_OUTPUT:
+            self._size -= len(self._end.popleft())

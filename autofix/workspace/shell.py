@@ -1,12 +1,32 @@
 """Runs code that we do not trust (agent, setup, checks) in one worktree."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
+from autofix import secrets
 from autofix.workspace import process
+from autofix.workspace.git import Git, as_environment, as_pattern
 from autofix.workspace.process import Finished
+from autofix.workspace.sandbox import Sandbox
+
+RAILS = Path(__file__).with_name("rails")
+_WITHHELD = re.compile(
+    r"(GITHUB|GH)_\w*(TOKEN|PAT)|GITHUB_(ENV|PATH|OUTPUT)|ACTIONS_\w*TOKEN\w*|AUTOFIX_AUDIT_KEY"
+    r"|SSH_(AUTH_SOCK|AGENT_PID)|\w*ASKPASS\w*|TEMPORAL_\w+|OLDPWD|PWD"
+    r"|GIT_(SSH\w*|ALLOW_PROTOCOL|CONFIG_(COUNT|KEY_\d+|VALUE_\d+|PARAMETERS))"
+)
+_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY)$", re.IGNORECASE)
+# Read-only caches would stop these tools, and the session bus leads out of the sandbox.
+_PRIVATE_CACHES = {
+    name: f"/tmp/.{name}" for name in ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
+}
+_SESSION = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 
 
 @dataclass(frozen=True)
@@ -14,7 +34,14 @@ class Shell:
     directory: Path
     log: IO[str] | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
-    contained: bool = False
+    sandbox: Sandbox | None = None
+    caches: Sequence[Path] = ()
+    """Package caches that may be written. Without them, tools get private ones."""
+    read_only: bool = False
+
+    @property
+    def contained(self) -> bool:
+        return self.sandbox is not None
 
     def run(
         self,
@@ -28,14 +55,85 @@ class Shell:
         idle_timeout: float | None = None,
         on_line: Callable[[str], bool] | None = None,
     ) -> Finished:
-        """`writable` opens existing paths in the sandbox; `read_only` closes parts of them again."""
+        """`writable` opens existing paths in the sandbox; `read_only` closes parts of them."""
+        env = {**self.environment, "PWD": str(self.directory), **(env or {})}
+        if self.sandbox:
+            env = {name: value for name, value in env.items() if name not in _SESSION}
+            env |= {"TMPDIR": "/tmp", **({} if self.caches else _PRIVATE_CACHES)}
+            argv = self.sandbox.wrap(
+                argv,
+                self.directory,
+                env,
+                writable=(*self.caches, *writable, self.directory),
+                read_only=(*read_only, self.directory / ("." if self.read_only else ".git")),
+            )
         return process.run(
             argv,
             cwd=self.directory,
-            env={**self.environment, **(env or {})},
+            env=env,
             stdin=stdin,
             log=self.log,
             timeout=timeout,
             idle_timeout=idle_timeout,
             on_line=on_line,
         )
+
+    def script(
+        self,
+        line: str,
+        *,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        writable: Sequence[Path] = (),
+    ) -> Finished:
+        self.note(f"$ {line}")
+        finished = self.run(["/bin/sh", "-c", line], timeout=timeout, env=env, writable=writable)
+        self.note(f"{finished.ending} ({finished.seconds:.1f} s)")
+        return finished
+
+    def note(self, text: str) -> None:
+        if self.log:
+            print(f"[autofix] {secrets.mask(text)}", file=self.log, flush=True)
+
+    @contextmanager
+    def on_rails(self, *, read_only: bool = False) -> Iterator[Self]:
+        """For an agent. Without a sandbox, `rm` and `git config` keep off the user's files."""
+        env = {**self.environment, "PYTHONDONTWRITEBYTECODE": "1"}
+        with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:
+            if not self.contained:
+                env |= {
+                    "PATH": f"{RAILS / 'bin'}:{env.get('PATH', os.defpath)}",
+                    "AUTOFIX_WORKTREE": str(self.directory.resolve()),
+                    "AUTOFIX_SCRATCH": str(Path(scratch).resolve()),
+                    "TMPDIR": scratch,
+                    "GIT_CONFIG": f"{scratch}/gitconfig",
+                }
+            yield replace(self, environment=env, read_only=read_only)
+
+
+def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
+    """Our environment, less the logins and every variable that holds one of `withheld`."""
+    remember_secrets(os.environ.items())
+    values = [value for value in withheld if len(value) >= 8]
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not _WITHHELD.fullmatch(name) and not any(secret in value for secret in values)
+    }
+    folder = as_pattern(str(git.folder))
+    rails = [
+        (f"includeIf.gitdir:{pattern}.path", str(RAILS / "gitconfig"))
+        for pattern in (folder, f"{folder}/worktrees/*")
+    ]
+    # husky's install script would point every worktree, the user's too, at its hooks.
+    return kept | as_environment(rails) | {"GIT_TERMINAL_PROMPT": "0", "HUSKY": "0"}
+
+
+def remember_secrets(variables: Iterable[tuple[str, str]]) -> None:
+    secrets.remember(
+        *(
+            value
+            for name, value in variables
+            if _SECRET_NAME.search(name) and len(value) >= 12 and not value.startswith(("/", "~"))
+        )
+    )

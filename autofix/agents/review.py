@@ -1,0 +1,52 @@
+"""A second opinion: the schema of a reviewer's answer, and what the answer does to a verdict."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from autofix import secrets
+from autofix.agents.protocol import Reply
+from autofix.model import CheckResult, Verdict
+
+_NAME = "second opinion"
+
+
+class Step(BaseModel):
+    model_config = ConfigDict(strict=True)
+    step: str
+    done: bool
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(strict=True)
+    steps: list[Step] = Field(min_length=1)
+    unplanned_changes: list[str]
+
+
+SCHEMA = json.dumps(Answer.model_json_schema())
+
+
+def weigh(verdict: Verdict, reply: Reply) -> Verdict:
+    """Never raises the evidence or removes a reason for a draft."""
+    answer = None if reply.error else _read(reply.text)
+    if answer is None:
+        why = f"the {_NAME} could not be read: {reply.error or 'it is not in the schema'}"
+        checks = (*verdict.checks, CheckResult(_NAME, None, "unjudged", note=why))
+        return replace(verdict, checks=checks, draft_reasons=(*verdict.draft_reasons, why))
+    objections = [f"not done: {step.step}" for step in answer.steps if not step.done]
+    objections += [f"not in the plan: {change}" for change in answer.unplanned_changes]
+    if objections:
+        said = secrets.mask("\n".join(objections))
+        return Verdict(f"the {_NAME} rejects it: {said.splitlines()[0][:300]}", feedback=said)
+    return replace(verdict, checks=(*verdict.checks, CheckResult(_NAME, None, "passed")))
+
+
+def _read(text: str) -> Answer | None:
+    """The last object of the schema: models put prose and fences around it."""
+    decoder, end = json.JSONDecoder(), len(text)
+    while (end := text.rfind("{", 0, end)) >= 0:
+        with suppress(ValueError, RecursionError):
+            return Answer.model_validate(decoder.raw_decode(text, end)[0])
+    return None

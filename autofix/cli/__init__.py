@@ -1,0 +1,28 @@
+"""The command line: parse, call, print. Each command imports what it needs when it runs."""
+
+import sys
+
+import click
+
+from autofix import __version__
+from autofix.cli import batch, upkeep
+from autofix.cli.options import place_options
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Example: autofix run ISS-0026 ISS-0028",
+)
+@click.version_option(__version__, prog_name="autofix")
+@place_options
+def autofix() -> None:
+    """Turn a backlog of issues into pull requests that carry their evidence."""
+
+
+for module in (batch, upkeep):
+    for command in module.COMMANDS:
+        autofix.add_command(command)
+
+
+def main() -> None:
+    sys.exit(autofix(prog_name="autofix"))

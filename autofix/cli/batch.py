@@ -1,0 +1,104 @@
+"""The commands that take many issues at once: `run`, `assess` and `demo`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from autofix.cli.options import (
+    agent_option,
+    command,
+    given,
+    ids_argument,
+    open_project,
+    retry_option,
+)
+
+if TYPE_CHECKING:
+    from autofix.model import Decision, Issue
+
+
+@command("autofix run --all --jobs 8")
+@ids_argument
+@click.option("--all", "everything", is_flag=True, help="Take every issue that can be fixed.")
+@click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Agents at once.")
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="Work on at most N issues.")
+@agent_option
+@click.option("--shared-branch", is_flag=True, help="One branch and one pull request for all.")
+@retry_option
+@click.option("--dry-run", is_flag=True, help="Say what would run. No agent, no cost.")
+@click.option("--no-publish", is_flag=True, help="Fix and validate. A later run publishes.")
+def run(
+    ids: tuple[str, ...],
+    everything: bool,
+    jobs: int | None,
+    limit: int | None,
+    agent: str | None,
+    shared_branch: bool,
+    retry: bool,
+    dry_run: bool,
+    no_publish: bool,
+) -> int:
+    """Fix issues and open their pull requests."""
+    if bool(ids) == everything:
+        raise click.UsageError("Give either issue ids or --all.")
+    from autofix.cli import output, progress
+    from autofix.runner import batch, result
+
+    project = open_project(jobs=jobs, agent=agent)
+    options = batch.Options(limit, retry, not no_publish, shared_branch)
+    if dry_run:
+        chosen = batch.rehearse(project, ids, options)
+        count = sum(decision.kind != "skip" for _, decision in chosen)
+        lines = [*_table(chosen), f"Dry run: {count} issues would be worked on."]
+        output.show(result.rehearsal(chosen), lines)
+        return 0
+    with progress.watching() as watch:
+        ended = batch.run(project, ids, options, watch)
+    output.show(ended.document(), ended.summary())
+    return ended.exit_code
+
+
+@command("autofix assess --json")
+@ids_argument
+def assess(ids: tuple[str, ...]) -> None:
+    """Sort issues into auto, draft and skip. Changes nothing."""
+    from autofix.cli import output
+    from autofix.runner import result
+
+    project = open_project()
+    decisions = project.assess(project.select(ids))
+    output.show(result.assessment(decisions), [] if given("json") else _table(decisions))
+
+
+@command("autofix demo /tmp/try-autofix")
+@click.argument("folder", required=False)
+def demo(folder: str | None) -> None:
+    """Run the real pipeline on a sample project. Needs no account, key or network."""
+    from pathlib import Path
+
+    from autofix.cli import output, progress
+    from autofix.runner import batch, demo
+
+    project = demo.create(Path(given("directory") or ".", folder) if folder else None)
+    with progress.watching() as watch:
+        ended = batch.run(project, (), batch.Options(), watch)
+    if ended.interrupted:
+        raise KeyboardInterrupt
+    document = {**ended.document(), "folder": str(project.git.root)}
+    output.show(document, [*ended.summary(), "", *demo.tour(project, ended)])
+
+
+def _table(decisions: Sequence[tuple["Issue", "Decision"]]) -> list[str]:
+    from autofix.cli import output
+
+    rows = [
+        (issue.id, issue.severity, issue.type, decision.kind, "; ".join(decision.reasons))
+        for issue, decision in decisions
+    ]
+    if not rows:
+        return ["The backlog has no issues."]
+    return output.columns([("ISSUE", "SEVERITY", "TYPE", "DECISION", "REASONS"), *rows])
+
+
+COMMANDS = (run, assess, demo)

@@ -1,0 +1,94 @@
+"""What the commands have in common: options, and the one place where errors become exit codes."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from autofix.runner.project import Project
+
+F = TypeVar("F", bound=Callable[..., Any])
+AGENTS = ("claude", "codex", "gemini", "opencode", "command", "patch")
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        context.meta[f"autofix.{option.name}"] = value
+
+
+def place_options(function: F) -> F:
+    """They are accepted before and after the command's name."""
+    shared: dict[str, Any] = {"callback": _remember, "expose_value": False, "is_eager": True}
+    for option in (
+        click.option("--json", is_flag=True, help="Print one JSON document.", **shared),
+        click.option("--config", metavar="PATH", help="Use this file, not autofix.toml.", **shared),
+        click.option("-C", "directory", metavar="DIR", help="Run as if started in DIR.", **shared),
+    ):
+        function = option(function)
+    return function
+
+
+def given(name: str) -> Any:
+    return click.get_current_context().meta.get(f"autofix.{name}")
+
+
+def open_project(**overrides: Any) -> "Project":
+    from pathlib import Path
+
+    from autofix.runner.project import Project
+
+    config = given("config")
+    return Project.open(Path(given("directory") or "."), config and Path(config), **overrides)
+
+
+def command(example: str) -> Callable[[Callable[..., int | None]], click.Command]:
+    """The function returns the exit status."""
+
+    def decorate(function: Callable[..., int | None]) -> click.Command:
+        @functools.wraps(function)
+        def guarded(**arguments: Any) -> None:
+            sys.exit(_exit_status(functools.partial(function, **arguments)))
+
+        return click.command(epilog=f"Example: {example}")(place_options(guarded))
+
+    return decorate
+
+
+def _exit_status(function: Callable[[], int | None]) -> int:
+    import signal
+
+    from autofix.cli import output
+    from autofix.errors import AutofixError, Interrupted
+
+    output.start()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return function() or 0
+    except BrokenPipeError:
+        raise
+    except (AutofixError, OSError) as error:
+        output.note(f"error: {error}")
+        return 2
+    except (KeyboardInterrupt, Interrupted, click.Abort):
+        output.note("interrupted")
+        return 130
+
+
+def _complete_ids(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from autofix.errors import AutofixError
+
+    try:
+        with context:
+            issues = open_project().backlog.load().issues
+    except AutofixError:
+        return []
+    return [issue.id for issue in issues if issue.id.startswith(typed) and not issue.broken]
+
+
+ids_argument = click.argument("ids", nargs=-1, metavar="[ID]...", shell_complete=_complete_ids)
+id_argument = click.argument("id", shell_complete=_complete_ids)
+agent_option = click.option("--agent", type=click.Choice(AGENTS), help="Use this agent.")
+retry_option = click.option("--retry", is_flag=True, help="Try again what failed or was closed.")

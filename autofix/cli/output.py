@@ -1,0 +1,48 @@
+"""Results go to standard output, all else to standard error, and users' text stays text."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from autofix import secrets
+from autofix.cli.options import given
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(f"warning: {record.getMessage()}")
+
+
+def start() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    logger = logging.getLogger("autofix")
+    logger.handlers, logger.propagate = [_Warnings()], False
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], secrets.mask(text))
+
+
+def note(text: str) -> None:
+    with suppress(OSError):  # A closed terminal must not end an issue.
+        sys.stderr.write(printable(text) + "\n")
+        sys.stderr.flush()
+
+
+def show(document: dict[str, Any], lines: Iterable[str]) -> None:
+    """Prints the document with `--json`, else the lines."""
+    text = json.dumps(document, indent=2) if given("json") else printable("\n".join(lines))
+    print(text, flush=True)
+
+
+def columns(rows: Iterable[tuple[str, ...]]) -> list[str]:
+    """Aligns every column but the last."""
+    rows = list(rows)
+    widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,51 @@
+"""The commands that look after what runs have made."""
+
+import click
+
+from autofix.cli.options import command, ids_argument, open_project
+
+
+@command("autofix sync --refresh")
+@click.option("--refresh", is_flag=True, help="Redo pull requests that now conflict with the base.")
+def sync(refresh: bool) -> int:
+    """Follow pull requests to their end, and write it to the backlog."""
+    from autofix.cli import output, progress
+    from autofix.runner import sync
+
+    with progress.watching() as watch:
+        synced = sync.sync(open_project(), refresh=refresh, watch=watch)
+    output.show(synced.document(), synced.summary())
+    return synced.exit_code
+
+
+@command("autofix clean ISS-0026")
+@ids_argument
+def clean(ids: tuple[str, ...]) -> None:
+    """Remove idle worktrees, and those held for these ids. Edits are saved as patches first."""
+    from autofix.cli import output
+    from autofix.runner import clean
+
+    cleaned = clean.clean(open_project(), ids)
+    output.show(cleaned.document(), cleaned.summary())
+
+
+@click.group(epilog="Example: autofix audit verify")
+def audit() -> None:
+    """Check the audit log."""
+
+
+@command("autofix audit verify")
+def verify() -> int:
+    """Find audit entries that were edited, removed, reordered or cut off."""
+    from autofix.cli import output
+    from autofix.runner.audit import AuditLog
+    from autofix.runner.result import JSON_VERSION
+
+    count, problems = AuditLog(open_project().state).verify()
+    document = {"version": JSON_VERSION, "ok": not problems, "entries": count, "problems": problems}
+    output.show(document, problems or [f"The audit log is whole: {count} entries."])
+    return int(bool(problems))
+
+
+audit.add_command(verify)
+COMMANDS = (sync, clean, audit)

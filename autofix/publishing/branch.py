@@ -1,0 +1,94 @@
+"""A fix branch, here and on the remote. One that holds anyone else's commit is left alone."""
+
+from autofix.errors import Postponed, Skipped
+from autofix.model import Candidate, Fix, Task
+from autofix.publishing.commits import Commit, Committer, message, read_commits
+from autofix.workspace import trees
+from autofix.workspace.git import POOL, Git
+from autofix.workspace.remote import PushRejected, Remote
+
+
+class Branch:
+    def __init__(self, git: Git, remote: Remote, committer: Committer, name: str) -> None:
+        self._git, self._remote, self._committer, self.name = git, remote, committer, name
+        self.pushed = remote.tip(name)
+        self.local = git.resolve(f"refs/heads/{name}")
+        self.commits = self._own_commits(self.pushed, self.local)
+
+    def require_ours(self) -> None:
+        for commit in self.commits:
+            if not commit.is_ours:
+                raise Skipped(
+                    f"{self.name} holds a commit that is not autofix's ({commit.sha[:10]} by "
+                    f"{commit.author}), so it is left alone. Delete or rename it to start again."
+                )
+        if self.local:
+            with self._git.exclusively():
+                place = self._git(
+                    "for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}"
+                )
+            if place and POOL not in place:
+                raise Skipped(f"{self.name} is checked out in {place}, so it is left alone")
+
+    def commit(self, task: Task, fix: Fix) -> str:
+        """Puts the local branch on the fix's commit, which an earlier run may have made."""
+        same = (
+            c for c in self.commits if (c.candidate, c.task_digest) == (fix.candidate, task.digest)
+        )
+        earlier = sorted((commit.sha for commit in same), key=lambda sha: sha != self.pushed)
+        self.local = (
+            earlier[0] if earlier else self._committer.commit(fix.candidate, message(task, fix))
+        )
+        self._git.set_branch(self.name, self.local)
+        return self.local
+
+    def push(self) -> None:
+        assert self.local
+        if self.pushed != self.local:
+            try:
+                self._remote.push(self.local, self.name, replacing=self.pushed, lfs=self._has_lfs())
+            except PushRejected:
+                if not self._moved():
+                    raise
+            self.pushed = self.local
+
+    def _moved(self) -> bool:
+        """Returns only if nobody has pushed, or what was pushed is this very fix."""
+        assert self.local
+        self._remote.fetch(self.name)
+        tip = self._remote.tip(self.name)
+        if not tip or tip == self.pushed:
+            return False
+        self.commits = self._own_commits(tip)
+        self.require_ours()
+        if self._git.tree_of(tip) != self._git.tree_of(self.local):
+            raise Postponed(f"held by another run, which has pushed {self.name}")
+        self.local = tip
+        self._git.set_branch(self.name, tip)
+        return True
+
+    def _has_lfs(self) -> bool:
+        assert self.local
+        if not (self._git.folder / "lfs").is_dir():
+            return False
+        changes = trees.changes(self._git, Candidate(self._remote.base_commit(), self.local))
+        small = (c for c in changes if c.growth < 1024 and not c.deleted)
+        return any(change.new.startswith("version https://git-lfs") for change in small)
+
+    def _own_commits(self, *tips: str | None) -> list[Commit]:
+        """The commits that the base does not have."""
+        known = list(dict.fromkeys(filter(None, tips)))
+        if not known:
+            return []
+        commits = read_commits(self._git, *known, "--not", self._remote.base_commit())
+        if (self._git.folder / "shallow").exists():
+            # The base's history is cut off, so its old commits look like the branch's. Ours never
+            # sit on anyone else's, so the first foreign commit below one of ours is the base.
+            by_sha = {commit.sha: commit for commit in commits}
+            kept = {tip for tip in known if tip in by_sha}
+            for commit in reversed(commits):
+                parent = by_sha.get(commit.parents)
+                if commit.sha in kept and commit.is_ours and parent and parent.is_ours:
+                    kept.add(parent.sha)
+            commits = [commit for commit in commits if commit.sha in kept]
+        return commits

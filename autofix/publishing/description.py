@@ -1,0 +1,159 @@
+"""The title and body of a pull request, and the marks by which we know our own."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from urllib.parse import quote, unquote
+
+from autofix.model import CheckResult, Fix, Proposal, PullRequest, Task, Verdict
+from autofix.publishing import inert
+
+_TITLE_LIMIT = 256 - len("[Draft] ")
+_BODY_LIMIT = 60_000
+"""Bytes. GitHub takes 65,536 characters; the rest is room for a later note on conflicts."""
+_MARK = re.compile(r"^<!-- autofix v1 task (\S+) (\w+) -->\r?$", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """One validated fix in a pull request."""
+
+    task: Task
+    fix: Fix
+    verdict: Verdict
+    draft_reasons: tuple[str, ...]
+
+
+def subject(task: Task) -> str:
+    return inert.line(f"fix({task.id}): {task.title}", _TITLE_LIMIT)
+
+
+def propose(deliveries: Sequence[Delivery], branch: str, base: str) -> Proposal:
+    tasks = [delivery.task for delivery in deliveries]
+    title = subject(tasks[0])
+    if len(tasks) > 1:
+        ids = ", ".join(task.id for task in tasks)
+        title = inert.line(f"fix: {len(tasks)} issues ({ids})", _TITLE_LIMIT)
+    closes = dict.fromkeys(f"Closes {task.closes}" for task in tasks if task.closes)
+    marks = (f"<!-- autofix v1 task {quote(task.id, '')} {task.digest} -->" for task in tasks)
+    ending = "\n\n".join(filter(None, ["\n".join(closes), "\n".join(marks)]))
+    room = (_BODY_LIMIT - len(ending.encode())) // len(tasks)
+    parts = [_describe(delivery, room, titled=len(tasks) > 1) for delivery in deliveries]
+    draft = any(delivery.draft_reasons for delivery in deliveries)
+    return Proposal(branch, base, title, "\n\n".join([*parts, ending]) + "\n", draft)
+
+
+def tasks_of(pull: PullRequest) -> dict[str, str]:
+    """The id and digest of each task that a pull request of ours delivers."""
+    found = [] if pull.from_fork else _MARK.findall(pull.body)
+    return {unquote(id): digest for id, digest in found}
+
+
+def closes(pull: PullRequest, issue: str, repo: str) -> bool:
+    """Whether it says that it closes `issue`, a URL or `#12`."""
+    parts = re.search(r"(?:([^/]+/[^/]+)/(?:issues|pull)/|#)(\d+)", issue)
+    if not parts:
+        return False
+    home, number = re.escape(parts[1] or repo), parts[2]
+    short = "|#|GH-" if (parts[1] or repo).lower() == repo.lower() else ""
+    claim = rf"{inert.CLOSING_KEYWORD}:?\s+(?:https?://\S+/{home}/issues/|{home}#{short}){number}\b"
+    return bool(re.search(claim, f"{pull.title}\n{pull.body}", re.IGNORECASE))
+
+
+def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
+    """At most ten lines: enough for a reviewer to decide."""
+    shown = sorted(verdict.checks, key=lambda check: (check.result == "passed", not check.tests))
+    facts = [f"Red to green: {_some(verdict.proving)}"] if verdict.proving else []
+    facts += map(_check, shown[:5] if len(shown) <= 5 else shown[:4])
+    facts += [f"{len(shown) - 4} more checks, under Validation"] if len(shown) > 5 else []
+    if verdict.already_failing:
+        facts.append(f"Already failing on the base: {_some(verdict.already_failing)}")
+    if verdict.flaky:
+        facts.append(f"Flaky, so no proof: {_some(verdict.flaky)}")
+    cost = "not reported" if fix.cost_usd is None else f"${fix.cost_usd:.2f}"
+    facts.append(f"Attempts: {fix.attempts} · Cost: {cost} · Tree: `{fix.candidate.tree}`")
+    return [_headline(verdict), *(f"- {fact}" for fact in facts)]
+
+
+def _headline(verdict: Verdict) -> str:
+    meaning = {
+        "proven": "a test fails on the base and passes with this fix",
+        "checked": "every changed file passed a check",
+        "unchecked": "a changed file has no check, or a check could not judge",
+    }[verdict.evidence]
+    if not any(check.tests for check in verdict.checks):
+        own = any(check.command and not check.built_in for check in verdict.checks)
+        meaning += ", and no test ran that reported its result" if own else ", and no test ran"
+    elif verdict.evidence == "checked":
+        meaning += ", but no test proves the fix"
+    return f"**Evidence: {verdict.evidence}**: {meaning}."
+
+
+def _describe(delivery: Delivery, room: int, *, titled: bool) -> str:
+    task, fix, verdict = delivery.task, delivery.fix, delivery.verdict
+    head = [f"# {inert.prose(subject(task))}"] if titled else []
+    head += ["\n".join(evidence_lines(fix, verdict)), "## Summary"]
+    head += [inert.prose(fix.summary or task.title), f"Files: {_some(verdict.files, 20)}"]
+    before = _cut("\n\n".join([*head, "## Fix Plan"]), room // 2)
+    after = _cut("\n\n".join(_after_the_plan(delivery)), room - len(before.encode()) - 300)
+    room -= len(before.encode()) + len(after.encode()) + 10
+    return "\n\n".join([before, _plan(task.plan.strip(), room), after])
+
+
+def _plan(plan: str, room: int) -> str:
+    keep = min(len(plan), room)
+    while True:
+        kept = (
+            plan if keep == len(plan) else f"{plan[:keep]}\n… (cut: the plan is too long to show)"
+        )
+        shown = inert.fenced(kept, "markdown") if "\n" in kept else inert.prose(kept, room * 2)
+        if len(shown.encode()) <= room or keep <= 0:
+            return shown
+        keep = keep * 9 // 10
+
+
+def _after_the_plan(delivery: Delivery) -> Iterator[str]:
+    verdict = delivery.verdict
+    yield "## Validation"
+    ran = [
+        f"- [{'x' if check.result == 'passed' else ' '}] {_check(check)}"
+        for check in verdict.checks
+    ]
+    yield "\n".join(ran) or "No check applies to these files."
+    if delivery.draft_reasons:
+        yield "## Why this is a draft"
+        yield "\n".join(f"- {inert.prose(reason, 1000)}" for reason in delivery.draft_reasons)
+    if any(posixpath.basename(path) == "SKILL.md" for path in verdict.files):
+        yield "## Regression cases"
+        cases = (f"- [ ] {inert.prose(case)}" for case in delivery.task.regression_cases)
+        yield "\n".join(cases) or "The issue lists none."
+    for heading, tests, named_above in (
+        ("Red to green", verdict.proving, 3),
+        ("Bent", verdict.bent, 5),
+        ("Flaky", verdict.flaky, 3),
+        ("Already failing", verdict.already_failing, 3),
+    ):
+        if len(tests) > named_above:
+            yield f"### {heading}: all {len(tests)} tests"
+            yield "\n".join(f"- {inert.code(test)}" for test in tests)
+
+
+def _check(check: CheckResult) -> str:
+    words = inert.prose(check.name, 80)
+    if check.command:
+        tests = f"{check.tests} tests, " if check.tests else ""
+        words += f": {inert.code(check.command)} ({tests}{check.seconds:.1f} s)"
+    return words + (f", could not judge: {inert.prose(check.note)}" if check.note else "")
+
+
+def _some(names: Sequence[str], most: int = 3) -> str:
+    rest = f" and {len(names) - most} more" if names[most:] else ""
+    return ", ".join(map(inert.code, names[:most])) + rest
+
+
+def _cut(text: str, room: int) -> str:
+    """At the end of a line, so that no code span is left open."""
+    if len(text.encode()) <= room:
+        return text
+    return text.encode()[: max(room - 10, 0)].rpartition(b"\n")[0].decode() + "\n\n…"

@@ -1,0 +1,53 @@
+"""Makes other people's text do nothing in a commit or on GitHub."""
+
+import re
+
+from autofix import secrets
+
+CLOSING_KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
+_CLOSING = re.compile(
+    rf"({CLOSING_KEYWORD}[\s:*_\[<]*?)(?=[*_\[<]*(?:(?:[\w.-]{{1,99}}/[\w.-]{{1,99}})?#\d|GH-\d"
+    r"|https?://\S{1,300}/(?:issues|pull)/\d))",
+    re.IGNORECASE,
+)
+_MENTION = re.compile(
+    r"(?<![A-Za-z0-9])(@|&#0*64;|&#x0*40;|&commat;)(?=[A-Za-z0-9])", re.IGNORECASE
+)
+_SKIP_CI = re.compile(r"\[((?:skip|no) ci|ci skip|skip actions|actions skip)\]", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NO_WIDTH = "\u200b"
+
+
+def text(raw: str) -> str:
+    """Pings nobody, closes no issue, skips no CI, and holds no secret."""
+    clean = secrets.mask(_CONTROL.sub("", raw))
+    clean = _CLOSING.sub(lambda found: f"{found[1].rstrip()} issue ", clean)
+    clean = _SKIP_CI.sub(r"(\1)", _MENTION.sub(rf"\1{_NO_WIDTH}", clean))
+    return clean.replace("<!-- autofix", f"<!--{_NO_WIDTH} autofix")
+
+
+def line(raw: str, most: int = 500) -> str:
+    clean = text(" ".join(raw[: most * 10].split()))
+    return clean if len(clean) <= most else clean[: most - 1] + "…"
+
+
+def prose(raw: str, most: int = 500) -> str:
+    """One line of Markdown that opens no tag, image or block."""
+    escaped = line(raw, most).replace("<", "&lt;").replace("![", "!\\[")
+    return re.sub(r"^(?=#|`{3}|~{3})", r"\\", escaped)
+
+
+def code(raw: str, most: int = 200) -> str:
+    clean = line(raw, most)
+    ticks = _ticks(clean, 1)
+    return f"{ticks} {clean} {ticks}" if "`" in clean else f"`{clean}`"
+
+
+def fenced(raw: str, language: str = "") -> str:
+    clean = text(raw).strip("\n")
+    ticks = _ticks(clean, 3)
+    return f"{ticks}{language}\n{clean}\n{ticks}"
+
+
+def _ticks(content: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", content))])

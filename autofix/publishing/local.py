@@ -1,0 +1,107 @@
+"""The forge that needs no account: a pull request is a pushed branch and a text file."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from autofix.model import Proposal, PullRequest
+from autofix.workspace import trees
+from autofix.workspace.git import Git
+from autofix.workspace.pool import issue_file
+from autofix.workspace.remote import Remote
+
+_TEXT = re.compile(r"# (\[Draft\] )?([^\n]*)\n\n(.*)<!-- autofix v1 head (\w+) -->\n", re.DOTALL)
+
+
+class Local:
+    """A branch is merged once its change is in the base, and closed once it is deleted."""
+
+    def __init__(self, git: Git, remote: Remote, prefix: str) -> None:
+        self._git, self._remote, self._prefix = git, remote, prefix
+
+    def verify(self) -> None:
+        pass
+
+    def find(self, branch: str) -> PullRequest | None:
+        tip, pull = self._remote.tip(branch), self._read(branch)
+        if tip and (not pull or pull.head != tip):
+            pull = PullRequest(branch, "open", head=tip)  # Pushed, and not described.
+        if not pull or not pull.head:
+            return None
+        if merge := self._merge_of(pull.head):
+            return replace(pull, state="merged", merge_commit=merge) if pull.body else None
+        return pull if tip else replace(pull, state="closed")
+
+    def named(self, name: str) -> PullRequest | None:
+        if pull := self.find(name):
+            return pull
+        # A fresh checkout has no text file, and the branch may be gone.
+        tip = self._remote.tip(name) or self._git.resolve(f"refs/heads/{name}")
+        id = name.removeprefix(self._prefix).removeprefix("batch-")
+        merge = self._merge_of(tip) if tip else self._mentioning(f"fix({id}): ")
+        if merge:
+            return PullRequest(name, "merged", head=tip, merge_commit=merge)
+        return PullRequest(name, "closed", head=tip) if tip else None
+
+    def open_pulls(self) -> list[PullRequest]:
+        texts = sorted(issue_file(self._git, "").glob("*.pr.md"))
+        pulls = (self._read(self._prefix + path.name.removesuffix(".pr.md")) for path in texts)
+        tips = self._remote.unmerged()
+        return [pull for pull in pulls if pull and tips.get(pull.branch) == pull.head]
+
+    def open(self, proposal: Proposal) -> PullRequest:
+        head = self._remote.tip(proposal.branch)
+        title = f"[Draft] {proposal.title}" if proposal.draft else proposal.title
+        path = self.file(proposal.branch)
+        draft = path.with_name(f"{path.name}.new")
+        draft.write_text(f"# {title}\n\n{proposal.body}<!-- autofix v1 head {head} -->\n", "utf-8")
+        draft.replace(path)
+        return PullRequest(
+            proposal.branch,
+            "open",
+            proposal.draft,
+            title=proposal.title,
+            body=proposal.body,
+            head=head,
+        )
+
+    def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
+        return self.open(replace(proposal, draft=proposal.draft or pull.draft))
+
+    def file(self, branch: str) -> Path:
+        return issue_file(self._git, branch.removeprefix(self._prefix).replace("/", "-"), ".pr.md")
+
+    def _read(self, branch: str) -> PullRequest | None:
+        with suppress(FileNotFoundError):
+            if text := _TEXT.match(self.file(branch).read_text("utf-8", "replace")):
+                draft, title, body, head = text.groups()
+                return PullRequest(branch, "open", bool(draft), title=title, body=body, head=head)
+        return None
+
+    def _merge_of(self, head: str) -> str | None:
+        """The commit of the base that brought in `head`, by merge, rebase or squash."""
+        git, base = self._git, self._remote.base_commit()
+        if not git.resolve(f"{head}^{{commit}}"):
+            return None
+        if git.is_ancestor(head, base):
+            return head
+        if git.is_ancestor(base, head) or not git.maybe("merge-base", base, head):
+            return None
+        if named := self._mentioning(f"Autofix-Tree: {git.tree_of(head)}", f"^{head}"):
+            return named
+        # A squash under another message: the first commit to which merging would add nothing.
+        fork = git("merge-base", base, head)
+        paths = git("diff-tree", "-rz", "--name-only", fork, head).split("\0")[:-1]
+        touching = git(
+            "--literal-pathspecs", "rev-list", "--reverse", f"{fork}..{base}", "--", *paths
+        )
+        return next(
+            (c for c in touching.split() if trees.merge(git, c, head) == git.tree_of(c)), None
+        )
+
+    def _mentioning(self, text: str, *limits: str) -> str | None:
+        base = self._remote.base_commit()
+        return (
+            self._git("rev-list", "-1", "--fixed-strings", f"--grep={text}", base, *limits) or None
+        )

@@ -1,0 +1,1 @@
+"""Leads issues through the stages, and keeps the record."""

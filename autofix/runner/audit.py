@@ -1,0 +1,152 @@
+"""The audit log: JSON lines, a file a day, each entry signed together with the one before it."""
+
+import hmac
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+from autofix import secrets
+from autofix.errors import AutofixError
+from autofix.workspace.locks import locked
+
+VERSION = 1
+KEY_VARIABLE = "AUTOFIX_AUDIT_KEY"
+_LONGEST_ENTRY = 1 << 16
+
+Entry = dict[str, Any]
+
+
+class AuditLog:
+    def __init__(self, state: Path) -> None:
+        self.folder, self.key_file = state / "audit", state / "audit.key"
+        self._head, self._lock = self.folder / "head.json", state / "audit.lock"
+
+    def start(self) -> None:
+        """Makes the key and the head, once. After that, a missing head is damage."""
+        with locked(self._lock):
+            self.folder.mkdir(exist_ok=True)
+            key = self._key()
+            if not key and not self._files():
+                key = token_hex(32)
+                self._write_head(key, {"number": 0, "signature": ""})
+                _replace(self.key_file, key)
+            elif not key:
+                raise AutofixError(
+                    f"the audit log in {self.folder} was signed with a key that is not here. "
+                    f"Set {KEY_VARIABLE}, or move that folder away to start a new log."
+                )
+            elif not (self._head.exists() or self._files() or self.key_file.exists()):
+                self._write_head(key, {"number": 0, "signature": ""})
+            secrets.remember(key)
+
+    def append(self, event: str, **details: str | float | bool | None) -> None:
+        now = datetime.now(UTC)
+        for name, value in details.items():
+            details[name] = secrets.mask(value)[:1000] if isinstance(value, str) else value
+        with locked(self._lock):
+            key, files = self._key(), self._files()
+            last = self._last(key, files)
+            content = {"time": now.isoformat(timespec="milliseconds"), "event": event, **details}
+            entry = _signed(key, content, number=last["number"] + 1, previous=last["signature"])
+            # A clock that was set back must not put an entry before its predecessor.
+            with max([*files[-1:], self.folder / f"{now:%Y-%m-%d}.jsonl"]).open("ab", 0) as file:
+                line, size = _line(entry), file.tell()
+                if file.write(line) != len(line):
+                    file.truncate(size)
+                    raise OSError(f"no room for an entry in {file.name}")
+            self._write_head(key, entry)
+
+    def verify(self) -> tuple[int, list[str]]:
+        """The number of entries, and each thing that is wrong."""
+        if not (self._files() or self._head.exists() or self.key_file.exists()):
+            return 0, []
+        with locked(self._lock):
+            key = self._key()
+            if not key:
+                raise AutofixError(f"there is no audit key: set {KEY_VARIABLE}")
+            head, problems, count = self._read_head(key), [], 0
+            last: Entry | None = {"number": 0, "signature": ""}
+            named = head is not None and head["number"] == 0
+            for place, line in self._lines():
+                entry, count = _checked(key, line), count + 1
+                if not entry:
+                    problems.append(f"{place}: the entry was edited, or signed with another key")
+                elif last and entry.get("previous") != last["signature"]:
+                    problems.append(f"{place}: entries before this one were removed or reordered")
+                named |= bool(entry and head and entry["signature"] == head["signature"])
+                last = entry
+        if not head:
+            problems.append(f"{self._head.name} is missing, edited, or signed with another key")
+        elif not named:
+            problems.append(f"the log is cut off: entry {head['number']}, its last, is not there")
+        return count, problems
+
+    def _last(self, key: str, files: list[Path]) -> Entry:
+        """Goes on from the head, so that a later entry cannot paper over a cut."""
+        head = self._read_head(key) or {"number": 0, "signature": "no head"}
+        if files:  # A crash may have come between an entry and its head.
+            with files[-1].open("rb") as file:
+                file.seek(max(files[-1].stat().st_size - _LONGEST_ENTRY, 0))
+                entry = _checked(key, b"".join(file.readlines()[-1:]))
+            if entry and entry["number"] > head["number"] and head["signature"] != "no head":
+                return entry
+        return head
+
+    def _read_head(self, key: str) -> Entry | None:
+        with suppress(FileNotFoundError):
+            if (head := _checked(key, self._head.read_bytes())) and "last" in head:
+                return {"number": head["number"], "signature": head["last"]}
+        return None
+
+    def _write_head(self, key: str, entry: Entry) -> None:
+        head = _signed(key, {}, number=entry["number"], last=entry["signature"])
+        _replace(self._head, _line(head).decode())
+
+    def _lines(self) -> Iterator[tuple[str, bytes]]:
+        for path in self._files():
+            with path.open("rb") as file:
+                yield from ((f"{path.name}:{n}", line) for n, line in enumerate(file, 1))
+
+    def _files(self) -> list[Path]:
+        return sorted(self.folder.glob("*.jsonl"))
+
+    def _key(self) -> str:
+        with suppress(FileNotFoundError):
+            return os.environ.get(KEY_VARIABLE) or self.key_file.read_text().strip()
+        return ""
+
+
+def _signed(key: str, content: Entry, **place: object) -> Entry:
+    entry = {**content, **place, "version": VERSION}
+    return {**entry, "signature": _signature(key, entry)}
+
+
+def _checked(key: str, line: bytes) -> Entry | None:
+    """The entry, if the line is byte for byte what this key would have written."""
+    with suppress(ValueError, TypeError, RecursionError):
+        entry = {**json.loads(line)}
+        entry.pop("signature", None)
+        entry["signature"] = _signature(key, entry)
+        if hmac.compare_digest(_line(entry), line):
+            return entry
+    return None
+
+
+def _signature(key: str, entry: Entry) -> str:
+    return hmac.digest(os.fsencode(key), _line(entry).rstrip(b"\n"), "sha256").hex()
+
+
+def _line(entry: Entry) -> bytes:
+    return json.dumps(entry, sort_keys=True).encode() + b"\n"
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    draft.touch(0o600)
+    draft.write_text(text)
+    draft.replace(path)

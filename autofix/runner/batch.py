@@ -1,0 +1,187 @@
+"""`autofix run`: many issues through the pipeline, `jobs` at once."""
+
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import anyio
+from anyio import to_thread
+
+from autofix.errors import AutofixError, Postponed
+from autofix.model import Decision, Issue, Outcome
+from autofix.publishing import description
+from autofix.publishing.branch import Branch
+from autofix.runner import pipeline, preflight
+from autofix.runner.job import Job, Progress, Tally
+from autofix.runner.project import Project
+from autofix.runner.result import Result
+from autofix.runner.session import Session, open_session
+from autofix.workspace import process
+
+_MOST_WAITING = 64
+"""Fixes that wait for their turn to be published. Each holds a lock, and so a file descriptor."""
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    limit: int | None = None
+    retry: bool = False
+    publish: bool = True
+    shared_branch: bool = False
+
+
+def choose(project: Project, ids: Sequence[str], options: Options) -> list[tuple[Issue, Decision]]:
+    """With no ids, an issue whose type is not in `triage.types` is skipped."""
+    chosen = project.assess(project.select(ids), retry=options.retry)
+    for index, (issue, decision) in enumerate(chosen):
+        if not ids and decision.kind != "skip" and issue.type not in project.config.triage.types:
+            why = f"type {issue.type or '(none)'} is not in triage.types: name the issue to run it"
+            chosen[index] = (issue, Decision("skip", (why,)))
+    return chosen
+
+
+def rehearse(
+    project: Project, ids: Sequence[str], options: Options
+) -> list[tuple[Issue, Decision]]:
+    """What a run would take, going by the base as last fetched."""
+    chosen = choose(project, ids, options)
+    work = [issue.id for issue, decision in chosen if decision.kind != "skip"]
+    beyond = set(work[options.limit :]) if options.limit is not None else set()
+    return [(issue, decision) for issue, decision in chosen if issue.id not in beyond]
+
+
+def run(
+    project: Project,
+    ids: Sequence[str],
+    options: Options,
+    watch: Callable[[Progress], None] = lambda _: None,
+) -> Result:
+    project.select(ids)
+    with open_session(project, "run") as session:
+        preflight.connect(session)
+        chosen = choose(project, ids, options)
+        if any(decision.kind != "skip" for _, decision in chosen):
+            preflight.verify(session, publish=options.publish)
+        tally = Tally(watch)
+        batch = Batch(session, tally, options)
+        jobs = [Job(session, tally, issue, decision) for issue, decision in chosen]
+        with stopping_on_signals() as stop:
+            anyio.run(batch.work, jobs)
+        result = Result(flush(session, jobs), interrupted=stop.is_set())
+        session.record("run ended", None, result.totals)
+        session.notifier.send_digest("\n".join(result.summary()) if result.processed else "")
+        return result
+
+
+class Batch:
+    def __init__(self, session: Session, tally: Tally, options: Options) -> None:
+        self._session, self._tally, self._options = session, tally, options
+        self._admitted: list[Job] = []
+
+    async def work(self, jobs: Sequence[Job]) -> None:
+        """Admits the issues in order as agents come free. Publishing holds up no agent."""
+        config, shared = self._session.config, self._options.shared_branch
+        agents, going = anyio.Semaphore(config.jobs), anyio.Semaphore(config.jobs + _MOST_WAITING)
+        threads = anyio.CapacityLimiter(math.inf)
+        publishers = anyio.CapacityLimiter(config.jobs)
+
+        async def deliver(group: Sequence[Job], branch: Branch) -> None:
+            await to_thread.run_sync(pipeline.make, self._session, group, branch, limiter=threads)
+            agents.release()
+            await to_thread.run_sync(self._finish, group, branch, limiter=publishers)
+            going.release()
+
+        async with anyio.create_task_group() as tasks:
+            for group in [jobs] if shared else ([job] for job in jobs):
+                await going.acquire()
+                await agents.acquire()
+                if branch := await to_thread.run_sync(partial(self._admit, group), limiter=threads):
+                    tasks.start_soon(deliver, [j for j in group if j in self._admitted], branch)
+                else:
+                    agents.release()
+                    going.release()
+
+    def _admit(self, group: Sequence[Job]) -> Branch | None:
+        session = self._session
+        admitted: list[Job] = []
+        for job in group:
+            if job.decision.kind == "skip":
+                job.end("skipped")
+            elif len(self._admitted) + len(admitted) != self._options.limit:
+                with job.guarded():
+                    if self._tally.stopped:
+                        raise AutofixError(self._tally.stopped)
+                    pipeline.admit(session, job, retry=self._options.retry)
+                    self._require_room()
+                    admitted.append(job)
+        if not admitted:
+            return None
+        with pipeline.together(admitted):
+            branch = self._branch(admitted)
+            branch.require_ours()
+            self._admitted += admitted
+            return branch
+        return None
+
+    def _branch(self, jobs: Sequence[Job]) -> Branch:
+        session, name = self._session, self._session.project.branch_name
+        if not self._options.shared_branch:
+            return session.branch(name(jobs[0].task.id))
+        # An earlier run may have begun the batch with an issue that has failed since.
+        digests = {job.task.digest for job in jobs if not job.ended}
+        known = {**session.project.remote.unmerged(), **session.git.branches("refs/heads/")}
+        earlier = (session.branch(b) for b in known if b.startswith(name("batch-")))
+        for branch in earlier:
+            if digests & {commit.task_digest for commit in branch.commits}:
+                pull = session.forge.find(branch.name)
+                if not (pull and pull.body):
+                    return branch
+        return session.branch(name(f"batch-{jobs[0].task.id}"))
+
+    def _require_room(self) -> None:
+        session = self._session
+        if session.site and self._options.publish:
+            going = sum(1 for job in self._admitted if job.pull or not job.outcome)
+            ours = sum(1 for pull in session.open_pulls if description.tasks_of(pull))
+            if going + ours >= (most := session.config.budget.open_prs):
+                raise Postponed(f"budget.open_prs ({most}) is reached")
+
+    def _finish(self, group: Sequence[Job], branch: Branch) -> None:
+        if self._options.publish:
+            pipeline.publish(self._session, group, branch)
+        for job in group:
+            if not job.outcome:
+                job.end("validated")
+
+
+def flush(session: Session, jobs: Sequence[Job]) -> list[Outcome]:
+    """Completes the write-back. If that fails, the issues with a pull request are not done."""
+    outcomes = [job.outcome for job in jobs if job.outcome]
+    try:
+        session.write_back.flush()
+    except AutofixError as error:
+        session.record("write-back failed", None, str(error), "P1")
+        undone = partial(replace, kind="deferred", error=str(error), fault=True)
+        return [undone(outcome) if outcome.pull else outcome for outcome in outcomes]
+    return outcomes
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[threading.Event]:
+    """Turns Ctrl-C and its kin into a request to stop, which every thread sees."""
+    stop = threading.Event()
+    token, before = process.stop.set(stop), {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                before[number] = signal.signal(number, lambda *_: stop.set())
+    try:
+        yield stop
+    finally:
+        process.stop.reset(token)
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,42 @@
+"""`autofix clean`: gives back the disk that worktrees take. Nothing unpushed is lost."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from autofix.runner.project import Project
+from autofix.runner.result import JSON_VERSION
+from autofix.runner.session import open_session
+from autofix.workspace.pool import Pool, issue_file
+from autofix.workspace.shell import Shell
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    removed: int
+    held: list[str]
+    patches: list[str]
+
+    def document(self) -> dict[str, Any]:
+        return {"version": JSON_VERSION, **asdict(self)}
+
+    def summary(self) -> Iterator[str]:
+        yield from (
+            f"Kept the worktree of {id}: `autofix clean {id}` gives it up." for id in self.held
+        )
+        yield from (f"Unpushed work is kept in {patch}" for patch in self.patches)
+        yield f"{self.removed} worktrees removed"
+
+
+def clean(project: Project, ids: Sequence[str]) -> Cleaned:
+    git = project.git
+    pool = Pool(git, project.config, Shell(git.root))
+    if unheld := [id for id in ids if id not in {lease.id for lease in pool.held()}]:
+        project.select(unheld)
+    with open_session(project, "clean") as session:
+        for id in ids:
+            with session.claim(id):
+                pool.recover(giving_up=id)
+        patches = sorted(issue_file(git, "").glob("*.patch"))
+        names = [str(path.relative_to(git.root)) for path in patches if not ids or path.stem in ids]
+        return Cleaned(pool.drop(), [lease.id for lease in pool.held()], names)

@@ -1,0 +1,185 @@
+"""What runs have done and paid for. It saves work; the remote and the backlog are the truth."""
+
+import json
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from autofix.errors import AutofixError
+from autofix.model import Fix, Issue, Outcome
+from autofix.workspace.git import to_bytes, to_text
+from autofix.workspace.locks import locked
+
+T = TypeVar("T")
+
+FILE_NAME = "journal.sqlite"
+VERSION = 1
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE runs (id TEXT PRIMARY KEY, owner TEXT, command TEXT, started REAL, ended REAL);
+CREATE TABLE steps (run TEXT, issue TEXT, time REAL, name TEXT, attempt INTEGER);
+CREATE TABLE attempts (run TEXT, issue TEXT, time REAL, fix TEXT, patch BLOB);
+CREATE TABLE costs (run TEXT, issue TEXT, time REAL, usd REAL);
+CREATE TABLE outcomes (
+    run TEXT, issue TEXT, time REAL, kind TEXT, title TEXT, type TEXT, severity TEXT, outcome TEXT
+);
+CREATE TABLE work (issue TEXT PRIMARY KEY, key TEXT, rules TEXT, fix TEXT, patch BLOB);
+CREATE TABLE refusals (issue TEXT PRIMARY KEY, digest TEXT, reason TEXT);
+CREATE TABLE pulls (
+    issue TEXT, name TEXT, type TEXT, state TEXT, opened REAL, ended REAL, PRIMARY KEY (issue, name)
+);
+CREATE TABLE facts (key TEXT PRIMARY KEY, time REAL, value TEXT);
+CREATE INDEX steps_of_run ON steps (run);
+CREATE INDEX attempts_of_issue ON attempts (issue);
+CREATE INDEX outcomes_of_run ON outcomes (run);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """A fix that is neither published nor given up."""
+
+    key: str
+    """A hash of what was asked for."""
+    rules: str
+    """A hash of the settings that it was validated under."""
+    fix: Fix
+    patch: str
+    """Rebuilds the tree in a clone that lacks it."""
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._lock = threading.Lock()
+        try:
+            with locked(folder / "journal.lock"):
+                self._db = sqlite3.connect(
+                    self.path, 60, isolation_level=None, check_same_thread=False
+                )
+                version = self._db.execute("PRAGMA user_version").fetchone()[0]
+                if version == 0:
+                    self._db.executescript(_SCHEMA)
+                self._db.execute("PRAGMA synchronous = NORMAL")
+        except (OSError, sqlite3.Error) as error:
+            raise AutofixError(
+                f"cannot open the journal {self.path}: {error}. If it is damaged, move it away: "
+                "the next run learns what it needs from the remote."
+            ) from error
+        if version > VERSION:
+            raise AutofixError(f"{self.path} has format {version}, from a newer autofix. Upgrade.")
+
+    @classmethod
+    def refusals_in(cls, folder: Path) -> dict[str, tuple[str, str]]:
+        """The digest at which each issue failed or was rejected, and why. Creates nothing."""
+        if not (folder / FILE_NAME).exists():
+            return {}
+        with closing(cls(folder)) as journal:
+            rows = journal.query("SELECT issue, digest, reason FROM refusals")
+        return {issue: (digest, reason) for issue, digest, reason in rows}
+
+    def close(self) -> None:
+        self._db.close()
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        clean = [v.encode(errors="replace").decode() if isinstance(v, str) else v for v in values]
+        try:
+            with self._lock:
+                return self._db.execute(sql, clean).fetchall()
+        except sqlite3.Error as error:
+            raise AutofixError(f"cannot use the journal {self.path}: {error}") from error
+
+    def begin_run(self, run: str, owner: str, command: str) -> None:
+        self._insert("runs", run, owner, command, time.time(), None)
+
+    def end_run(self, run: str) -> None:
+        self.query("UPDATE runs SET ended = ? WHERE id = ?", time.time(), run)
+
+    def add_step(self, run: str, issue: str, name: str, attempt: int) -> None:
+        self._insert("steps", run, issue, time.time(), name, attempt)
+
+    def add_attempt(self, run: str, issue: str, fix: Fix, patch: str) -> None:
+        self._insert("attempts", run, issue, time.time(), dump(fix), to_bytes(patch))
+
+    def add_cost(self, run: str, issue: str, usd: float) -> None:
+        self._insert("costs", run, issue, time.time(), usd)
+
+    def add_outcome(self, run: str, issue: Issue, outcome: Outcome) -> None:
+        about = (issue.task.title, issue.type, issue.severity)
+        self._insert("outcomes", run, issue.id, time.time(), outcome.kind, *about, dump(outcome))
+
+    def work(self, issue: str) -> Work | None:
+        for key, rules, fix, patch in self.query(
+            "SELECT key, rules, fix, patch FROM work WHERE issue = ?", issue
+        ):
+            return Work(key, rules, load(Fix, fix), to_text(patch))
+        return None
+
+    def save_work(self, issue: str, work: Work) -> None:
+        self._insert("work", issue, work.key, work.rules, dump(work.fix), to_bytes(work.patch))
+
+    def drop_work(self, issue: str) -> None:
+        self.query("DELETE FROM work WHERE issue = ?", issue)
+
+    def last_fix(self, issue: str) -> Fix | None:
+        """The newest attempt that passed."""
+        rows = self.query("SELECT fix FROM attempts WHERE issue = ? ORDER BY rowid DESC", issue)
+        return next((fix for (text,) in rows if (fix := load(Fix, text)).passed), None)
+
+    def refuse(self, issue: str, digest: str, why: str) -> str:
+        """Keeps the issue from being tried again as it is. Returns the reason that skips it."""
+        reason = f"{why}. Change its title, affects or plan, or pass --retry"
+        self._insert("refusals", issue, digest, reason)
+        return reason
+
+    def refusal(self, issue: str, digest: str) -> str | None:
+        rows = self.query(
+            "SELECT reason FROM refusals WHERE issue = ? AND digest = ?", issue, digest
+        )
+        return rows[0][0] if rows else None
+
+    def forgive(self, issue: str) -> None:
+        self.query("DELETE FROM refusals WHERE issue = ?", issue)
+
+    def note_pull(self, issue: Issue, name: str, state: str) -> None:
+        now = time.time()
+        self.query(
+            "INSERT INTO pulls VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+            "SET state = excluded.state, ended = excluded.ended WHERE state != excluded.state",
+            *(issue.id, name, issue.type, state, now, None if state == "open" else now),
+        )
+
+    def fact(self, key: str) -> str | None:
+        return next(
+            (value for (value,) in self.query("SELECT value FROM facts WHERE key = ?", key)), None
+        )
+
+    def set_fact(self, key: str, value: str = "yes") -> None:
+        self._insert("facts", key, time.time(), value)
+
+    def _insert(self, table: str, *values: object) -> None:
+        self.query(
+            f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})", *values
+        )
+
+
+def dump(value: Any) -> str:
+    return json.dumps(asdict(value))
+
+
+def load(kind: type[T], text: str) -> T:
+    value: T = _adapter(kind).validate_python(json.loads(text))  # type: ignore[arg-type]
+    return value
+
+
+_adapter = cache(TypeAdapter)

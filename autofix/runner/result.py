@@ -1,0 +1,112 @@
+"""What a run came to: as the JSON document, as a summary, and as an exit status."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from autofix.model import Decision, Issue, Outcome
+
+JSON_VERSION = 1
+_MOST_IDS = 20
+
+
+@dataclass(frozen=True)
+class Result:
+    outcomes: Sequence[Outcome]
+    interrupted: bool = False
+
+    def count(self, kind: str) -> int:
+        return sum(outcome.kind == kind for outcome in self.outcomes)
+
+    @property
+    def processed(self) -> int:
+        return len(self.outcomes) - self.count("skipped")
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return 130
+        return int(any(outcome.kind == "failed" or outcome.fault for outcome in self.outcomes))
+
+    @property
+    def totals(self) -> str:
+        return f"{self.processed} issues processed, {self.count('failed')} failed"
+
+    def document(self) -> dict[str, Any]:
+        return {
+            "version": JSON_VERSION,
+            "issues": [_entry(outcome) for outcome in self.outcomes],
+            "processed": self.processed,
+            "failed": self.count("failed"),
+            "deferred": self.count("deferred"),
+        }
+
+    def summary(self) -> Iterator[str]:
+        """The pull requests, then the rest grouped by reason."""
+        opened = [outcome for outcome in self.outcomes if outcome.kind == "opened"]
+        if opened:
+            yield "Pull requests:"
+        for outcome in opened:
+            assert outcome.pull and outcome.verdict
+            tags = outcome.verdict.evidence + ", draft" * outcome.pull.draft
+            yield f"  {outcome.id}  {outcome.pull.url or outcome.branch}  ({tags})"
+            yield from (f"      {reason}" for reason in outcome.draft_reasons)
+        for kind in ("validated", "skipped", "deferred", "failed"):
+            groups = defaultdict(list)
+            for outcome in self.outcomes:
+                if outcome.kind == kind:
+                    groups[reason_of(outcome)].append(outcome.id)
+            if groups:
+                yield f"{kind.capitalize()}:"
+            for reason, ids in groups.items():
+                more = f" and {len(ids) - _MOST_IDS} more" if ids[_MOST_IDS:] else ""
+                yield f"  {', '.join(ids[:_MOST_IDS])}{more}: {reason}"
+        if costs := [outcome.cost_usd for outcome in self.outcomes if outcome.cost_usd]:
+            yield f"Cost: ${sum(costs):.2f}"
+        yield self.totals
+
+
+def reason_of(outcome: Outcome) -> str:
+    if outcome.kind == "validated":
+        return "not published; a later run publishes it"
+    return outcome.error or "; ".join(outcome.decision.reasons)
+
+
+def assessment(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:
+    return {"version": JSON_VERSION, "issues": [_triage(i.id, d) for i, d in decisions]}
+
+
+def rehearsal(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:
+    """The document of a run in which nothing has happened yet."""
+    document = Result([Outcome(i.id, d, "skipped") for i, d in decisions]).document()
+    for entry in document["issues"]:
+        if entry["decision"] != "skip":
+            entry["outcome"] = None
+    return document
+
+
+def _triage(id: str, decision: Decision) -> dict[str, Any]:
+    return {"id": id, "decision": decision.kind, "reasons": list(decision.reasons)}
+
+
+def _entry(outcome: Outcome) -> dict[str, Any]:
+    verdict, pull = outcome.verdict, outcome.pull
+    passed = verdict if verdict and not verdict.failure else None
+    return {
+        **_triage(outcome.id, outcome.decision),
+        "outcome": outcome.kind,
+        "error": outcome.error,
+        "evidence": passed and passed.evidence,
+        "draft_reasons": list(outcome.draft_reasons),
+        "tests": passed
+        and {
+            name: list(getattr(passed, name))
+            for name in ("proving", "already_failing", "flaky", "bent")
+        },
+        "attempts": outcome.attempts,
+        "cost_usd": outcome.cost_usd and round(outcome.cost_usd, 6),
+        "branch": outcome.branch,
+        "commit": outcome.commit,
+        "pr": pull and {"number": pull.number, "url": pull.url, "draft": pull.draft},
+    }

@@ -1,0 +1,128 @@
+"""One invocation that may change things: its record, its forge, and its worktrees."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property
+from typing import IO
+
+from autofix.errors import AutofixError, Postponed
+from autofix.model import Issue, PullRequest, digest
+from autofix.publishing import connect
+from autofix.publishing.branch import Branch
+from autofix.publishing.commits import Committer
+from autofix.publishing.forge import Forge
+from autofix.runner import write_back
+from autofix.runner.audit import AuditLog
+from autofix.runner.journal import Journal
+from autofix.runner.notify import Notifier
+from autofix.runner.project import Project, log
+from autofix.runner.workshop import Workshop
+from autofix.runner.write_back import ToCommit, ToFile, Update
+from autofix.workspace import leftovers, process
+from autofix.workspace.locks import try_lock
+from autofix.workspace.pool import Pool
+from autofix.workspace.sandbox import open_sandbox
+from autofix.workspace.shell import Shell, untrusted_environment
+from autofix.workspace.worktree import TOKEN_FILE
+
+
+class Session:
+    def __init__(self, project: Project, journal: Journal) -> None:
+        self.project, self.config, self.git = project, project.config, project.git
+        self.id, self.journal = uuid.uuid4().hex, journal
+        self.audit = AuditLog(project.state)
+        self.notifier = Notifier(self.config.notify.urls, self.git.root.name)
+        self.committer = Committer(self.git)
+        self._tokens = list(connect.stored_tokens(self.git.root).values())
+
+    @cached_property
+    def site(self) -> connect.Site | None:
+        return connect.find_site(self.config, self.project.remote)
+
+    @cached_property
+    def forge(self) -> Forge:
+        """First use checks the token and fetches."""
+        remote = self.project.remote
+        forge, token = connect.connect(self.config, self.git, remote, self.site)
+        self._tokens += filter(None, [token])
+        forge.verify()
+        remote.fetch_base(self.config.branch_prefix, write_back.BRANCH)
+        remote.base_commit()
+        return forge
+
+    @cached_property
+    def pool(self) -> Pool:
+        git = self.git
+        withheld = [*self._tokens, *(os.environ.get(name, "") for name in self.notifier.variables)]
+        sandbox = open_sandbox(self.config, git, (git.root / TOKEN_FILE, self.audit.key_file))
+        return Pool(
+            git, self.config, Shell(git.root, None, untrusted_environment(git, withheld), sandbox)
+        )
+
+    @cached_property
+    def workshop(self) -> Workshop:
+        return Workshop(self.project, self.pool)
+
+    @cached_property
+    def write_back(self) -> ToFile | ToCommit:
+        if self.config.write_back == "file":
+            return ToFile(self.project)
+        return ToCommit(self.project, self.forge, self.committer)
+
+    @cached_property
+    def open_pulls(self) -> list[PullRequest]:
+        """As they were when the run began."""
+        return self.forge.open_pulls()
+
+    def branch(self, name: str) -> Branch:
+        return Branch(self.git, self.project.remote, self.committer, name)
+
+    def claim(self, id: str) -> IO[bytes]:
+        """The right to work on an issue, until the file is closed."""
+        if lock := try_lock(self.git.folder / "autofix" / "locks" / "issues" / digest(id)):
+            return lock
+        raise Postponed("held by another run")
+
+    def mark_in_progress(self, issue: Issue, pull: PullRequest) -> None:
+        fields = {"status": "in_progress", "fixed_in": pull.name, "fix_source": "autofix"}
+        stale = dict.fromkeys(("fix_rejected", "fix_merged"))
+        self.write_back.write(Update(issue.id, {**fields, **stale}, ("open", "in_progress")))
+        self.journal.note_pull(issue, pull.name, pull.state)
+
+    def record(
+        self, event: str, issue: str | None = None, detail: str = "", priority: str = ""
+    ) -> None:
+        """Adds to the audit log. With a priority, a person is told too."""
+        try:
+            self.audit.append(
+                event, run=self.id, issue=issue, detail=detail, priority=priority or None
+            )
+        except OSError as error:
+            log.warning(f"the audit log could not be written: {error}")
+        if priority:
+            self.notifier.alert(priority, ": ".join(filter(None, [issue, event, detail])))
+
+
+@contextmanager
+def open_session(project: Project, command: str) -> Iterator[Session]:
+    """Clears up after killed runs first."""
+    with closing(Journal(project.state)) as journal, leftovers.alive(project.git):
+        session = Session(project, journal)
+        session.audit.start()
+        leftovers.clear(project.git)
+        Pool(project.git, project.config, Shell(project.git.root)).recover()
+        journal.begin_run(session.id, process.OWNER, command)
+        session.record(f"{command} started")
+        try:
+            yield session
+        except AutofixError as error:
+            session.record(
+                f"{command} stopped", None, str(error), "P0" * (command in ("run", "sync"))
+            )
+            raise
+        finally:
+            session.notifier.send_digest()
+            with suppress(AutofixError):
+                journal.end_run(session.id)

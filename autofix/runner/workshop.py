@@ -1,0 +1,185 @@
+"""The part of an issue's life that needs a worktree: edit, validate, try again."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
+
+from autofix import agents, secrets
+from autofix.agents import prompt, review
+from autofix.agents.crew import Crew
+from autofix.agents.protocol import Reply, Request
+from autofix.errors import Outage, Postponed
+from autofix.model import Fix, Task, Verdict, digest
+from autofix.runner.project import Project, log
+from autofix.validation.excerpt import excerpt
+from autofix.validation.guards import Rules
+from autofix.validation.validator import Validator
+from autofix.workspace import trees
+from autofix.workspace.pool import Pool
+from autofix.workspace.worktree import SetupFailed, Worktree
+
+_CONVENTIONS = ("AGENTS.md", "CLAUDE.md")
+_LONGEST_CONVENTIONS = 64_000
+
+
+class Witness(Protocol):
+    """Whoever keeps the record and the purse for one issue."""
+
+    def step(self, name: str, attempt: int) -> None: ...
+
+    def allowance(self, fix: Fix) -> float:
+        """The dollars that may still be spent. Raises `Postponed` if there are none."""
+
+    def paid(self, usd: float | None) -> None: ...
+
+    def keep(self, fix: Fix) -> None: ...
+
+
+class Workshop:
+    def __init__(self, project: Project, pool: Pool) -> None:
+        self._project, self._config, self.pool = project, project.config, pool
+        self.validator = Validator(self._config, Rules(self._config.triage, _own_files(project)))
+        self.on_progress: Callable[[str], None] | None = None
+
+    @cached_property
+    def rules(self) -> str:
+        """A hash of the settings on which a verdict depends."""
+        names = {"setup", "copied", "format", "require_proof", "review", "triage", "checks"}
+        return digest(self._config.model_dump(include=names))
+
+    def crew(self) -> Crew:
+        return Crew(self._config.agent, self._project.git.root)
+
+    def verify_agents(self) -> None:
+        for error in self.crew().missing:
+            log.warning(f"{error} The other agents take over.")
+        if self._config.review:
+            agents.create(self._config.review, self._project.git.root)
+
+    def fix(self, task: Task, fix: Fix, branch: str | None, witness: Witness) -> Fix:
+        """Goes on from `fix` until it passes or the attempts are used up."""
+        witness.step("setup", fix.attempts)
+        with self.pool.lease(task.id, fix.candidate.base, branch) as worktree:
+            worktree.prepare(worktree.base_tree)
+            return self.iterate(worktree, task, fix, self.crew(), witness, self._config.attempts)
+
+    def iterate(
+        self,
+        worktree: Worktree,
+        task: Task,
+        fix: Fix,
+        crew: Crew,
+        witness: Witness,
+        attempts: int,
+        message: str = "",
+    ) -> Fix:
+        """With a `message`, the agent is asked at least once, even if `fix` has passed."""
+        failed: dict[str, Verdict] = {}
+        asked = fix.attempts if message else -1
+        while True:
+            begun = fix.attempts or fix.candidate.tree != worktree.base_tree
+            if fix.verdict is None and begun and fix.attempts != asked:
+                fix = _unless_flaky(self.validate(worktree, task, fix, witness), failed)
+                witness.keep(fix)
+            if fix.attempts != asked and (fix.passed or fix.attempts >= attempts):
+                return fix
+            fix = self._edit(worktree, task, fix, crew, witness, message)
+            witness.keep(fix)
+
+    def validate(self, worktree: Worktree, task: Task, fix: Fix, witness: Witness) -> Fix:
+        witness.step("validate", fix.attempts)
+        candidate = self.validator.format(worktree, fix.candidate)
+        verdict = self.validator.validate(worktree, task, candidate)
+        fix = replace(fix, candidate=candidate, verdict=verdict)
+        if fix.passed and self._config.review:
+            witness.step("review", fix.attempts)
+            worktree.prepare(candidate.tree)
+            text = prompt.review_prompt(task, trees.patch(worktree.git, candidate), review.SCHEMA)
+            request = Request(task, text, fix.attempts, witness.allowance(fix), read_only=True)
+            with worktree.shell.on_rails(read_only=True) as shell:
+                reply = agents.create(self._config.review, worktree.git.root).ask(shell, request)
+            fix = replace(_pay(fix, reply, witness), verdict=review.weigh(verdict, reply))
+        assert fix.verdict
+        worktree.shell.note(fix.verdict.failure or f"passed: {fix.verdict.evidence}")
+        return fix
+
+    def _edit(
+        self, worktree: Worktree, task: Task, fix: Fix, crew: Crew, witness: Witness, message: str
+    ) -> Fix:
+        attempt, allowance = fix.attempts + 1, witness.allowance(fix)
+        witness.step("agent", attempt)
+        worktree.shell.note(f"attempt {attempt}")
+        if fix.attempts or fix.candidate.tree != worktree.base_tree:
+            with suppress(SetupFailed):  # The agent may be about to mend just that.
+                worktree.prepare(fix.candidate.tree)
+        text = prompt.fix_prompt(
+            task,
+            proof=self._config.require_proof,
+            conventions=self._conventions(worktree),
+            failed=fix.verdict,
+            message=message,
+        )
+        request = Request(task, text, attempt, allowance, on_progress=self.on_progress)
+        with worktree.shell.on_rails() as shell:
+            reply = crew.ask(shell, request)
+        before, fix = fix, _pay(fix, reply, witness)
+        candidate = replace(fix.candidate, tree=worktree.snapshot())
+        changed = candidate != before.candidate
+        fix = replace(fix, candidate=candidate, co_author=crew.identity or fix.co_author)
+        if reply.over_budget:
+            witness.keep(replace(fix, verdict=Verdict("the agent was stopped by the budget")))
+            raise Postponed("the agent reached budget.issue_usd or budget.run_usd")
+        if not reply.error:
+            said = secrets.mask(reply.text).strip().rpartition("\n")[2]
+            summary = said if changed or not fix.summary else fix.summary
+            return replace(fix, attempts=attempt, summary=summary, verdict=None)
+        # An error that changed nothing should not hide why the attempt before it failed.
+        standing = before.verdict if before.verdict and not (changed or before.passed) else None
+        verdict = standing or Verdict(secrets.mask(reply.error), excerpt(reply.text, 2000))
+        worktree.shell.note(reply.error)
+        return replace(fix, attempts=attempt, verdict=verdict)
+
+    def _conventions(self, worktree: Worktree) -> str:
+        """From the base, which no agent has edited. A link between the two files is left out."""
+        git = worktree.git
+        entries = git("ls-tree", worktree.base_tree, "--", *_CONVENTIONS).splitlines()
+        blobs = dict.fromkeys(entry.split()[2] for entry in entries if entry.startswith("100"))
+        texts = (git.read(blob).decode(errors="replace") for blob in blobs)
+        return "\n\n".join(texts)[:_LONGEST_CONVENTIONS]
+
+
+def _pay(fix: Fix, reply: Reply, witness: Witness) -> Fix:
+    """Records the cost, and gives up for now if the agent was not there to do the work."""
+    if reply.cost_usd is not None:
+        fix = replace(fix, cost_usd=(fix.cost_usd or 0) + reply.cost_usd)
+    if reply.cost_usd or not reply.unavailable:
+        witness.paid(reply.cost_usd)
+    if reply.unavailable:
+        if reply.cost_usd:
+            witness.keep(fix)
+        raise Outage(f"the agent is unavailable: {reply.error}")
+    return fix
+
+
+def _unless_flaky(fix: Fix, failed: dict[str, Verdict]) -> Fix:
+    """A tree that passes only when it is tried again has not been shown to work."""
+    verdict, tree = fix.verdict, fix.candidate.tree
+    assert verdict
+    if verdict.failure:
+        failed[tree] = verdict
+        return fix
+    if tree not in failed:
+        return fix
+    reasons = (*verdict.draft_reasons, f"flaky: on this very tree, {failed[tree].failure}")
+    return replace(fix, verdict=replace(verdict, evidence="unchecked", draft_reasons=reasons))
+
+
+def _own_files(project: Project) -> frozenset[str]:
+    root = project.git.root.resolve()
+    plans = {root / issue.plan_file for issue in project.issues if issue.plan_file}
+    paths = {project.config_path, project.backlog.path, *plans}
+    paths |= {plan.with_name("expected.md") for plan in plans}
+    paths |= {project.config_path.resolve(), project.backlog.path.resolve()}
+    return frozenset(str(path.relative_to(root)) for path in paths if path.is_relative_to(root))

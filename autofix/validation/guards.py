@@ -1,0 +1,136 @@
+"""Triage of the real diff. It can fail an attempt or make a draft, and nothing else."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from autofix import secrets
+from autofix.config import TriageSettings
+from autofix.model import Task, Verdict
+from autofix.patterns import matches
+from autofix.validation import markdown
+from autofix.workspace.git import to_bytes
+from autofix.workspace.trees import Change
+
+MAX_FILES = 200
+MAX_PATCH = 1 << 20
+PROTECTED = (
+    *("/.github/workflows/", "/.github/actions/", "/.circleci/", "/.buildkite/", "/.ci/"),
+    *("/.gitea/workflows/", "/.forgejo/workflows/", ".gitlab-ci.yml", ".travis.yml", "Jenkinsfile"),
+    *("azure-pipelines.yml", "bitbucket-pipelines.yml", "CODEOWNERS"),
+    *("/autofix.toml", "/.github_token", "/.worktree/"),
+    *(".claude/*", "!**/.claude/skills/", ".codex/", ".gemini/", ".opencode/", ".cursor/"),
+    *(".mcp.json", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".cursorrules"),
+    *("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "copilot-instructions.md"),
+)
+_CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_SKIP = re.compile(
+    r"\b(?:mark\.(?:skip|xfail)|(?:pytest|unittest)\.(?:skip|xfail|expectedFailure)|skipTest"
+    r"|collect_ignore|(?:it|test|describe)\.(?:skip|only|todo)|t\.Skip)|#\[ignore"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    triage: TriageSettings
+    own_files: frozenset[str] = frozenset()
+    """The configuration, the backlog and the plans."""
+
+    def protects(self, path: str) -> bool:
+        return path in self.own_files or any(
+            matches(path, p) for p in (PROTECTED, self.triage.protected)
+        )
+
+    def is_test(self, path: str) -> bool:
+        return matches(path, self.triage.tests)
+
+
+def oversized(changes: Sequence[Change], patch: str = "") -> Verdict | None:
+    if len(changes) > MAX_FILES:
+        return Verdict(f"the change touches {len(changes)} files; the limit is {MAX_FILES} files")
+    if max(sum(change.growth for change in changes), len(to_bytes(patch))) > MAX_PATCH:
+        return Verdict("the patch is over the limit of 1 MiB")
+    return None
+
+
+def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | None:
+    # Compared over the whole change, so that moving a file adds nothing.
+    known = {secret for change in changes for secret in secrets.find(change.old)}
+    for change in changes:
+        for secret, kind in secrets.find(f"{change.path}\n{change.new}").items():
+            if secret not in known:
+                return Verdict(secrets.mask(f"{change.path} adds a secret: {kind}"), refused=True)
+        if rules.protects(change.path) and change.path not in task.files:
+            why = f"{change.path} is a protected path, and the issue's affects does not name it"
+            return Verdict(why, refused=True)
+    marked = [c.path for c in changes if _more(_CONFLICT_MARKER, [c])]
+    if _more(_CONFLICT_MARKER, changes):
+        return Verdict(f"the change adds conflict markers to {listed(marked)}")
+    links = {change.path: change.new for change in changes if change.is_link}
+    for path in links:
+        if _leaves_the_repo(path, links):
+            return Verdict(f"{path} is a symlink that leaves the repo")
+    return None
+
+
+def doubts(changes: Sequence[Change], patch: str, task: Task, rules: Rules) -> Iterator[str]:
+    paths = [change.path for change in changes]
+    found = {
+        "touches a protected path": [p for p in paths if rules.protects(p)],
+        "touches a high-risk path": [p for p in paths if matches(p, rules.triage.high_risk)],
+        "changes files outside affects": [
+            p for p in paths if task.files and not _in_scope(p, task) and not rules.is_test(p)
+        ],
+        "adds a top-level SKILL.md section": [
+            f'"{heading}" in {change.path}'
+            for change in changes
+            if posixpath.basename(change.path) == "SKILL.md" and not change.added
+            for heading in markdown.new_sections(change.old, change.new)
+        ],
+    }
+    yield from (f"{what}: {listed(items)}" for what, items in found.items() if items)
+    lines = len(re.findall(r"^(?!\+\+\+ |--- )[+-]", patch, re.MULTILINE))
+    if lines > rules.triage.max_lines:
+        yield f"changes {lines} lines, over triage.max_lines ({rules.triage.max_lines})"
+
+
+def rewrites_tests(change: Change) -> bool:
+    """All that can be said of a test file without per-test results."""
+    lost = Counter(change.old.splitlines()) - Counter(change.new.splitlines())
+    return any(line.strip() for line in lost) or (not change.added and _more(_SKIP, [change]))
+
+
+def listed(items: Iterable[str], most: int = 5) -> str:
+    items = list(items)
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")
+
+
+def _in_scope(path: str, task: Task) -> bool:
+    return any(path == file or path.startswith(f"{file}/") for file in task.files)
+
+
+def _more(pattern: re.Pattern[str], changes: Sequence[Change]) -> bool:
+    return sum(len(pattern.findall(c.new)) - len(pattern.findall(c.old)) for c in changes) > 0
+
+
+def _leaves_the_repo(path: str, links: dict[str, str]) -> bool:
+    """Follows the path part by part, since one link may lead through another."""
+    place: list[str] = []
+    parts = path.split("/")
+    for _ in range(1000):
+        if not parts:
+            return place[:1] == [".git"]
+        part = parts.pop(0)
+        if part == "..":
+            if not place:
+                return True
+            place.pop()
+        elif target := links.get("/".join([*place, part])):
+            if target.startswith("/"):
+                return True
+            parts[:0] = target.split("/")
+        elif part not in ("", "."):
+            place.append(part)
+    return True

@@ -1,0 +1,119 @@
+"""The built-in checks that only read a file: does it parse?"""
+
+import json
+import re
+import tomllib
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
+
+from autofix.patterns import matches
+from autofix.validation import markdown
+from autofix.workspace.git import to_bytes
+
+_JSON_STRING = r'("(?:[^"\\]|\\.)*")'
+
+
+@dataclass(frozen=True, slots=True)
+class Syntax:
+    name: str
+    paths: tuple[str, ...]
+    parse: Callable[[str, str], object]
+    """Gets the text and the base's text. Raises if the text is not valid."""
+
+    def problem(self, text: str, before: str) -> str | None:
+        try:
+            self.parse(text, before)
+        except (ValueError, SyntaxError, YAMLError, RecursionError, MemoryError) as error:
+            return " ".join(str(error).split()) or "it is nested too deep"
+        return None
+
+
+def _python(text: str, _: str) -> None:
+    compile(to_bytes(text), "the file", "exec", dont_inherit=True)
+
+
+def _fences(text: str, _: str) -> None:
+    if line := markdown.unclosed_fence(text):
+        raise ValueError(f"the code fence on line {line} is never closed")
+
+
+def _skill(text: str, before: str) -> None:
+    if markdown.opens_front_matter(text) or markdown.opens_front_matter(before):
+        matter = markdown.front_matter(text)
+        if matter is None:
+            raise ValueError("the front matter is missing, or its `---` is never closed")
+        _yaml(f"\n{matter}", "")
+        if not isinstance(YAML(typ="safe").load(matter), dict):
+            raise ValueError("the front matter is not a mapping of keys to values")
+    _fences(text, before)
+
+
+def _yaml(text: str, _: str) -> None:
+    """Events, not values: a project's own tags stay legal, and aliases are never expanded."""
+    anchors, open_nodes = set(), list[list[str | None] | None]()
+    for event in YAML(typ="safe").parse(text.encode()):
+        line = event.start_mark.line + 1 if event.start_mark else 0
+        if isinstance(event, events.AliasEvent) and event.anchor not in anchors:
+            raise ValueError(f"line {line}: *{event.anchor} names no anchor")
+        if isinstance(event, events.NodeEvent):
+            anchors.add(event.anchor)
+            if open_nodes and (items := open_nodes[-1]) is not None:
+                key = getattr(event, "value", None) if len(items) % 2 == 0 else None
+                if key not in (None, "<<") and key in items:
+                    raise ValueError(f"line {line}: the key {key!r} is there twice")
+                items.append(key)
+        if isinstance(event, events.CollectionStartEvent):
+            open_nodes.append([] if isinstance(event, events.MappingStartEvent) else None)
+            if len(open_nodes) > 200:
+                raise ValueError(f"line {line}: nested too deep")
+        elif isinstance(event, events.CollectionEndEvent):
+            open_nodes.pop()
+
+
+def _json(text: str, _: str) -> None:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not JSON")
+
+    json.loads(to_bytes(text), parse_constant=refuse)
+
+
+def _json_with_comments(text: str, _: str) -> None:
+    for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):
+        text = re.sub(f"{_JSON_STRING}|{extra}", r"\1", text, flags=re.DOTALL)
+    _json(text, "")
+
+
+PYTHON = Syntax("Python compiles", ("*.py", "*.pyi"), _python)
+_SYNTAXES = (
+    PYTHON,
+    Syntax("SKILL.md front matter and fences", ("SKILL.md",), _skill),
+    Syntax("Markdown fences", ("*.md", "*.markdown", "*.mdx"), _fences),
+    Syntax("YAML parses", ("*.yaml", "*.yml"), _yaml),
+    Syntax(
+        "JSON with comments parses",
+        (
+            "*.jsonc",
+            "[tj]sconfig*.json",
+            "**/.vscode/*.json",
+            "devcontainer.json",
+            ".eslintrc.json",
+        ),
+        _json_with_comments,
+    ),
+    Syntax("JSON parses", ("*.json",), _json),
+    Syntax(
+        "TOML parses", ("*.toml",), lambda text, _: tomllib.loads(text.encode().decode("utf-8-sig"))
+    ),
+)
+
+# `compile` warns of the checked file's style on our standard error.
+warnings.filterwarnings("ignore", module="the file")
+
+
+def syntax_of(path: str) -> Syntax | None:
+    name = path if "/.vscode/" in f"/{path}" else path.rpartition("/")[2]
+    return next((syntax for syntax in _SYNTAXES if matches(name, syntax.paths)), None)

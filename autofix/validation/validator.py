@@ -1,0 +1,153 @@
+"""From a candidate to its verdict: guards first, then the checks, cheapest first."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from autofix import secrets
+from autofix.config import Config
+from autofix.model import Candidate, Evidence, Task, Verdict
+from autofix.validation import guards, plan
+from autofix.validation.bench import Baselines, Bench
+from autofix.validation.evidence import Finding, examine
+from autofix.validation.excerpt import excerpt
+from autofix.validation.guards import Rules, listed
+from autofix.validation.syntax import Syntax, syntax_of
+from autofix.workspace import trees
+from autofix.workspace.trees import Change, Files
+from autofix.workspace.worktree import SetupFailed, Worktree
+
+_FORMAT_TIMEOUT = 900
+
+
+@dataclass(frozen=True)
+class Validator:
+    config: Config
+    rules: Rules
+    baselines: Baselines = field(default_factory=Baselines)
+
+    def format(self, worktree: Worktree, candidate: Candidate) -> Candidate:
+        """Runs `format`, and keeps what it does to the changed files only. It judges nothing."""
+        if not self.config.format:
+            return candidate
+        git = worktree.git
+        changes = trees.changes(git, candidate)
+        paths = [change.path for change in changes if not change.deleted and not change.is_link]
+        if not paths or guards.oversized(changes):
+            return candidate
+        try:
+            worktree.prepare(candidate.tree)
+        except SetupFailed:
+            return candidate
+        worktree.shell.script(
+            plan.fill(self.config.format, "files", paths), timeout=_FORMAT_TIMEOUT
+        )
+        formatted = trees.changes(git, Candidate(candidate.tree, worktree.snapshot()))
+        kept = [change for change in formatted if change.path in paths]
+        return (
+            replace(candidate, tree=trees.graft(git, candidate.tree, kept)) if kept else candidate
+        )
+
+    def validate(self, worktree: Worktree, task: Task, candidate: Candidate) -> Verdict:
+        changes = trees.changes(worktree.git, candidate)
+        if not changes:
+            return Verdict("no change: the files are as they were on the base")
+        if verdict := guards.oversized(changes):
+            return verdict
+        patch = trees.patch(worktree.git, candidate)
+        if verdict := guards.oversized(changes, patch) or guards.refusal(changes, task, self.rules):
+            return verdict
+        findings = []
+        for found in self._findings(worktree, task, candidate, changes):
+            findings.append(found)
+            if found.failure:
+                return Verdict(
+                    secrets.mask(f'check "{found.name}" failed: {found.failure}'),
+                    feedback=f"$ {found.command}\n{found.output}"
+                    if found.command
+                    else found.output,
+                    checks=tuple(found.result for found in findings),
+                )
+        doubts = list(guards.doubts(changes, patch, task, self.rules))
+        return self._passed(changes, findings, doubts)
+
+    def _findings(
+        self, worktree: Worktree, task: Task, candidate: Candidate, changes: Sequence[Change]
+    ) -> Iterator[Finding]:
+        git, config = worktree.git, self.config
+        if config.setup:
+            try:
+                worktree.prepare(candidate.tree)
+            except SetupFailed as failure:
+                output = excerpt(failure.finished.output)
+                yield Finding(
+                    "setup", (), config.setup, failure=failure.finished.ending, output=output
+                )
+        compilation = plan.compilation(changes, worktree.path, git.root)
+        yield from _parse([c for c in changes if not compilation or c not in compilation.covers])
+        commands = [
+            *filter(None, [compilation]),
+            *plan.builds(changes, Files(git, candidate.tree), install=not config.setup),
+            *plan.configured(config.checks, changes),
+        ]
+        bench = Bench(worktree, candidate, changes, self.baselines)
+        for command in sorted(commands, key=lambda c: (c.per_test, "{files}" not in c.run)):
+            if found := examine(bench, command, task, self.rules):
+                yield found
+
+    def _passed(
+        self, changes: Sequence[Change], findings: Sequence[Finding], doubts: list[str]
+    ) -> Verdict:
+        gaps = [f'check "{f.name}" could not judge: {f.unjudged}' for f in findings if f.unjudged]
+        covered = {change.path for found in findings for change in found.covers}
+        tested = {change.path for found in findings if found.tests for change in found.covers}
+        bare = [c.path for c in changes if not c.deleted and c.path not in covered]
+        if bare:
+            gaps.append(f"no check covers {listed(bare)}")
+        bent = _names(found.bent for found in findings)
+        if bent:
+            doubts.append(f"bends tests of the base (skipped, gone or rewritten): {listed(bent)}")
+        rewritten = [
+            change.path
+            for change in changes
+            if self.rules.is_test(change.path) and change.path not in tested
+            if guards.rewrites_tests(change)
+        ]
+        if rewritten:
+            doubts.append(
+                f"may bend tests: it removes, changes or skips lines of {listed(rewritten)}"
+            )
+        proving = _names(found.proving for found in findings)
+        evidence: Evidence = "unchecked" if gaps else "proven" if proving else "checked"
+        if evidence == "checked" and self.config.require_proof:
+            doubts.append(
+                "require_proof is set, and no test fails on the base and passes with the fix"
+            )
+        return Verdict(
+            evidence=evidence,
+            draft_reasons=tuple(map(secrets.mask, [*gaps, *doubts])),
+            checks=tuple(found.result for found in findings),
+            proving=proving,
+            already_failing=_names(found.already_failing for found in findings),
+            flaky=_names(found.flaky for found in findings),
+            bent=bent,
+            files=tuple(change.path for change in changes),
+        )
+
+
+def _parse(changes: Sequence[Change]) -> Iterator[Finding]:
+    by_syntax: dict[Syntax, Finding] = {}
+    for change in changes:
+        if not change.deleted and not change.is_link and (syntax := syntax_of(change.path)):
+            found = by_syntax.setdefault(syntax, Finding(syntax.name, ()))
+            found.covers = [*found.covers, change]
+            if problem := syntax.problem(change.new, change.old):
+                if not change.added and syntax.problem(change.old, change.old):
+                    found.unjudged = f"{change.path} fails it on the base too"
+                else:
+                    found.failure = found.failure or f"{change.path}: {problem}"
+                    found.output += secrets.mask(f"{change.path}: {problem}\n")
+    yield from by_syntax.values()
+
+
+def _names(sets: Iterable[set[str]]) -> tuple[str, ...]:
+    return tuple(sorted(map(secrets.mask, set[str]().union(*sets))))

@@ -1,0 +1,204 @@
+"""Calls git with no hook, no prompt, and none of the user's settings that would change a tree."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Self
+
+from autofix import secrets
+from autofix.errors import AutofixError
+from autofix.workspace import process
+from autofix.workspace.locks import locked
+
+try:
+    import git
+except ImportError as error:  # GitPython runs `git version` when it is imported.
+    raise AutofixError("git cannot be run. Install git 2.39 or later, on PATH.") from error
+
+POOL = ".worktree/.pool"
+
+_SETTINGS = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.ignoreStat": "false",
+    "core.sparseCheckout": "false",
+    "core.splitIndex": "false",
+    "core.safecrlf": "false",
+    "core.filesRefLockTimeout": "5000",
+    "core.packedRefsTimeout": "10000",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "submodule.recurse": "false",
+    "log.showSignature": "false",
+    "i18n.commitEncoding": "UTF-8",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "60",
+}
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+# Set when autofix is started from a hook or an alias; they would redirect every call.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_TIMEOUT = 900
+
+
+class GitError(AutofixError):
+    def __init__(self, command: str, said: str) -> None:
+        lines = (line.strip() for line in secrets.mask(said).splitlines())
+        self.said = " ".join(line for line in lines if line and not line.startswith("hint:"))[:800]
+        super().__init__(f"git {command} failed: {self.said}")
+
+
+class Git:
+    """One repository, safe to share between threads. Text round-trips bytes that are not UTF-8."""
+
+    def __init__(self, root: Path, folder: Path) -> None:
+        self.root = root
+        """The user's checkout."""
+        self.folder = folder
+        """The git directory that all worktrees share."""
+        self._settings: list[tuple[str, str]] = []
+        self._git = git.Git(root)
+        self._git.update_environment(**_NO_PROMPTS, **{process.MARK: process.OWNER})
+        self.configure(*_SETTINGS.items())
+        self._reading = threading.Lock()
+
+    @classmethod
+    def discover(cls, start: Path) -> Self:
+        for name in _REDIRECTS:
+            os.environ.pop(name, None)
+        try:
+            found = cls(start, start)(
+                "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"
+            )
+        except GitError as error:
+            raise AutofixError(
+                f"{start} is not in a git checkout ({error.said}). Go to one, or pass -C DIR."
+            ) from error
+        top, folder = found.split("\n")
+        return cls(Path(re.sub(rf"/{re.escape(POOL)}/\d+$", "", top)), Path(folder))
+
+    def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+        """The output, less its last newline."""
+        code, out, said = self.attempt(*args, stdin=stdin, env=env)
+        if code:
+            raise GitError(args[0], said or out)
+        return out.removesuffix("\n")
+
+    def maybe(self, *args: str) -> str | None:
+        """For questions that git answers with exit status 1."""
+        code, out, said = self.attempt(*args)
+        if code not in (0, 1):
+            raise GitError(args[0], said)
+        return None if code else out.removesuffix("\n")
+
+    def attempt(
+        self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None
+    ) -> tuple[int, str, str]:
+        # Its own session keeps ssh and gpg away from the terminal, and Ctrl-C away from git.
+        with tempfile.TemporaryFile() as source:
+            source.write(to_bytes(stdin))
+            source.seek(0)
+            handle = self._git.execute(
+                ["git", *args], as_process=True, istream=source, env=env, start_new_session=True
+            )
+        assert handle.proc
+        out, said = _wait(handle.proc, args[0])
+        return handle.proc.returncode, to_text(out), said.decode(errors="replace")
+
+    def resolve(self, name: str) -> str | None:
+        return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", name)
+
+    def branches(self, namespace: str, *filters: str) -> dict[str, str]:
+        """The commit of each branch under `namespace`, such as `refs/heads/`."""
+        lines = self("for-each-ref", "--format=%(refname) %(objectname)", *filters, namespace)
+        return dict(line.removeprefix(namespace).split(" ") for line in lines.split("\n") if line)
+
+    def set_branch(self, branch: str, commit: str | None) -> None:
+        ref = f"refs/heads/{branch}"
+        self("update-ref", *((ref, commit) if commit else ("-d", ref)))
+
+    def is_ancestor(self, commit: str, of: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", commit, of)[0] == 0
+
+    def size(self, sha: str) -> int:
+        with self._reading:
+            return self._git.get_object_header(sha)[2]
+
+    def read(self, sha: str) -> bytes:
+        """An object's content, through one long-lived `git cat-file`."""
+        with self._reading:
+            return self._git.get_object_data(sha)[3]
+
+    def tree_of(self, commit: str) -> str:
+        return self.read(commit).split(maxsplit=2)[1].decode()
+
+    def exclusively(self) -> AbstractContextManager[None]:
+        """Git cannot list worktrees, as fetch does, while one is being added."""
+        return locked(self.folder / "autofix" / "locks" / "repository")
+
+    def ignore(self, pattern: str) -> None:
+        """Keeps a file of ours out of `git status` without touching a tracked file."""
+        exclude = self.folder / "info" / "exclude"
+        with self.exclusively():
+            exclude.parent.mkdir(exist_ok=True)
+            with exclude.open("a+", encoding="utf-8", errors="surrogateescape") as file:
+                file.seek(0)
+                if pattern not in file.read().splitlines():
+                    file.write(f"\n{pattern}\n")
+
+    def configure(self, *settings: tuple[str, str]) -> None:
+        """Adds settings to every later call."""
+        self._settings += settings
+        inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        self._git.update_environment(**as_environment(self._settings, inherited))
+
+
+def as_environment(settings: list[tuple[str, str]], first: int = 0) -> dict[str, str]:
+    """Git settings for one process. They reach neither its arguments nor the disk."""
+    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings, first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
+def as_pattern(path: str) -> str:
+    """A git pattern that matches this text alone."""
+    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
+
+
+def to_text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def fields(output: str) -> list[str]:
+    """Splits the output of a `-z` command."""
+    return output.split("\0")[:-1]
+
+
+def _wait(child: subprocess.Popen[bytes], command: str) -> tuple[bytes, bytes]:
+    """Quick calls finish even after Ctrl-C, so that cleaning up works; slow ones are cut short."""
+    deadline = time.monotonic() + _TIMEOUT
+    try:
+        while time.monotonic() < deadline:
+            with suppress(subprocess.TimeoutExpired):
+                return child.communicate(timeout=2)
+            process.pause(0)
+        raise GitError(command, f"no answer in {_TIMEOUT} s")
+    finally:
+        if child.poll() is None:
+            os.killpg(child.pid, signal.SIGTERM)

@@ -1,0 +1,68 @@
+"""Knows which runs are alive, and clears up after those that were killed."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from autofix.workspace import process
+from autofix.workspace.git import Git
+from autofix.workspace.locks import try_lock
+
+
+@contextmanager
+def alive(git: Git) -> Iterator[None]:
+    """Holds this process's lock file. One that nobody holds is the trace of a killed run."""
+    path = _folder(git) / process.OWNER
+    with git.exclusively():
+        lock = try_lock(path)
+    try:
+        yield
+    finally:
+        if lock:
+            path.unlink(missing_ok=True)
+            lock.close()
+
+
+def is_alive(git: Git, owner: str) -> bool:
+    path = _folder(git) / owner
+    if path.exists() and (lock := try_lock(path)):
+        lock.close()
+        return False
+    return path.exists()
+
+
+def clear(git: Git) -> None:
+    with git.exclusively():
+        dead = [path for path in _folder(git).glob("*") if not is_alive(git, path.name)]
+        if not dead:
+            return
+        for path in dead:
+            process.end_marked(path.name)
+        # Git holds these for milliseconds, so one that stays for a second has no holder.
+        if locks := _ref_locks(git):
+            time.sleep(1)
+            for lock, _ in locks & _ref_locks(git):
+                lock.unlink(missing_ok=True)
+        # Half of a `git worktree add` makes every later one fail.
+        for folder in git.folder.glob("worktrees/[0-9]*"):
+            common = folder / "commondir"
+            if (folder / "locked").exists() and common.exists() and not common.stat().st_size:
+                common.write_text("../..\n")
+        for path in dead:
+            path.unlink(missing_ok=True)
+
+
+def _ref_locks(git: Git) -> set[tuple[Path, int]]:
+    paths = [*git.folder.glob("refs/**/*.lock"), *git.folder.glob("packed-refs.[ln]*")]
+    found = set()
+    for path in paths:
+        try:
+            found.add((path, path.stat().st_mtime_ns))
+        except FileNotFoundError:
+            continue
+    return found
+
+
+def _folder(git: Git) -> Path:
+    return git.folder / "autofix" / "locks" / "runs"

@@ -1,0 +1,219 @@
+"""Leases worktrees to issues. They are reused, and never move."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from autofix.config import Config
+from autofix.errors import AutofixError
+from autofix.model import Candidate
+from autofix.workspace import trees
+from autofix.workspace.git import POOL, Git, GitError, to_bytes
+from autofix.workspace.locks import try_lock
+from autofix.workspace.provisions import remove
+from autofix.workspace.shell import Shell
+from autofix.workspace.worktree import Worktree
+
+_LEASE = "autofix-lease.json"
+# Anything else in a worktree's git folder is left over from an agent or a crash.
+_KEPT = {"HEAD", "commondir", "gitdir", "modules", "refs", "reftable"}
+_KEPT |= {"autofix-index", "autofix-provisions.json"}
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    id: str
+    base: str
+    branch: str | None
+    branch_was: str | None
+    """Where the branch goes back to: only a validated commit may stay on it."""
+    by_person: bool = False
+    version: int = 1
+
+
+class Pool:
+    def __init__(self, git: Git, config: Config, shell: Shell) -> None:
+        self._git, self._config, self._shell = git, config, shell
+        self._root = git.root / POOL
+
+    def file(self, id: str, suffix: str = "") -> Path:
+        return issue_file(self._git, id, suffix)
+
+    @contextmanager
+    def lease(
+        self, id: str, base: str, branch: str | None = None, *, by_person: bool = False
+    ) -> Iterator[Worktree]:
+        """The caller prepares a tree in it. A person's lease outlasts a block that ends well."""
+        with self._free_slot() as path, self._log(id) as shell:
+            heads = self._git.branches("refs/heads/")
+            folder, lease = self._open(path, base), Lease(id, base, branch, heads.get(branch or ""))
+            _write(folder, lease)
+            try:
+                self._point_head(folder, base, branch)
+                self.file(id).unlink(missing_ok=True)
+                self.file(id).symlink_to(path.relative_to(self._root.parent))
+                yield Worktree(
+                    self._git, self._config, folder, replace(shell, directory=path), base
+                )
+                lease = replace(lease, by_person=by_person)
+            finally:
+                if lease.by_person:
+                    _write(folder, lease)
+                else:
+                    head = self._git("branch", "--show-current", env={"GIT_DIR": str(folder)})
+                    self._release(folder, lease)
+                    if head and head != branch:  # The agent switched to it, and may have committed.
+                        self._git.set_branch(head, heads.get(head))
+
+    @contextmanager
+    def visit(self, id: str) -> Iterator[tuple[Worktree, Lease]]:
+        """The worktree that a person holds, as they left it."""
+        for path, folder, lease in self._leases():
+            if lease.id == id and lease.by_person and path.is_dir():
+                with self._log(id) as shell:
+                    shell = replace(shell, directory=path)
+                    yield Worktree(self._git, self._config, folder, shell, lease.base), lease
+                return
+        raise AutofixError(f"{id} has no worktree. Run `autofix start {id}` first.")
+
+    def held(self) -> list[Lease]:
+        return [lease for path, _, lease in self._leases() if lease.by_person and path.is_dir()]
+
+    def recover(self, giving_up: str | None = None) -> None:
+        """Ends the leases of dead runs, and a person's lease of one id. Edits are saved first."""
+        for path, folder, lease in self._leases():
+            if lease.by_person and lease.id != giving_up and path.is_dir():
+                continue
+            if lock := try_lock(path.with_suffix(".lock")):
+                with lock:
+                    if _read(folder) == lease:
+                        self._rescue(path, folder, lease)
+
+    def drop(self) -> int:
+        """Removes every worktree that is not in use. Returns how many."""
+        dropped = 0
+        for path, folder in self._slots().items():
+            if lock := try_lock(path.with_suffix(".lock")):
+                with lock, self._git.exclusively():
+                    if not _taken(folder):
+                        remove(folder)
+                        remove(path)
+                        dropped += 1
+        return dropped
+
+    def save(self, id: str, candidate: Candidate) -> None:
+        """Keeps work that was not pushed."""
+        if diff := trees.patch(self._git, candidate):
+            self.file(id, ".patch").write_bytes(to_bytes(trees.redacted(diff)))
+
+    @contextmanager
+    def _free_slot(self) -> Iterator[Path]:
+        self.file("")
+        for number in itertools.count(1):
+            path = self._root / str(number)
+            if lock := try_lock(path.with_suffix(".lock")):
+                with lock:
+                    if not _taken(self._folder(path)):
+                        yield path
+                        return
+
+    @contextmanager
+    def _log(self, id: str) -> Iterator[Shell]:
+        with self.file(id, ".log").open("a", encoding="utf-8", errors="replace") as log:
+            yield replace(self._shell, log=log)
+
+    def _open(self, path: Path, base: str) -> Path:
+        """The slot's git folder. A slot that is not whole is made again."""
+        folder = self._folder(path)
+        if folder and path.is_dir() and (folder / "autofix-index").exists():
+            for entry in folder.iterdir():
+                if entry.name not in _KEPT:
+                    remove(entry)
+            remove(path / ".git")
+            (path / ".git").write_bytes(to_bytes(f"gitdir: {folder}\n"))
+            return folder
+        remove(path)
+        with self._git.exclusively():
+            if folder:
+                remove(folder)
+            self._git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), base)
+        folder = self._folder(path)
+        assert folder
+        return folder
+
+    def _point_head(self, folder: Path, base: str, branch: str | None) -> None:
+        env = {"GIT_DIR": str(folder)}
+        if branch:
+            self._git.set_branch(branch, base)
+            self._git("symbolic-ref", "HEAD", f"refs/heads/{branch}", env=env)
+        else:
+            self._git("update-ref", "--no-deref", "HEAD", base, env=env)
+
+    def _rescue(self, path: Path, folder: Path, lease: Lease) -> None:
+        for lock in folder.glob("*.lock"):
+            lock.unlink()
+        if path.is_dir() and (folder / "autofix-index").exists():
+            shell = replace(self._shell, directory=path)
+            with suppress(GitError):
+                tree = Worktree(self._git, self._config, folder, shell, lease.base).snapshot()
+                self.save(lease.id, Candidate(lease.base, tree))
+        self._release(folder, lease)
+
+    def _release(self, folder: Path, lease: Lease) -> None:
+        self._point_head(folder, lease.base, None)
+        if lease.branch:
+            self._git.set_branch(lease.branch, lease.branch_was)
+        self.file(lease.id).unlink(missing_ok=True)
+        (folder / _LEASE).unlink()
+
+    def _leases(self) -> list[tuple[Path, Path, Lease]]:
+        slots = self._slots().items()
+        return [(path, folder, lease) for path, folder in slots if (lease := _read(folder))]
+
+    def _folder(self, path: Path) -> Path | None:
+        # Git names a worktree's folder after the worktree, with a number added if that is taken.
+        return self._slots(f"{path.name}*").get(path)
+
+    def _slots(self, pattern: str = "*") -> dict[Path, Path]:
+        """Each registered worktree of the pool, with its git folder."""
+        slots = {}
+        for pointer in self._git.folder.glob(f"worktrees/{pattern}/gitdir"):
+            with suppress(OSError):
+                path = (pointer.parent / os.fsdecode(pointer.read_bytes().strip())).parent
+                if path.parent.resolve() == self._root.resolve():
+                    slots[self._root / path.name] = pointer.parent
+        return slots
+
+
+def issue_file(git: Git, id: str, suffix: str = "") -> Path:
+    """`.worktree/ID` or a file beside it, in a folder that git ignores."""
+    folder = git.root / ".worktree"
+    ignore = folder / ".gitignore"
+    if not ignore.exists() or not ignore.stat().st_size:
+        folder.mkdir(exist_ok=True)
+        ignore.write_text("*\n")
+    return folder / f"{id}{suffix}"
+
+
+def _taken(folder: Path | None) -> bool:
+    """Leased, or locked by a person with `git worktree lock`."""
+    if not folder:
+        return False
+    return bool(_read(folder)) or all((folder / n).exists() for n in ("locked", "autofix-index"))
+
+
+def _read(folder: Path) -> Lease | None:
+    try:
+        return Lease(**json.loads((folder / _LEASE).read_text()))
+    except FileNotFoundError:
+        return None
+
+
+def _write(folder: Path, lease: Lease) -> None:
+    draft = folder / f"{_LEASE}.new"
+    draft.write_text(json.dumps(asdict(lease)))
+    draft.replace(folder / _LEASE)

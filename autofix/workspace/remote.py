@@ -1,0 +1,174 @@
+"""The remote: its address, its base branch, and fetching and pushing."""
+
+import base64
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from autofix import secrets
+from autofix.config import Config
+from autofix.errors import AutofixError, Outage
+from autofix.workspace import process
+from autofix.workspace.git import Git, GitError
+
+_LAST_BASE = "refs/autofix/base"
+_PAUSES = (0.5, 2, None)
+_DENIED = re.compile(
+    r"could not read Username|Authentication failed|Permission denied|error: 40[134]"
+    r"|not found|does not appear to be a git repository|Host key verification",
+)
+
+
+class PushRejected(GitError):
+    """By a rule of the remote, or because someone else has pushed since we looked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    scheme: str
+    """`ssh`, `https`, `http`, `git`, or `file` for a path."""
+    host: str = ""
+    port: int | None = None
+    path: str = ""
+
+    @property
+    def origin(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.scheme}://{host}" + (f":{self.port}" if self.port else "")
+
+
+def parse_address(url: str) -> Address:
+    if scp := re.fullmatch(r"(?:[^/@]+@)?([^/:]+):(?!//)(.*)", url):
+        return Address("ssh", scp[1], None, scp[2])
+    try:
+        parts = urlsplit(url if "://" in url else "file:")
+        scheme = "ssh" if "ssh" in parts.scheme else parts.scheme
+        if scheme != "ssh":
+            secrets.remember(unquote(parts.password or ""), parts.password or "")
+        return Address(scheme, parts.hostname or "", parts.port, parts.path)
+    except ValueError as error:
+        raise AutofixError(f"the remote's URL {secrets.mask(url)} is not valid") from error
+
+
+class Remote:
+    """Without a remote, the repository stands in for it, and its branches count as pushed."""
+
+    def __init__(self, git: Git, config: Config) -> None:
+        self._git, self._config = git, config
+        names = git("remote").split()
+        if config.remote not in names and (names or "remote" in config.model_fields_set):
+            raise AutofixError(
+                f'there is no git remote "{config.remote}" (found: {", ".join(names) or "none"}). '
+                'Set "remote" in autofix.toml.'
+            )
+        self.name = config.remote if names else None
+        self._refs = f"refs/remotes/{self.name}/" if self.name else "refs/heads/"
+        self.base = config.base or self._last_known_base()
+        """The branch that fixes start from and are proposed to."""
+
+    @property
+    def base_name(self) -> str:
+        return f"{self.name}/{self.base}" if self.name else self.base
+
+    def addresses(self) -> list[Address]:
+        """As configured, and as `insteadOf` rewrites it for fetching and for pushing."""
+        if not self.name:
+            return []
+        urls = (
+            self._git.maybe("config", f"remote.{self.name}.url") or "",
+            self._git("remote", "get-url", self.name),
+            self._git("remote", "get-url", "--push", self.name),
+        )
+        return [parse_address(url) for url in dict.fromkeys(urls)]
+
+    def authenticate(self, token: str) -> None:
+        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        secrets.remember(login)
+        for origin in {a.origin for a in self.addresses() if a.scheme in ("http", "https")}:
+            # The empty values drop the header and the helpers that are already configured.
+            self._git.configure(
+                (f"http.{origin}/.extraheader", ""),
+                (f"http.{origin}/.extraheader", f"Authorization: Basic {login}"),
+                (f"credential.{origin}.helper", ""),
+            )
+
+    def tip(self, branch: str) -> str | None:
+        """As last fetched or pushed."""
+        return self._git.resolve(self._refs + branch)
+
+    def unmerged(self) -> dict[str, str]:
+        """The tip of each branch that is not part of the base."""
+        return self._git.branches(self._refs, f"--no-merged={self.base_commit()}")
+
+    def base_commit(self) -> str:
+        if commit := self.tip(self.base):
+            return commit
+        raise AutofixError(
+            f"the base branch {self.base_name} does not exist or has no commit. "
+            'Push or fetch it, or set "base" in autofix.toml.'
+        )
+
+    def fetch_base(self, *prefixes: str) -> None:
+        """Fetches the base, and the branches whose names start with one of `prefixes`."""
+        if self.name and not self._config.base:
+            listing = self._talk("ls-remote", "--symref", self.name, "HEAD")
+            if head := re.match(r"ref: refs/heads/(\S+)", listing):
+                self.base = head[1]
+                self._git("symbolic-ref", _LAST_BASE, self._refs + self.base)
+        self.fetch(self.base, *prefixes)
+
+    def fetch(self, *prefixes: str) -> None:
+        # Patterns, since git takes a missing branch that is named in full for an error.
+        if self.name:
+            specs = [f"+refs/heads/{prefix}*:{self._refs}{prefix}*" for prefix in prefixes]
+            options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--refmap=")
+            with self._git.exclusively():
+                self._talk("fetch", *options, "--no-recurse-submodules", self.name, *specs)
+
+    def verify_push(self, branch: str) -> None:
+        if self.name:
+            self._talk(
+                *self._push, "--dry-run", self.name, f"+{self.base_commit()}:refs/heads/{branch}"
+            )
+
+    def push(self, commit: str, branch: str, *, replacing: str | None, lfs: bool = False) -> None:
+        """Moves the branch, provided that it is still at `replacing` (None: that it is absent)."""
+        if not self.name:
+            return
+        if lfs:  # The hook that would upload them is off.
+            self._talk("lfs", "push", self.name, commit)
+        ref = f"refs/heads/{branch}"
+        lease = f"--force-with-lease={ref}:{replacing or ''}"
+        self._talk(*self._push, lease, self.name, f"{commit}:{ref}")
+        if self.tip(branch) != commit:  # A single-branch clone does not track it by itself.
+            self._git("update-ref", self._refs + branch, commit)
+
+    @property
+    def _push(self) -> tuple[str, ...]:
+        return ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+
+    def _talk(self, *args: str) -> str:
+        """A call over the network. All of ours are safe to repeat."""
+        for pause in _PAUSES:
+            code, out, said = self._git.attempt(*args)
+            if not code:
+                break
+            if rejected := re.search(r"^!\t\S+:refs/heads/(\S+)\t(.*)", out, re.MULTILINE):
+                branch, why = rejected.groups()
+                raise PushRejected(f"push of {branch}", f"{why} {said}")
+            if pause is None or _DENIED.search(said):
+                raise Outage(
+                    f'cannot reach the remote "{self.name}": {GitError(args[0], said)} '
+                    "Check its URL, the network, and the token or SSH key."
+                )
+            process.pause(pause)
+        return out
+
+    def _last_known_base(self) -> str:
+        heads = (_LAST_BASE, self._refs + "HEAD") if self.name else ()
+        for head in heads:
+            target = self._git.maybe("symbolic-ref", "--quiet", head) or ""
+            if target.startswith(self._refs):
+                return target.removeprefix(self._refs)
+        current = self._git("branch", "--show-current")
+        return next((name for name in ("main", "master", current) if self.tip(name)), "main")

@@ -1,0 +1,119 @@
+"""The bubblewrap command line that contains an agent, setup or a check."""
+
+import logging
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from autofix import secrets
+from autofix.config import Config
+from autofix.errors import AutofixError
+from autofix.workspace import process
+from autofix.workspace.git import Git, to_bytes, to_text
+
+_ISOLATION = (
+    *("--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    *("--tmpfs", "/tmp", "--tmpfs", "/run"),
+)
+_LOGINS = (
+    *("~/.ssh", "~/.gnupg", "~/.git-credentials", "~/.netrc", "~/.config/hub", "$SSH_AUTH_SOCK"),
+    *("~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR"),
+    *("~/.config/git/credentials", "$XDG_CONFIG_HOME/git/credentials"),
+)
+PACKAGE_CACHES = (
+    *("~/.cache", "$XDG_CACHE_HOME", "$PIP_CACHE_DIR", "$UV_CACHE_DIR", "~/.local/share/uv/python"),
+    *("~/.npm", "$npm_config_cache", "~/.local/share/pnpm/store", "$PNPM_HOME/store"),
+    *("~/.yarn/berry", "~/.bun/install/cache", "~/.m2/repository", "~/.gradle/caches"),
+    *("~/.cargo/registry", "~/.cargo/git", "~/go/pkg", "$GOMODCACHE"),
+)
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    program: str
+    visible: Sequence[Path]
+    writable: Sequence[Path]
+    covers: Mapping[Path, str]
+    """What stands in place of each path that holds a secret."""
+
+    def wrap(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        writable: Iterable[Path],
+        read_only: Iterable[Path],
+    ) -> list[str]:
+        # /tmp and /run are private. Whatever the command names there is put back, read-only.
+        named = "\0".join([*argv, *env.values(), *map(str, self.visible), str(Path(__file__))])
+        visible = {
+            *re.findall(r"(?<![\w.])/tmp/[^/\0\s:;'\"]+", named),
+            *(entry for entry in env.get("PATH", "").split(":") if entry.startswith("/run/")),
+            *map(str, self.visible),
+        }
+        # Later mounts win.
+        mounts = [("--ro-bind-try", path, path) for path in sorted(visible)]
+        for option, paths in (
+            ("--bind-try", (*self.writable, *writable)),
+            ("--ro-bind-try", read_only),
+        ):
+            mounts += [(option, str(path.resolve()), str(path.resolve())) for path in paths]
+        words = [word for mount in mounts for word in mount]
+        for path, cover in self.covers.items():
+            if path.exists():
+                words += (
+                    ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", cover, str(path)]
+                )
+        return [self.program, *_ISOLATION, *words, "--chdir", str(cwd), "--", *argv]
+
+
+def open_sandbox(config: Config, git: Git, hidden: Iterable[Path]) -> Sandbox | None:
+    if config.sandbox == "off":
+        return None
+    program = shutil.which("bwrap")
+    problem = "bubblewrap (bwrap) is not installed"
+    if program:
+        probe = process.run(
+            [program, *_ISOLATION, "--", "/bin/sh", "-c", ":"], cwd=Path("/"), timeout=20
+        )
+        if probe.ok:
+            covers = {path.resolve(): os.devnull for path in (*hidden, *expand(_LOGINS))}
+            return Sandbox(
+                program,
+                visible=(git.root, git.folder, Path("/etc/resolv.conf").resolve()),
+                writable=[git.root / path for path in expand(config.sandbox_writable)],
+                covers=covers | _configs_without_logins(git),
+            )
+        problem = f"bubblewrap cannot start ({probe.last_line})"
+    if config.sandbox == "on":
+        raise AutofixError(f'sandbox = "on", but {problem}. Install it, or set sandbox = "auto".')
+    logging.getLogger("autofix").warning(
+        f'{problem}, so agents and checks run with no sandbox. sandbox = "off" silences this.'
+    )
+    return None
+
+
+def expand(paths: Iterable[str]) -> list[Path]:
+    """Fills in `~` and variables. A path with an unset variable is left out."""
+    filled = (os.path.expandvars(path) for path in paths)
+    return [Path(path).expanduser() for path in filled if path and "$" not in path]
+
+
+def _configs_without_logins(git: Git) -> dict[Path, str]:
+    """A remote's URL may hold a token, and CI checkouts keep theirs in `http.extraheader`."""
+    origins = re.findall(r"(?:^|\0)file:([^\0]+)", git("config", "--list", "-z", "--show-origin"))
+    covers = {}
+    for number, origin in enumerate(dict.fromkeys(origins)):
+        path = (git.root / origin).resolve()
+        text = to_text(path.read_bytes()) if path.is_file() else ""
+        clean = secrets.mask(re.sub(r"(?im)^\s*extraheader\s*=.*$", "", text))
+        if clean != text:
+            cover = git.folder / "autofix" / f"config-{number}-without-logins"
+            cover.write_bytes(to_bytes(clean))
+            covers[path] = str(cover)
+    return covers

@@ -1,0 +1,142 @@
+"""Reads, compares and builds trees in the object store, without a worktree."""
+
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from autofix import secrets
+from autofix.model import Candidate
+from autofix.workspace.git import Git, fields, to_text
+
+_ABSENT, _SYMLINK, _SUBMODULE = "000000", "120000", "160000"
+
+
+class Files:
+    """The files of one commit or tree. `name` is what messages call it."""
+
+    def __init__(self, git: Git, tree: str, name: str = "") -> None:
+        self._git, self._tree, self.name = git, tree, name
+
+    @cached_property
+    def blobs(self) -> dict[str, str]:
+        listing = self._git("ls-tree", "-r", "-z", "--full-tree", self._tree)
+        return {path: sha for sha, path in re.findall(r" blob (\w+)\t([^\0]+)", listing)}
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return set(fields(self._git("ls-tree", "-rdz", "--name-only", "--full-tree", self._tree)))
+
+    def has(self, path: str) -> bool:
+        return path in self.blobs or self.is_folder(path)
+
+    def is_folder(self, path: str) -> bool:
+        return path not in self.blobs and (path in self._folders or path == ".")
+
+    def read(self, path: str) -> str:
+        return to_text(self._git.read(self.blobs[path])) if path in self.blobs else ""
+
+    def nearest(self, path: str, *names: str) -> Iterator[PurePosixPath]:
+        """The files of these names beside `path` and above it, closest first."""
+        for folder in PurePosixPath(path).parents:
+            yield from (folder / name for name in names if str(folder / name) in self.blobs)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file of a diff. A rename is a deletion and an addition."""
+
+    git: Git
+    path: str
+    old_mode: str
+    new_mode: str
+    old_sha: str
+    new_sha: str
+
+    @property
+    def added(self) -> bool:
+        return self.old_mode == _ABSENT
+
+    @property
+    def deleted(self) -> bool:
+        return self.new_mode == _ABSENT
+
+    @property
+    def is_link(self) -> bool:
+        return self.new_mode == _SYMLINK
+
+    @property
+    def growth(self) -> int:
+        """In bytes, found without reading either side."""
+        sides = ((self.old_mode, self.old_sha), (self.new_mode, self.new_sha))
+        old, new = (0 if m in (_ABSENT, _SUBMODULE) else self.git.size(sha) for m, sha in sides)
+        return new - old
+
+    @cached_property
+    def old(self) -> str:
+        return self._content(self.old_mode, self.old_sha)
+
+    @cached_property
+    def new(self) -> str:
+        return self._content(self.new_mode, self.new_sha)
+
+    def _content(self, mode: str, sha: str) -> str:
+        return "" if mode in (_ABSENT, _SUBMODULE) else to_text(self.git.read(sha))
+
+
+def changes(git: Git, candidate: Candidate) -> list[Change]:
+    raw = fields(git("diff-tree", "-r", "-z", "--no-renames", candidate.base, candidate.tree))
+    return [
+        Change(git, path, *header[1:].split()[:4])
+        for header, path in zip(raw[::2], raw[1::2], strict=True)
+    ]
+
+
+def patch(git: Git, candidate: Candidate) -> str:
+    text = git("diff-tree", "-r", "-M", "--patch", "--binary", candidate.base, candidate.tree)
+    return text and text + "\n"
+
+
+def redacted(diff: str) -> str:
+    """Masks the secrets that a patch adds. A patch that adds none still applies."""
+
+    def hide(added: re.Match[str]) -> str:
+        return secrets.mask(added[0]) if secrets.find(added[0]) else added[0]
+
+    return re.sub(r"(?m)(?:^\+.*\n)+", hide, diff)
+
+
+def graft(git: Git, base: str, applied: Sequence[Change]) -> str:
+    """The tree of `base` with only these changes."""
+    return with_entries(git, base, [(c.new_mode, c.new_sha, c.path) for c in applied])
+
+
+def with_entries(git: Git, base: str, entries: Sequence[tuple[str, str, str]]) -> str:
+    """The tree of `base` with each (mode, object, path) put in."""
+    with _index(git, base) as env:
+        lines = "".join(f"{mode} {sha}\t{path}\0" for mode, sha, path in entries)
+        git("update-index", "-z", "--index-info", stdin=lines, env=env)
+        return git("write-tree", env=env)
+
+
+def apply(git: Git, base: str, diff: str) -> str:
+    """The tree of `base` with a patch applied."""
+    with _index(git, base) as env:
+        git("apply", "--cached", "--allow-empty", "--whitespace=nowarn", stdin=diff, env=env)
+        return git("write-tree", env=env)
+
+
+def merge(git: Git, ours: str, theirs: str) -> str | None:
+    """The tree that merging two commits gives; None if they conflict."""
+    return git.maybe("merge-tree", "--write-tree", "--no-messages", ours, theirs)
+
+
+@contextmanager
+def _index(git: Git, tree: str) -> Iterator[dict[str, str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        git("read-tree", tree, env=env)
+        yield env
