@@ -52,9 +52,13 @@ def make(session: Session, jobs: Sequence[Job], branch: Branch) -> None:
 
 
 def publish(
-    session: Session, jobs: Sequence[Job], branch: Branch, pull: PullRequest | None = None
+    session: Session,
+    jobs: Sequence[Job],
+    branch: Branch,
+    pull: PullRequest | None = None,
+    others: Sequence[description.Delivery] = (),
 ) -> None:
-    """One pull request for the jobs that passed. `pull` is updated in place of a new one."""
+    """One pull request for the jobs that passed; or `pull`, which delivers `others` too."""
     ready = [job for job in jobs if not job.outcome]
     if not ready:
         return
@@ -64,7 +68,7 @@ def publish(
             job.step("publish", job.delivery.fix.attempts)
         branch.push()
         ready[-1].commit = branch.local
-        deliveries = [job.delivery for job in ready]
+        deliveries = [*others, *(job.delivery for job in ready)]
         proposal = description.propose(deliveries, branch.name, session.project.remote.base)
         pull = session.forge.update(pull, proposal) if pull else session.forge.open(proposal)
         if proposal.draft and not pull.draft:  # An adopted one must not say more than we know.
