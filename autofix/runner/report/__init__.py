@@ -1,0 +1,1 @@
+"""`autofix report`: one run, read from the journal, as a page or as Markdown."""

@@ -1,0 +1,51 @@
+"""A patch as a page shows it: masked, sorted into kinds of lines, and cut to the room there is."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from autofix import secrets
+
+_LONGEST_LINE = 400
+_LEAST_WEIGHT = 40
+"""A line costs a browser this many characters' worth, however short it is."""
+_FILE_HEADER = re.compile(rb"\n--- .*\n\+\+\+ .*\n@@ ")
+_NOTE = ("new file", "deleted file", "old mode", "new mode", "rename ")
+_KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
+
+
+@dataclass(frozen=True)
+class Diff:
+    added: int
+    removed: int
+    lines: list[tuple[str, str]]
+    """The kind and the text of each."""
+    cut: bool
+
+
+def read_diff(patch: bytes, room: int) -> Diff:
+    headers = len(_FILE_HEADER.findall(patch))
+    added, removed = (patch.count(sign) - headers for sign in (b"\n+", b"\n-"))
+    # Whole lines only: half of a secret would not be known for one.
+    head = patch[: patch.rfind(b"\n", 0, room * 2) + 1]
+    lines: list[tuple[str, str]] = []
+    for kind, text in _lines(secrets.mask(head.decode(errors="replace"))):
+        shown = text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + " …"
+        room -= max(len(shown), _LEAST_WEIGHT)
+        if room < 0:
+            break
+        lines.append((kind, shown))
+    return Diff(added, removed, lines, cut=room < 0 or len(head) < len(patch))
+
+
+def _lines(patch: str) -> Iterator[tuple[str, str]]:
+    in_hunk = False
+    for line in patch.split("\n")[:-1]:
+        if line.startswith("diff --git "):
+            in_hunk = False
+            same = re.fullmatch(r'diff --git "?a/(.+) "?b/\1', line)
+            yield "file", same[1].removesuffix('"') if same else line.removeprefix("diff --git ")
+        elif in_hunk := in_hunk or line.startswith("@@ "):
+            yield _KINDS.get(line[:1], "same"), line.removesuffix("\r")
+        elif line.startswith((*_NOTE, "GIT binary patch")):
+            yield "hunk", line

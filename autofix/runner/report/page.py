@@ -1,0 +1,45 @@
+"""The report as one HTML file, which needs no script and nothing from outside."""
+
+import re
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from autofix import __version__
+from autofix.errors import AutofixError
+from autofix.runner.report import figures, sections
+from autofix.runner.report.record import Run
+
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def write(run: Run, path: Path) -> None:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("page.html").render(
+        run=run,
+        say=sections,
+        figures=figures,
+        anchors={item.id: f"issue-{index}" for index, item in enumerate(run.items)},
+        version=__version__,
+    )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise AutofixError(
+            f"cannot write {path}: {error.strerror}. Name another file with --output."
+        ) from error
+
+
+def _visible(value: object) -> object:
+    """Spells out the characters that could hide or reorder text, as in a diff."""
+    if type(value) is not str:  # What a macro returns has been through here.
+        return value
+    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], value)
