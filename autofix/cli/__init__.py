@@ -5,7 +5,7 @@ import sys
 import click
 
 from autofix import __version__
-from autofix.cli import batch, manual, report, setup, upkeep
+from autofix.cli import batch, heal, manual, report, setup, upkeep
 from autofix.cli.options import place_options
 
 
@@ -19,7 +19,7 @@ def autofix() -> None:
     """Turn a backlog of issues into pull requests that carry their evidence."""
 
 
-for module in (batch, manual, upkeep, report, setup):
+for module in (batch, manual, upkeep, report, setup, heal):
     for command in module.COMMANDS:
         autofix.add_command(command)
 

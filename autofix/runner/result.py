@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autofix.model import Decision, Issue, Outcome
+from autofix.model import Decision, Fix, Issue, Outcome
 
 JSON_VERSION = 1
 _MOST_IDS = 20
@@ -71,6 +71,26 @@ def reason_of(outcome: Outcome) -> str:
     if outcome.kind == "validated":
         return "not published; a later run publishes it"
     return outcome.error or "; ".join(outcome.decision.reasons)
+
+
+def verdict_lines(fix: Fix, draft_reasons: Sequence[str]) -> Iterator[str]:
+    """For a person who is about to decide."""
+    verdict = fix.verdict
+    assert verdict
+    if verdict.failure:
+        yield from (f"Failed: {verdict.failure}", verdict.feedback)
+        return
+    yield f"Passed. Evidence: {verdict.evidence}"
+    for check in verdict.checks:
+        ran = f": {check.command} ({check.seconds:.1f} s)" if check.command else ""
+        yield f"  {check.result:<8}  {check.name}{ran}"
+    for label, tests in (
+        ("red to green", verdict.proving),
+        ("already failing", verdict.already_failing),
+        ("flaky", verdict.flaky),
+    ):
+        yield from (f"  {label}: {test}" for test in tests[:_MOST_IDS])
+    yield from (f"It will be a draft: {reason}" for reason in draft_reasons)
 
 
 def assessment(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:

@@ -77,16 +77,23 @@ class Workshop:
     ) -> Fix:
         """With a `message`, the agent is asked at least once, even if `fix` has passed."""
         failed: dict[str, Verdict] = {}
-        asked = fix.attempts if message else -1
+        start = fix.candidate
+        if message:
+            fix = self._edit(worktree, task, fix, crew, witness, message)
         while True:
-            begun = fix.attempts or fix.candidate.tree != worktree.base_tree
-            if fix.verdict is None and begun and fix.attempts != asked:
+            if fix.verdict is None and message and fix.candidate == start:
+                fix = replace(fix, verdict=Verdict("no change: the request was not acted on"))
+            elif fix.verdict is None and _has_begun(worktree, fix):
                 fix = _unless_flaky(self.validate(worktree, task, fix, witness), failed)
                 witness.keep(fix)
-            if fix.attempts != asked and (fix.passed or fix.attempts >= attempts):
+            if fix.passed or fix.attempts >= attempts:
                 return fix
             fix = self._edit(worktree, task, fix, crew, witness, message)
-            witness.keep(fix)
+
+    def lay_out(self, worktree: Worktree, fix: Fix) -> None:
+        """Puts the edits so far into the worktree, for whoever goes on with them."""
+        with suppress(SetupFailed):  # Mending that may be the work that is left.
+            worktree.prepare(fix.candidate.tree)
 
     def validate(self, worktree: Worktree, task: Task, fix: Fix, witness: Witness) -> Fix:
         witness.step("validate", fix.attempts)
@@ -111,9 +118,8 @@ class Workshop:
         attempt, allowance = fix.attempts + 1, witness.allowance(fix)
         witness.step("agent", attempt)
         worktree.shell.note(f"attempt {attempt}")
-        if fix.attempts or fix.candidate.tree != worktree.base_tree:
-            with suppress(SetupFailed):  # The agent may be about to mend just that.
-                worktree.prepare(fix.candidate.tree)
+        if _has_begun(worktree, fix):
+            self.lay_out(worktree, fix)
         text = prompt.fix_prompt(
             task,
             proof=self._config.require_proof,
@@ -131,15 +137,18 @@ class Workshop:
         if reply.over_budget:
             witness.keep(replace(fix, verdict=Verdict("the agent was stopped by the budget")))
             raise Postponed("the agent reached budget.issue_usd or budget.run_usd")
-        if not reply.error:
+        if reply.error:
+            worktree.shell.note(reply.error)
+            # An error that changed nothing should not hide why the attempt before it failed.
+            standing = before.verdict if not (changed or before.passed) else None
+            verdict = standing or Verdict(secrets.mask(reply.error), excerpt(reply.text, 2000))
+            fix = replace(fix, attempts=attempt, verdict=verdict)
+        else:
             said = secrets.mask(reply.text).strip().rpartition("\n")[2]
             summary = said if changed or not fix.summary else fix.summary
-            return replace(fix, attempts=attempt, summary=summary, verdict=None)
-        # An error that changed nothing should not hide why the attempt before it failed.
-        standing = before.verdict if before.verdict and not (changed or before.passed) else None
-        verdict = standing or Verdict(secrets.mask(reply.error), excerpt(reply.text, 2000))
-        worktree.shell.note(reply.error)
-        return replace(fix, attempts=attempt, verdict=verdict)
+            fix = replace(fix, attempts=attempt, summary=summary, verdict=None)
+        witness.keep(fix)
+        return fix
 
     def _conventions(self, worktree: Worktree) -> str:
         """From the base, which no agent has edited. A link between the two files is left out."""
@@ -148,6 +157,10 @@ class Workshop:
         blobs = dict.fromkeys(entry.split()[2] for entry in entries if entry.startswith("100"))
         texts = (git.read(blob).decode(errors="replace") for blob in blobs)
         return "\n\n".join(texts)[:_LONGEST_CONVENTIONS]
+
+
+def _has_begun(worktree: Worktree, fix: Fix) -> bool:
+    return fix.attempts > 0 or fix.candidate.tree != worktree.base_tree
 
 
 def _pay(fix: Fix, reply: Reply, witness: Witness) -> Fix:

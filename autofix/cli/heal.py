@@ -1,0 +1,14 @@
+"""`autofix heal`: the other sources of tasks."""
+
+import click
+
+from autofix.cli.heal_ui import ui
+
+
+@click.group(epilog="Example: autofix heal ui pr")
+def heal() -> None:
+    """Turn a failed check or a broken locator into a verified patch."""
+
+
+heal.add_command(ui)
+COMMANDS = (heal,)

@@ -1,0 +1,1 @@
+"""Other sources of tasks: failed CI checks and broken UI locators."""
