@@ -160,6 +160,18 @@ class PullRequest:
 
 
 @dataclass(frozen=True, slots=True)
+class Clash:
+    """Why a fix cannot be merged together with that of issue `id`."""
+
+    id: str
+    files: tuple[str, ...] = ()
+    """Where the two conflict."""
+    failure: str | None = None
+    """What fails when they merge cleanly."""
+    tests: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """How one issue ended in one run."""
 
@@ -176,3 +188,4 @@ class Outcome:
     branch: str | None = None
     commit: str | None = None
     pull: PullRequest | None = None
+    conflicts_with: tuple[Clash, ...] = ()

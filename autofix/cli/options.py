@@ -72,7 +72,7 @@ def _exit_status(function: Callable[[], int | None]) -> int:
     except (AutofixError, OSError) as error:
         output.note(f"error: {error}")
         return 2
-    except (KeyboardInterrupt, Interrupted, click.Abort):
+    except (KeyboardInterrupt, Interrupted):
         output.note("interrupted")
         return 130
 

@@ -81,4 +81,7 @@ def _say(text: str, *, fg: str | None = None, bold: bool = False, dim: bool = Fa
 
 
 def _ask(question: str, default: str | None = None) -> str:
-    return str(click.prompt(question, default, show_default=False, err=True))
+    try:
+        return str(click.prompt(question, default, show_default=False, err=True))
+    except click.Abort as abort:  # Ctrl-C or Ctrl-D, which click hands on as an ordinary error.
+        raise KeyboardInterrupt from abort
