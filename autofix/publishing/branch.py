@@ -36,11 +36,18 @@ class Branch:
             c for c in self.commits if (c.candidate, c.task_digest) == (fix.candidate, task.digest)
         )
         earlier = sorted((commit.sha for commit in same), key=lambda sha: sha != self.pushed)
-        self.local = (
+        commit = (
             earlier[0] if earlier else self._committer.commit(fix.candidate, message(task, fix))
         )
-        self._git.set_branch(self.name, self.local)
-        return self.local
+        ref = f"refs/heads/{self.name}"
+        if self._git.attempt("update-ref", ref, commit, self.local or "")[0]:
+            # Someone has moved it while the agent worked.
+            self.local = self._git.resolve(ref)
+            self.commits = self._own_commits(self.pushed, self.local)
+            self.require_ours()
+            self._git.set_branch(self.name, commit)
+        self.local = commit
+        return commit
 
     def push(self) -> None:
         assert self.local

@@ -32,7 +32,8 @@ class Site:
 def find_site(config: Config, remote: Remote) -> Site | None:
     """None means the `local` forge."""
     settings = config.forge
-    addresses = [address for address in remote.addresses() if address.scheme != "file"]
+    known = remote.addresses()
+    addresses = [address for address in known if address.scheme != "file"]
     if settings.kind == "local" or not (settings.kind or addresses):
         return None
     if not remote.name:
@@ -40,6 +41,8 @@ def find_site(config: Config, remote: Remote) -> Site | None:
     hosts = {address: _real_host(address) for address in addresses}
     public = [address for address, host in hosts.items() if host == _GITHUB]
     if not settings.kind and not public:
+        if known[-1].scheme == "file":  # What looked like a host is short for a path.
+            return None
         raise AutofixError(
             f'the remote "{remote.name}" is on {addresses[-1].host}, which is not {_GITHUB}. In '
             'autofix.toml set forge.kind to "github" (GitHub Enterprise) or "local" (branches only).'

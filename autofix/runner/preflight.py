@@ -1,5 +1,7 @@
 """Finds what would fail every issue, before any agent is paid."""
 
+from pathlib import PurePosixPath
+
 from autofix.errors import AutofixError
 from autofix.runner.project import log
 from autofix.runner.session import Session
@@ -32,9 +34,9 @@ def _require_usable_prefix(session: Session) -> None:
     prefix, git = session.config.branch_prefix, session.git
     if prefix.startswith("-") or git.attempt("check-ref-format", f"refs/heads/{prefix}x")[0]:
         raise AutofixError(f'branch_prefix "{prefix}" cannot start the name of a git branch')
-    folder = prefix.rpartition("/")[0]
-    if folder and (git.resolve(f"refs/heads/{folder}") or session.project.remote.tip(folder)):
-        raise AutofixError(
-            f'a branch named "{folder}" exists, so git can make none under "{prefix}". '
-            'Rename it, or set another "branch_prefix" in autofix.toml.'
-        )
+    for folder in map(str, PurePosixPath(f"{prefix}x").parents[:-1]):
+        if git.resolve(f"refs/heads/{folder}") or session.project.remote.tip(folder):
+            raise AutofixError(
+                f'a branch named "{folder}" exists, so git can make none under "{prefix}". '
+                'Rename it, or set another "branch_prefix" in autofix.toml.'
+            )

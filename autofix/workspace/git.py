@@ -28,6 +28,8 @@ _SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "core.ignoreStat": "false",
+    "core.trustCtime": "true",
+    "core.checkStat": "default",
     "core.sparseCheckout": "false",
     "core.splitIndex": "false",
     "core.safecrlf": "false",
@@ -46,6 +48,7 @@ _NO_PROMPTS = {
     "GIT_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
+    "GPG_TTY": os.devnull,
 }
 # Set when autofix is started from a hook or an alias; they would redirect every call.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -86,7 +89,9 @@ class Git:
                 f"{start} is not in a git checkout ({error.said}). Go to one, or pass -C DIR."
             ) from error
         top, folder = found.split("\n")
-        return cls(Path(re.sub(rf"/{re.escape(POOL)}/\d+$", "", top)), Path(folder))
+        if leased := re.fullmatch(rf"(.+)/{re.escape(POOL)}/\d+", top):
+            return cls.discover(Path(leased[1]))
+        return cls(Path(top), Path(folder))
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """The output, less its last newline."""
@@ -175,6 +180,11 @@ def as_environment(settings: list[tuple[str, str]], first: int = 0) -> dict[str,
 def as_pattern(path: str) -> str:
     """A git pattern that matches this text alone."""
     return re.sub(r"[][*?\\]", r"\\\g<0>", path)
+
+
+def quoted(text: str) -> str:
+    """As git's configuration files have it."""
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
 
 
 def to_text(data: bytes) -> str:

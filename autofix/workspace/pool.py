@@ -3,9 +3,11 @@
 import itertools
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from autofix.config import Config
@@ -16,12 +18,13 @@ from autofix.workspace.git import POOL, Git, GitError, to_bytes
 from autofix.workspace.locks import try_lock
 from autofix.workspace.provisions import remove
 from autofix.workspace.shell import Shell
-from autofix.workspace.worktree import Worktree
+from autofix.workspace.twin import Twin
+from autofix.workspace.worktree import Worktree, link
 
 _LEASE = "autofix-lease.json"
 # Anything else in a worktree's git folder is left over from an agent or a crash.
 _KEPT = {"HEAD", "commondir", "gitdir", "modules", "refs", "reftable"}
-_KEPT |= {"autofix-index", "autofix-provisions.json"}
+_KEPT |= {"autofix-index", "autofix-provisions.json", "autofix-stamp"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class Lease:
 class Pool:
     def __init__(self, git: Git, config: Config, shell: Shell) -> None:
         self._git, self._config, self._shell = git, config, shell
-        self._root = git.root / POOL
+        self._root, self._twin = git.root / POOL, Twin(git)
 
     def file(self, id: str, suffix: str = "") -> Path:
         return issue_file(self._git, id, suffix)
@@ -47,27 +50,29 @@ class Pool:
     def lease(
         self, id: str, base: str, branch: str | None = None, *, by_person: bool = False
     ) -> Iterator[Worktree]:
-        """The caller prepares a tree in it. A person's lease outlasts a block that ends well."""
+        """The caller prepares a tree in it. Only a person gets the real branch and repository.
+
+        A person's lease outlasts a block that ends well.
+        """
         with self._free_slot() as path, self._log(id) as shell:
-            heads = self._git.branches("refs/heads/")
-            folder, lease = self._open(path, base), Lease(id, base, branch, heads.get(branch or ""))
+            folder, lease = self._open(path, base), Lease(id, base, None, None)
+            twin = None if by_person else partial(self._twin.make, folder / "twin", base, branch)
+            if by_person and branch:
+                lease = Lease(id, base, branch, self._git.resolve(f"refs/heads/{branch}"))
             _write(folder, lease)
             try:
-                self._point_head(folder, base, branch)
+                if by_person:
+                    self._point_head(folder, base, branch)
                 self.file(id).unlink(missing_ok=True)
                 self.file(id).symlink_to(path.relative_to(self._root.parent))
-                yield Worktree(
-                    self._git, self._config, folder, replace(shell, directory=path), base
-                )
+                shell = replace(shell, directory=path)
+                yield Worktree(self._git, self._config, folder, shell, base, twin)
                 lease = replace(lease, by_person=by_person)
             finally:
                 if lease.by_person:
                     _write(folder, lease)
                 else:
-                    head = self._git("branch", "--show-current", env={"GIT_DIR": str(folder)})
-                    self._release(folder, lease)
-                    if head and head != branch:  # The agent switched to it, and may have committed.
-                        self._git.set_branch(head, heads.get(head))
+                    self._release(path, folder, lease)
 
     @contextmanager
     def visit(self, id: str) -> Iterator[tuple[Worktree, Lease]]:
@@ -85,6 +90,7 @@ class Pool:
 
     def recover(self, giving_up: str | None = None) -> None:
         """Ends the leases of dead runs, and a person's lease of one id. Edits are saved first."""
+        self._follow_a_move()
         for path, folder, lease in self._leases():
             if lease.by_person and lease.id != giving_up and path.is_dir():
                 continue
@@ -129,21 +135,29 @@ class Pool:
     def _open(self, path: Path, base: str) -> Path:
         """The slot's git folder. A slot that is not whole is made again."""
         folder = self._folder(path)
-        if folder and path.is_dir() and (folder / "autofix-index").exists():
-            for entry in folder.iterdir():
-                if entry.name not in _KEPT:
-                    remove(entry)
-            remove(path / ".git")
-            (path / ".git").write_bytes(to_bytes(f"gitdir: {folder}\n"))
-            return folder
-        remove(path)
-        with self._git.exclusively():
-            if folder:
-                remove(folder)
-            self._git("worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), base)
-        folder = self._folder(path)
-        assert folder
+        if not (folder and path.is_dir() and (folder / "autofix-index").exists()):
+            remove(path)
+            with self._git.exclusively():
+                if folder:
+                    remove(folder)
+                self._git("worktree", "add", "-q", "--detach", "--no-checkout", str(path), base)
+            folder = self._folder(path)
+            assert folder
+        for entry in folder.iterdir():
+            if entry.name not in _KEPT:
+                remove(entry)
         return folder
+
+    def _follow_a_move(self) -> None:
+        """Git links a worktree by absolute paths, which break when the checkout is moved."""
+        for file in self._root.glob("*/.git"):
+            with suppress(OSError):
+                name = re.search(r"/worktrees/(\d+)(/twin)?$", os.fsdecode(file.read_bytes()))
+                pointer = self._git.folder / "worktrees" / (name[1] if name else "") / "gitdir"
+                old = pointer.parent / os.fsdecode(pointer.read_bytes().strip())
+                if old.match(f"{POOL}/{file.parent.name}/.git") and not old.parent.exists():
+                    pointer.write_bytes(to_bytes(f"{file}\n"))
+                    link(file.parent, pointer.parent)
 
     def _point_head(self, folder: Path, base: str, branch: str | None) -> None:
         env = {"GIT_DIR": str(folder)}
@@ -156,17 +170,24 @@ class Pool:
     def _rescue(self, path: Path, folder: Path, lease: Lease) -> None:
         for lock in folder.glob("*.lock"):
             lock.unlink()
+        saved = False
         if path.is_dir() and (folder / "autofix-index").exists():
             shell = replace(self._shell, directory=path)
             with suppress(GitError):
                 tree = Worktree(self._git, self._config, folder, shell, lease.base).snapshot()
                 self.save(lease.id, Candidate(lease.base, tree))
-        self._release(folder, lease)
+                saved = True
+        if lease.branch and not saved:  # A person's commits may be all that is left of their work.
+            tip = self._git.resolve(f"refs/heads/{lease.branch}")
+            lease = lease if tip == lease.base else replace(lease, branch_was=tip)
+        self._release(path, folder, lease)
 
-    def _release(self, folder: Path, lease: Lease) -> None:
-        self._point_head(folder, lease.base, None)
+    def _release(self, path: Path, folder: Path, lease: Lease) -> None:
         if lease.branch:
+            self._point_head(folder, lease.base, None)
             self._git.set_branch(lease.branch, lease.branch_was)
+        with suppress(OSError):  # The next lease mends a worktree that is gone or locked up.
+            link(path, folder)
         self.file(lease.id).unlink(missing_ok=True)
         (folder / _LEASE).unlink()
 

@@ -1,9 +1,12 @@
 """Runs a program under time limits, and leaves none of its children behind."""
 
 import os
+import re
+import resource
 import select
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -31,6 +34,7 @@ _LONGEST_KEY = 1 << 14
 _LONGEST_LINE = 4 << 20
 _TICK = 0.05
 _GRACE = 2.0
+_RLIMIT_LOCKS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +88,7 @@ def run(
     transcript = _Transcript(log)
     process = _start(argv, cwd, {**(os.environ if env is None else env), MARK: mark}, stdin)
     try:
+        _brand(process.pid, mark)
         for block in _read(process):
             pause(0)
             now = time.monotonic()
@@ -116,8 +121,9 @@ def end_marked(mark: str) -> None:
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                if process.environ().get(MARK, "").startswith(mark):
-                    found += [process, *process.children(recursive=True)]
+                if _is_branded(pid, mark) or process.environ().get(MARK, "").startswith(mark):
+                    family = (process, *process.children(recursive=True))
+                    found += [one for one in family if one.status() != psutil.STATUS_ZOMBIE]
         if not found:
             return
         for process in found:
@@ -125,6 +131,20 @@ def end_marked(mark: str) -> None:
                 # SIGTERM first: it lets git remove its lock files.
                 process.send_signal(signal.SIGTERM if turn < 10 else signal.SIGKILL)
         time.sleep(0.01)
+
+
+def _brand(pid: int, mark: str) -> None:
+    """A second mark, for daemons that empty their environment: a limit that Linux ignores."""
+    if sys.platform == "linux":
+        with suppress(OSError, ValueError):
+            resource.prlimit(pid, _RLIMIT_LOCKS, (int(mark[-15:], 16), resource.RLIM_INFINITY))
+
+
+def _is_branded(pid: int, mark: str) -> bool:
+    if sys.platform == "linux" and re.fullmatch(r"[\da-f]{32}\.[\da-f]{32}", mark):
+        with suppress(OSError):
+            return resource.prlimit(pid, _RLIMIT_LOCKS)[0] == int(mark[-15:], 16)
+    return False
 
 
 def _start(

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-_VERSION = 1
-_FOLDER = 0
+_VERSION = 2
+Mark = list[int]
 
 
 class Provisions:
@@ -18,7 +18,7 @@ class Provisions:
         self.inputs = ""
         """A hash of all that the commands depend on."""
         self.commands: list[str] = []
-        self.made: dict[str, int] = {}
+        self.made: dict[str, Mark] = {}
         with suppress(OSError, ValueError):
             version, *stored = json.loads(record.read_text())
             if version == _VERSION:
@@ -42,30 +42,33 @@ class Provisions:
                     intact.add(path)
                 else:
                     remove(Path(self._root, path))
-        # Python rewrites its caches as it goes, and does not miss them.
+        # Python rewrites its caches as it goes. A folder is not untracked once a fix adds to it.
         return all(
-            path in intact or mark == _FOLDER or path.endswith(".pyc")
+            path in intact
+            or "__pycache__" in path
+            or (stat.S_ISDIR(mark[0]) and Path(self._root, path).is_dir())
             for path, mark in self.made.items()
         )
 
-    def _walk(self, top: str) -> Iterator[tuple[str, int]]:
+    def _walk(self, top: str) -> Iterator[tuple[str, Mark]]:
         """Does not enter a folder that its caller has removed."""
         paths = [top.rstrip("/")]
         while paths:
             path = paths.pop()
             with suppress(FileNotFoundError):
                 info = os.lstat(self._root + path)
-                yield path, _mark(info)
+                yield path, mark_of(info)
                 if stat.S_ISDIR(info.st_mode):
                     paths += (f"{path}/{name}" for name in os.listdir(self._root + path))  # noqa: PTH208
 
 
-def _mark(info: os.stat_result) -> int:
+def mark_of(info: os.stat_result) -> Mark:
+    """Differs once a file has been touched in any way, or a folder's permissions have."""
     if stat.S_ISDIR(info.st_mode):
-        return _FOLDER
+        return [info.st_mode]
     # The change time cannot be forged, but it also moves when pnpm or uv link the file again.
     changed = info.st_ctime_ns if info.st_nlink == 1 else 0
-    return hash((info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, changed))
+    return [info.st_mode, hash((info.st_ino, info.st_size, info.st_mtime_ns, changed))]
 
 
 def remove(path: Path) -> None:

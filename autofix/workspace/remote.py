@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
@@ -9,9 +10,8 @@ from autofix import secrets
 from autofix.config import Config
 from autofix.errors import AutofixError, Outage
 from autofix.workspace import process
-from autofix.workspace.git import Git, GitError
+from autofix.workspace.git import Git, GitError, to_bytes, to_text
 
-_LAST_BASE = "refs/autofix/base"
 _PAUSES = (0.5, 2, None)
 _DENIED = re.compile(
     r"could not read Username|Authentication failed|Permission denied|error: 40[134]"
@@ -44,7 +44,9 @@ def parse_address(url: str) -> Address:
         parts = urlsplit(url if "://" in url else "file:")
         scheme = "ssh" if "ssh" in parts.scheme else parts.scheme
         if scheme != "ssh":
-            secrets.remember(unquote(parts.password or ""), parts.password or "")
+            # A token may stand in place of the user's name, which is never this long.
+            user = parts.username if parts.username and len(parts.username) >= 30 else ""
+            secrets.remember(unquote(parts.password or ""), parts.password or "", user)
         return Address(scheme, parts.hostname or "", parts.port, parts.path)
     except ValueError as error:
         raise AutofixError(f"the remote's URL {secrets.mask(url)} is not valid") from error
@@ -63,6 +65,9 @@ class Remote:
             )
         self.name = config.remote if names else None
         self._refs = f"refs/remotes/{self.name}/" if self.name else "refs/heads/"
+        self._last_base = git.folder / "autofix" / "base-v1"
+        if self.name:  # A mirror would refuse to push one branch.
+            git.configure((f"remote.{self.name}.mirror", "false"))
         self.base = config.base or self._last_known_base()
         """The branch that fixes start from and are proposed to."""
 
@@ -114,16 +119,18 @@ class Remote:
             listing = self._talk("ls-remote", "--symref", self.name, "HEAD")
             if head := re.match(r"ref: refs/heads/(\S+)", listing):
                 self.base = head[1]
-                self._git("symbolic-ref", _LAST_BASE, self._refs + self.base)
+                self._last_base.parent.mkdir(exist_ok=True)
+                self._last_base.write_bytes(to_bytes(self._refs + self.base))
         self.fetch(self.base, *prefixes)
 
     def fetch(self, *prefixes: str) -> None:
         # Patterns, since git takes a missing branch that is named in full for an error.
         if self.name:
             specs = [f"+refs/heads/{prefix}*:{self._refs}{prefix}*" for prefix in prefixes]
-            options = ("--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--refmap=")
+            options = ["--quiet", "--prune", "--no-write-fetch-head", "--refmap="]
+            options += ["--no-tags", "--no-prune-tags", "--no-recurse-submodules"]
             with self._git.exclusively():
-                self._talk("fetch", *options, "--no-recurse-submodules", self.name, *specs)
+                self._talk("fetch", *options, self.name, *specs)
 
     def verify_push(self, branch: str) -> None:
         if self.name:
@@ -165,9 +172,13 @@ class Remote:
         return out
 
     def _last_known_base(self) -> str:
-        heads = (_LAST_BASE, self._refs + "HEAD") if self.name else ()
-        for head in heads:
-            target = self._git.maybe("symbolic-ref", "--quiet", head) or ""
+        if self.name:
+            # The clone's own note of the remote's HEAD goes stale when the branch is renamed.
+            target = ""
+            with suppress(FileNotFoundError):
+                target = to_text(self._last_base.read_bytes())
+            if not target.startswith(self._refs):
+                target = self._git.maybe("symbolic-ref", "--quiet", self._refs + "HEAD") or ""
             if target.startswith(self._refs):
                 return target.removeprefix(self._refs)
         current = self._git("branch", "--show-current")

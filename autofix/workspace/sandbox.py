@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,7 @@ _ISOLATION = (
 )
 _LOGINS = (
     *("~/.ssh", "~/.gnupg", "~/.git-credentials", "~/.netrc", "~/.config/hub", "$SSH_AUTH_SOCK"),
-    *("~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR"),
+    *("~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "$GNUPGHOME"),
     *("~/.config/git/credentials", "$XDG_CONFIG_HOME/git/credentials"),
 )
 PACKAGE_CACHES = (
@@ -47,8 +48,10 @@ class Sandbox:
         cwd: Path,
         env: Mapping[str, str],
         writable: Iterable[Path],
-        read_only: Iterable[Path],
+        read_only: Sequence[Path],
     ) -> list[str]:
+        for path in read_only:
+            _reserve(path)
         # /tmp and /run are private. Whatever the command names there is put back, read-only.
         named = "\0".join([*argv, *env.values(), *map(str, self.visible), str(Path(__file__))])
         visible = {
@@ -102,6 +105,17 @@ def expand(paths: Iterable[str]) -> list[Path]:
     """Fills in `~` and variables. A path with an unset variable is left out."""
     filled = (os.path.expandvars(path) for path in paths)
     return [Path(path).expanduser() for path in filled if path and "$" not in path]
+
+
+def _reserve(path: Path) -> None:
+    """Only what exists can be mounted read-only, so an empty one takes the name."""
+    with suppress(OSError):  # It exists, or cannot be made inside the sandbox either.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if "." not in path.name:
+            path.mkdir()
+            return
+        with path.open("x") as file:
+            file.write("{}\n" if path.suffix == ".json" else "")
 
 
 def _configs_without_logins(git: Git) -> dict[Path, str]:

@@ -11,13 +11,14 @@ from typing import IO, Self
 
 from autofix import secrets
 from autofix.workspace import process
-from autofix.workspace.git import Git, as_environment, as_pattern
+from autofix.workspace.git import POOL, Git, as_environment, as_pattern, quoted, to_bytes
 from autofix.workspace.process import Finished
 from autofix.workspace.sandbox import Sandbox
 
 RAILS = Path(__file__).with_name("rails")
+_LOGINS = r"(GITHUB|GH)_\w*(TOKEN|PAT)|ACTIONS_\w*TOKEN\w*|AUTOFIX_AUDIT_KEY"
 _WITHHELD = re.compile(
-    r"(GITHUB|GH)_\w*(TOKEN|PAT)|GITHUB_(ENV|PATH|OUTPUT)|ACTIONS_\w*TOKEN\w*|AUTOFIX_AUDIT_KEY"
+    rf"{_LOGINS}|GITHUB_(ENV|PATH|OUTPUT)"
     r"|SSH_(AUTH_SOCK|AGENT_PID)|\w*ASKPASS\w*|TEMPORAL_\w+|OLDPWD|PWD"
     r"|GIT_(SSH\w*|ALLOW_PROTOCOL|CONFIG_(COUNT|KEY_\d+|VALUE_\d+|PARAMETERS))"
 )
@@ -55,7 +56,10 @@ class Shell:
         idle_timeout: float | None = None,
         on_line: Callable[[str], bool] | None = None,
     ) -> Finished:
-        """`writable` opens existing paths in the sandbox; `read_only` closes parts of them."""
+        """`writable` opens existing paths in the sandbox; `read_only` closes parts of them.
+
+        A `read_only` path that does not exist is made, empty, since only then can it be closed.
+        """
         env = {**self.environment, "PWD": str(self.directory), **(env or {})}
         if self.sandbox:
             env = {name: value for name, value in env.items() if name not in _SESSION}
@@ -97,7 +101,7 @@ class Shell:
 
     @contextmanager
     def on_rails(self, *, read_only: bool = False) -> Iterator[Self]:
-        """For an agent. Without a sandbox, `rm` and `git config` keep off the user's files."""
+        """For an agent. Without a sandbox, `rm` and `git config --global` keep off the user's files."""
         env = {**self.environment, "PYTHONDONTWRITEBYTECODE": "1"}
         with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:
             if not self.contained:
@@ -106,9 +110,23 @@ class Shell:
                     "AUTOFIX_WORKTREE": str(self.directory.resolve()),
                     "AUTOFIX_SCRATCH": str(Path(scratch).resolve()),
                     "TMPDIR": scratch,
-                    "GIT_CONFIG": f"{scratch}/gitconfig",
+                    "GIT_CONFIG_GLOBAL": _global_config(Path(scratch, "gitconfig"), env),
                 }
             yield replace(self, environment=env, read_only=read_only)
+
+
+def _global_config(path: Path, env: Mapping[str, str]) -> str:
+    """A file that reads as the user's own, and takes the writes."""
+    usual = (f"{env.get('XDG_CONFIG_HOME') or '~/.config'}/git/config", "~/.gitconfig")
+    chosen = [env["GIT_CONFIG_GLOBAL"]] if "GIT_CONFIG_GLOBAL" in env else usual
+    files = (file for file in chosen if file and ("HOME" in env or file[0] != "~"))
+    path.write_bytes(to_bytes("".join(f"[include]\npath = {quoted(file)}\n" for file in files)))
+    return str(path)
+
+
+def without_logins(dotenv: str) -> str:
+    """The text of a `.env` file, less the GitHub tokens and the audit key."""
+    return re.sub(rf"(?m)^[ \t]*(?:export +)?(?:{_LOGINS}) *=.*\n?", "", dotenv)
 
 
 def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
@@ -123,10 +141,16 @@ def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
     folder = as_pattern(str(git.folder))
     rails = [
         (f"includeIf.gitdir:{pattern}.path", str(RAILS / "gitconfig"))
-        for pattern in (folder, f"{folder}/worktrees/*")
+        for pattern in (folder, f"{folder}/worktrees/**")
     ]
-    # husky's install script would point every worktree, the user's too, at its hooks.
-    return kept | as_environment(rails) | {"GIT_TERMINAL_PROMPT": "0", "HUSKY": "0"}
+    fences = {
+        "GIT_TERMINAL_PROMPT": "0",
+        # If a worktree loses its `.git`, git must not climb to the user's checkout.
+        "GIT_CEILING_DIRECTORIES": str(git.root / POOL),
+        # husky's install script writes git's config, which a sandbox refuses.
+        "HUSKY": "0",
+    }
+    return kept | as_environment(rails) | fences
 
 
 def remember_secrets(variables: Iterable[tuple[str, str]]) -> None:

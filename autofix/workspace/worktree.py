@@ -1,9 +1,11 @@
 """One worktree: put a tree into it, and read back what was changed there."""
 
+import json
 import re
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -11,11 +13,12 @@ from pathlib import Path
 from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.model import digest
-from autofix.workspace.git import Git, fields, to_text
+from autofix.workspace.git import Git, fields, to_bytes, to_text
+from autofix.workspace.oddities import undo_oddities
 from autofix.workspace.process import Finished
-from autofix.workspace.provisions import Provisions, remove
+from autofix.workspace.provisions import Mark, Provisions, mark_of, remove
 from autofix.workspace.sandbox import PACKAGE_CACHES, expand
-from autofix.workspace.shell import RAILS, Shell, remember_secrets
+from autofix.workspace.shell import RAILS, Shell, remember_secrets, without_logins
 from autofix.workspace.trees import Files
 
 TOKEN_FILE = ".github_token"
@@ -38,34 +41,51 @@ class SetupFailed(AutofixError):
 class Worktree:
     """Uses an index of its own, so that nothing an agent does with git can hide a change."""
 
-    def __init__(self, git: Git, config: Config, folder: Path, shell: Shell, base: str) -> None:
+    def __init__(
+        self,
+        git: Git,
+        config: Config,
+        folder: Path,
+        shell: Shell,
+        base: str,
+        twin: Callable[[], Path] | None = None,
+    ) -> None:
+        """`twin` makes the git directory that commands in the worktree see, if not `folder`."""
         self.git, self.shell, self.path = git, shell, shell.directory
         self._config, self._folder, self.base_tree = config, folder, git.tree_of(base)
+        self._twin = twin
         self._provisions = Provisions(self.path, folder / "autofix-provisions.json")
-        self._index = folder / "autofix-index"
-        self._place = {"GIT_DIR": str(folder), "GIT_WORK_TREE": str(self.path)}
+        self._index, self._unsettled = folder / "autofix-index", folder / "autofix-unsettled.json"
+        self._submodules, self._has_attributes = _layout(git, self.base_tree)
 
     def prepare(self, tree: str, install: str | None = None) -> None:
-        """Leaves exactly `tree`, and what `copy`, `setup` and `install` make for it."""
+        """Leaves exactly `tree`, its submodules, and what `copy`, `setup` and `install` make."""
         provisions = self._provisions
         commands = [command for command in (self._config.setup, install) if command]
         untracked = self._check_out(tree)
-        inputs = self._inputs(tree) if commands or provisions.inputs or self._config.copied else ""
+        needs = commands or provisions.inputs or self._config.copied or self._submodules
+        inputs = self._inputs(tree) if needs else ""
         if inputs != provisions.inputs or not provisions.sweep(untracked):
             provisions.forget()
             provisions.sweep(untracked)
         pending = [command for command in commands if command not in provisions.commands]
-        if pending or inputs != provisions.inputs:
+        if not pending and inputs == provisions.inputs:
+            return
+        try:
+            self._read_tree(self.base_tree)
+            if not provisions.inputs:
+                self._fill_submodules()
+                self._copy()
             # Made on the base if that is the same to them: then it may serve the next issue.
-            if inputs == self._inputs(self.base_tree):
-                self._check_out(self.base_tree)
-            try:
-                self._provide(pending)
-            except SetupFailed:
-                provisions.forget()
-                provisions.sweep(self._check_out(tree))
-                raise
-            provisions.keep(inputs, provisions.commands + pending, self._check_out(tree))
+            if inputs != self._inputs(self.base_tree):
+                self._read_tree(tree)
+            self._set_up(pending)
+        except AutofixError:
+            provisions.forget()
+            provisions.sweep(self._check_out(tree))
+            raise
+        self._read_tree(tree)
+        provisions.keep(inputs, provisions.commands + pending, self._survey())
 
     def test(
         self, line: str, *, timeout: float, env: Mapping[str, str], writable: Sequence[Path] = ()
@@ -84,11 +104,11 @@ class Worktree:
 
     def snapshot(self) -> str:
         """The tree of all that is there now, less ignored files and what was provided."""
-        listing = self._git("ls-files", "-zmo", "--exclude-standard", "--exclude=__pycache__/")
         paths = [
             path
-            for path in dict.fromkeys(fields(listing))
-            if path not in self._provisions.made and not path.endswith("/")  # A nested repository.
+            for path in self._changed("--others", "--exclude-standard", "--exclude=__pycache__/")
+            if not path.endswith("/")  # A nested repository.
+            and not any((self.path / folder).is_symlink() for folder in Path(path).parents[:-1])
         ]
         if paths:
             options = ("--add", "--remove", "--replace", "-z", "--stdin")
@@ -97,26 +117,71 @@ class Worktree:
 
     def modified(self) -> tuple[str, ...]:
         """The files of the last prepared tree that are no longer as it has them."""
-        return tuple(fields(self._git("ls-files", "-zm")))
+        return tuple(self._changed())
+
+    def _changed(self, *options: str) -> list[str]:
+        unsettled = json.loads(self._unsettled.read_text()) if self._unsettled.exists() else {}
+        return [
+            path
+            for path in dict.fromkeys(fields(self._git("ls-files", "-zm", *options)))
+            if path not in self._provisions.made
+            and (path not in unsettled or unsettled[path] != self._mark(path))
+        ]
 
     def _check_out(self, tree: str) -> list[str]:
         """Returns what is untracked afterwards, ignored or not."""
-        self._git("read-tree", "--reset", "-u", tree)
-        remove(self._folder / "index")
-        shutil.copy2(self._index, self._folder / "index")
-        if (self.path / ".gitmodules").exists():
-            # Marking them active takes the place of `--init`, which would write the shared config.
-            there = ("-C", str(self.path), "-c", "submodule.active=.", "submodule", "--quiet")
-            self.git(*there, "update", "--checkout", "--recursive", "--force")
-            self.git(*there, "foreach", "--recursive", "git clean -qffdx")
-        return fields(self._git("ls-files", "-zo", "--directory"))
+        undo_oddities(self.path, self._folder / "autofix-stamp", self._provisions.made)
+        self._read_tree(tree)
+        return self._survey()
 
-    def _provide(self, commands: Sequence[str]) -> None:
+    def _read_tree(self, tree: str) -> None:
+        self._git("read-tree", "--reset", "-u", tree)
+        seen = self._twin() if self._twin else self._folder
+        link(self.path, seen)
+        remove(seen / "index")
+        shutil.copy2(self._index, seen / "index")
+
+    def _survey(self) -> list[str]:
+        """Lists what is untracked, and notes the files that git calls modified though they are not.
+
+        Those were committed before `.gitattributes` gave them other line endings or a filter.
+        """
+        options = ["--modified"] if self._has_attributes else []
+        listing = fields(self._git("ls-files", "-zto", "--directory", *options))
+        marks = {entry[2:]: self._mark(entry[2:]) for entry in listing if entry[0] == "C"}
+        self._unsettled.unlink(missing_ok=True)
+        if marks:
+            self._unsettled.write_text(json.dumps(marks))
+        return [*(entry[2:] for entry in listing if entry[0] == "?"), *self._submodules]
+
+    def _mark(self, path: str) -> Mark | None:
+        with suppress(OSError):
+            return mark_of((self.path / path).lstat())
+        return None
+
+    def _fill_submodules(self) -> None:
+        """As the base has them, so no agent chooses a URL. That makes local paths safe to allow."""
+        if self._submodules and (self.path / ".gitmodules").exists():
+            for index in self._folder.glob("modules/**/index"):
+                if index.is_file():  # An agent may have set flags in it.
+                    index.unlink()
+            # Marking them active takes the place of `--init`, which would write the shared config.
+            settings = ("-c", "submodule.active=.", "-c", "protocol.file.allow=always")
+            update = ("submodule", "--quiet", "update", "--recursive", "--force")
+            self.git("-C", str(self.path), *settings, *update, env=self._place)
+
+    def _copy(self) -> None:
         for source in self._copies():
             target = self.path / source.relative_to(self.git.root)
-            target.parent.mkdir(parents=True, exist_ok=True)
             if not target.exists():
-                shutil.copy2(source, target)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if ".env" in source.name:
+                    target.write_bytes(to_bytes(without_logins(to_text(source.read_bytes()))))
+                    shutil.copystat(source, target)
+                else:
+                    shutil.copy2(source, target)
+
+    def _set_up(self, commands: Sequence[str]) -> None:
         caches = expand(PACKAGE_CACHES)
         if commands and self.shell.contained:
             for cache in caches:
@@ -145,11 +210,30 @@ class Worktree:
                     re.findall(r"(\w+) *= *[\"']?([^\s\"']+)", to_text(file.read_bytes()))
                 )
         stamps = [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in copies]
-        return digest(setup, stamps, _manifests(self.git, tree, setup))
+        manifests = _manifests(self.git, tree, setup)
+        return digest(str(self.path), setup, stamps, manifests, self._submodules)
+
+    @property
+    def _place(self) -> dict[str, str]:
+        files = {"DIR": self._folder, "WORK_TREE": self.path, "INDEX_FILE": self._index}
+        return {f"GIT_{name}": str(path) for name, path in files.items()}
 
     def _git(self, *args: str, stdin: str = "") -> str:
-        env = {**self._place, "GIT_INDEX_FILE": str(self._index)}
-        return self.git("-C", str(self.path), *args, stdin=stdin, env=env)
+        return self.git("-C", str(self.path), *args, stdin=stdin, env=self._place)
+
+
+def link(worktree: Path, folder: Path) -> None:
+    """Names the git directory that commands in the worktree find."""
+    remove(worktree / ".git")
+    (worktree / ".git").write_bytes(to_bytes(f"gitdir: {folder}\n"))
+
+
+@lru_cache(maxsize=16)
+def _layout(git: Git, tree: str) -> tuple[dict[str, str], bool]:
+    """The commit of each submodule, and whether any folder has attributes."""
+    listing = git("ls-tree", "-r", "-z", "--full-tree", tree)
+    links = re.findall(r"160000 commit (\w+)\t([^\0]+)", listing)
+    return {path: commit for commit, path in links}, ".gitattributes\0" in listing
 
 
 @lru_cache(maxsize=256)
