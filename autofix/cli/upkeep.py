@@ -18,6 +18,17 @@ def sync(refresh: bool) -> int:
     return synced.exit_code
 
 
+@command("autofix status --json")
+def status() -> int:
+    """Say what runs now, and what needs a person. Changes nothing."""
+    from autofix.cli import output
+    from autofix.runner import status
+
+    found = status.patrol(open_project())
+    output.show(found.document(), found.summary())
+    return found.exit_code
+
+
 @command("autofix clean ISS-0026")
 @ids_argument
 def clean(ids: tuple[str, ...]) -> None:
@@ -43,9 +54,10 @@ def verify() -> int:
 
     count, problems = AuditLog(open_project().state).verify()
     document = {"version": JSON_VERSION, "ok": not problems, "entries": count, "problems": problems}
-    output.show(document, problems or [f"The audit log is whole: {count} entries."])
+    whole = f"The audit log is whole: {count} entries." if count else "The audit log is empty."
+    output.show(document, problems or [whole])
     return int(bool(problems))
 
 
 audit.add_command(verify)
-COMMANDS = (sync, clean, audit)
+COMMANDS = (sync, status, clean, audit)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from autofix.model import Proposal, PullRequest
+from autofix.publishing.commits import read_commits
 from autofix.workspace import trees
-from autofix.workspace.git import Git
+from autofix.workspace.git import POOL, Git
 from autofix.workspace.pool import issue_file
 from autofix.workspace.remote import Remote
 
@@ -19,6 +20,7 @@ class Local:
 
     def __init__(self, git: Git, remote: Remote, prefix: str) -> None:
         self._git, self._remote, self._prefix = git, remote, prefix
+        self._folder = (git.root / POOL).parent
 
     def verify(self) -> None:
         pass
@@ -29,7 +31,7 @@ class Local:
             pull = PullRequest(branch, "open", head=tip)  # Pushed, and not described.
         if not pull or not pull.head:
             return None
-        if merge := self._merge_of(pull.head):
+        if merge := self._merge_of(branch, pull.head):
             return replace(pull, state="merged", merge_commit=merge) if pull.body else None
         return pull if tip else replace(pull, state="closed")
 
@@ -38,22 +40,21 @@ class Local:
             return pull
         # A fresh checkout has no text file, and the branch may be gone.
         tip = self._remote.tip(name) or self._git.resolve(f"refs/heads/{name}")
-        id = name.removeprefix(self._prefix).removeprefix("batch-")
-        merge = self._merge_of(tip) if tip else self._mentioning(f"fix({id}): ")
-        if merge:
+        if merge := self._merge_of(name, tip):
             return PullRequest(name, "merged", head=tip, merge_commit=merge)
         return PullRequest(name, "closed", head=tip) if tip else None
 
     def open_pulls(self) -> list[PullRequest]:
-        texts = sorted(issue_file(self._git, "").glob("*.pr.md"))
+        texts = sorted(self._folder.glob("*.pr.md"))
         pulls = (self._read(self._prefix + path.name.removesuffix(".pr.md")) for path in texts)
         tips = self._remote.unmerged()
-        return [pull for pull in pulls if pull and tips.get(pull.branch) == pull.head]
+        pushed = (pull for pull in pulls if pull and tips.get(pull.branch) == pull.head)
+        return [pull for pull in pushed if not self._merge_of(pull.branch, pull.head)]
 
     def open(self, proposal: Proposal) -> PullRequest:
         head = self._remote.tip(proposal.branch)
         title = f"[Draft] {proposal.title}" if proposal.draft else proposal.title
-        path = self.file(proposal.branch)
+        path = issue_file(self._git, self.file(proposal.branch).name)
         draft = path.with_name(f"{path.name}.new")
         draft.write_text(f"# {title}\n\n{proposal.body}<!-- autofix v1 head {head} -->\n", "utf-8")
         draft.replace(path)
@@ -70,7 +71,7 @@ class Local:
         return self.open(replace(proposal, draft=proposal.draft or pull.draft))
 
     def file(self, branch: str) -> Path:
-        return issue_file(self._git, branch.removeprefix(self._prefix).replace("/", "-"), ".pr.md")
+        return self._folder / f"{branch.removeprefix(self._prefix).replace('/', '-')}.pr.md"
 
     def _read(self, branch: str) -> PullRequest | None:
         with suppress(FileNotFoundError):
@@ -79,20 +80,22 @@ class Local:
                 return PullRequest(branch, "open", bool(draft), title=title, body=body, head=head)
         return None
 
-    def _merge_of(self, head: str) -> str | None:
+    def _merge_of(self, branch: str, head: str | None) -> str | None:
         """The commit of the base that brought in `head`, by merge, rebase or squash."""
         git, base = self._git, self._remote.base_commit()
-        if not git.resolve(f"{head}^{{commit}}"):
-            return None
-        if git.is_ancestor(head, base):
-            return head
-        if git.is_ancestor(base, head) or not git.maybe("merge-base", base, head):
-            return None
-        if named := self._mentioning(f"Autofix-Tree: {git.tree_of(head)}", f"^{head}"):
+        subject = f"fix({branch.removeprefix(self._prefix).removeprefix('batch-')}): "
+        if not (head and git.resolve(f"{head}^{{commit}}")):
+            return self._mentioning([subject], base)
+        fork = git.maybe("merge-base", base, head)
+        if fork in (head, base, None):
+            return head if fork == head else None
+        # One commit of a shared branch does not stand for the others.
+        marks = [f"Autofix-Tree: {git.tree_of(head)}"]
+        marks += [] if branch.startswith(f"{self._prefix}batch-") else [subject]
+        if named := self._mentioning(marks, f"{head}..{base}"):
             return named
         # A squash under another message: the first commit to which merging would add nothing.
-        fork = git("merge-base", base, head)
-        paths = git("diff-tree", "-rz", "--name-only", fork, head).split("\0")[:-1]
+        paths = git("diff-tree", "-rz", "--name-only", str(fork), head).split("\0")[:-1]
         touching = git(
             "--literal-pathspecs", "rev-list", "--reverse", f"{fork}..{base}", "--", *paths
         )
@@ -100,8 +103,13 @@ class Local:
             (c for c in touching.split() if trees.merge(git, c, head) == git.tree_of(c)), None
         )
 
-    def _mentioning(self, text: str, *limits: str) -> str | None:
-        base = self._remote.base_commit()
-        return (
-            self._git("rev-list", "-1", "--fixed-strings", f"--grep={text}", base, *limits) or None
-        )
+    def _mentioning(self, marks: list[str], revisions: str) -> str | None:
+        """The newest commit with a line that starts so. A squash indents or lists the lines."""
+        searches = (f"--grep={mark}" for mark in marks)
+        for commit in reversed(read_commits(self._git, "--fixed-strings", *searches, revisions)):
+            lines = [line.lstrip(" *") for line in commit.message.splitlines()]
+            if lines[0].startswith('Revert "'):
+                return None
+            if any(line.startswith(tuple(marks)) for line in lines):
+                return commit.sha
+        return None

@@ -19,6 +19,7 @@ KEY_VARIABLE = "AUTOFIX_AUDIT_KEY"
 _LONGEST_ENTRY = 1 << 16
 
 Entry = dict[str, Any]
+_START: Entry = {"number": 0, "signature": ""}
 
 
 class AuditLog:
@@ -31,18 +32,16 @@ class AuditLog:
         with locked(self._lock):
             self.folder.mkdir(exist_ok=True)
             key = self._key()
-            if not key and not self._files():
-                key = token_hex(32)
-                self._write_head(key, {"number": 0, "signature": ""})
-                _replace(self.key_file, key)
-            elif not key:
-                raise AutofixError(
-                    f"the audit log in {self.folder} was signed with a key that is not here. "
-                    f"Set {KEY_VARIABLE}, or move that folder away to start a new log."
-                )
-            elif not (self._head.exists() or self._files() or self.key_file.exists()):
-                self._write_head(key, {"number": 0, "signature": ""})
+            if not (self._files() or self.key_file.exists()):
+                # The head comes first: a key without one would look like a removed log.
+                own, key = not key, key or token_hex(32)
+                if own or not self._head.exists():
+                    self._write_head(key, _START)
+                if own:
+                    _replace(self.key_file, key)
             secrets.remember(key)
+            if problem := self._wrong_key(key):
+                raise AutofixError(problem)
 
     def append(self, event: str, **details: str | float | bool | None) -> None:
         now = datetime.now(UTC)
@@ -50,15 +49,20 @@ class AuditLog:
             details[name] = secrets.mask(value)[:1000] if isinstance(value, str) else value
         with locked(self._lock):
             key, files = self._key(), self._files()
+            if problem := self._wrong_key(key):
+                raise OSError(problem)
             last = self._last(key, files)
             content = {"time": now.isoformat(timespec="milliseconds"), "event": event, **details}
             entry = _signed(key, content, number=last["number"] + 1, previous=last["signature"])
             # A clock that was set back must not put an entry before its predecessor.
-            with max([*files[-1:], self.folder / f"{now:%Y-%m-%d}.jsonl"]).open("ab", 0) as file:
-                line, size = _line(entry), file.tell()
+            with max([*files[-1:], self.folder / f"{now:%Y-%m-%d}.jsonl"]).open("a+b", 0) as file:
+                size = file.seek(0, os.SEEK_END)
+                torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+                line = (b"\n" if torn else b"") + _line(entry)
                 if file.write(line) != len(line):
                     file.truncate(size)
                     raise OSError(f"no room for an entry in {file.name}")
+                os.fsync(file.fileno())  # Else a power cut could leave the head ahead of the log.
             self._write_head(key, entry)
 
     def verify(self) -> tuple[int, list[str]]:
@@ -67,29 +71,46 @@ class AuditLog:
             return 0, []
         with locked(self._lock):
             key = self._key()
-            if not key:
-                raise AutofixError(f"there is no audit key: set {KEY_VARIABLE}")
+            if problem := self._wrong_key(key):
+                return sum(1 for _ in self._lines()), [problem]
             head, problems, count = self._read_head(key), [], 0
-            last: Entry | None = {"number": 0, "signature": ""}
+            last: Entry | None = _START
             named = head is not None and head["number"] == 0
             for place, line in self._lines():
                 entry, count = _checked(key, line), count + 1
                 if not entry:
-                    problems.append(f"{place}: the entry was edited, or signed with another key")
+                    problems.append(f"{place}: the entry was edited")
                 elif last and entry.get("previous") != last["signature"]:
                     problems.append(f"{place}: entries before this one were removed or reordered")
                 named |= bool(entry and head and entry["signature"] == head["signature"])
                 last = entry
         if not head:
-            problems.append(f"{self._head.name} is missing, edited, or signed with another key")
+            problems.append(f"{self._head.name} was removed or edited")
         elif not named:
             problems.append(f"the log is cut off: entry {head['number']}, its last, is not there")
         return count, problems
 
+    def _wrong_key(self, key: str) -> str | None:
+        """A log has one key. Writing on with another would spoil it for both."""
+        if key and (self._read_head(key) or any(_checked(key, line) for _, line in self._lines())):
+            return None
+        if key and not (self._files() or self._head.exists()):
+            return None
+        if os.environ.get(KEY_VARIABLE, "").strip() and self.key_file.exists():
+            advice = f"Unset {KEY_VARIABLE} to go on with the key in {self.key_file.name}"
+        else:
+            advice = f"Set {KEY_VARIABLE} to the key that it was begun with"
+        names = " and ".join(path.name for path in (self.folder, self.key_file) if path.exists())
+        return (
+            f"the audit log was signed with another key, or rewritten. {advice}, "
+            f"or move {names} out of {self.folder.parent} to begin a new log."
+        )
+
     def _last(self, key: str, files: list[Path]) -> Entry:
         """Goes on from the head, so that a later entry cannot paper over a cut."""
         head = self._read_head(key) or {"number": 0, "signature": "no head"}
-        if files:  # A crash may have come between an entry and its head.
+        if files := [path for path in files if path.stat().st_size]:
+            # A crash may have come between an entry and its head.
             with files[-1].open("rb") as file:
                 file.seek(max(files[-1].stat().st_size - _LONGEST_ENTRY, 0))
                 entry = _checked(key, b"".join(file.readlines()[-1:]))
@@ -117,7 +138,8 @@ class AuditLog:
 
     def _key(self) -> str:
         with suppress(FileNotFoundError):
-            return os.environ.get(KEY_VARIABLE) or self.key_file.read_text().strip()
+            given = os.environ.get(KEY_VARIABLE, "").strip()
+            return given or os.fsdecode(self.key_file.read_bytes()).strip()
         return ""
 
 
@@ -148,5 +170,7 @@ def _line(entry: Entry) -> bytes:
 def _replace(path: Path, text: str) -> None:
     draft = path.with_name(f"{path.name}.new")
     draft.touch(0o600)
-    draft.write_text(text)
+    with draft.open("w") as file:
+        print(text, end="", file=file, flush=True)
+        os.fsync(file.fileno())
     draft.replace(path)

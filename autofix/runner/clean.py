@@ -31,7 +31,7 @@ class Cleaned:
 def clean(project: Project, ids: Sequence[str]) -> Cleaned:
     git = project.git
     pool = Pool(git, project.config, Shell(git.root))
-    if unheld := [id for id in ids if id not in {lease.id for lease in pool.held()}]:
+    if unheld := sorted(set(ids) - {lease.id for lease in pool.held()}):
         project.select(unheld)
     with open_session(project, "clean") as session:
         for id in ids:

@@ -5,20 +5,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from autofix.errors import AutofixError, Postponed, Skipped
 from autofix.model import Candidate, Issue, PullRequest
 from autofix.publishing import description
-from autofix.runner import batch, pipeline, preflight, standing
-from autofix.runner.job import Job, Progress, Tally
-from autofix.runner.project import Project
-from autofix.runner.result import JSON_VERSION, reason_of
+from autofix.runner import preflight, standing
+from autofix.runner.job import Progress, Tally
+from autofix.runner.project import Project, log
+from autofix.runner.refresh import redo
+from autofix.runner.result import JSON_VERSION
 from autofix.runner.session import Session, open_session
 from autofix.runner.write_back import Update
 from autofix.workspace import trees
 
 _REGRESSION_TIMEOUT = 3600
+_WRITTEN = ("fixed", "merged", "rejected")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,23 +50,37 @@ class Synced:
 
 
 def sync(project: Project, *, refresh: bool, watch: Callable[[Progress], None]) -> Synced:
-    _ = project.issues
     with open_session(project, "sync") as session:
+        _ = project.issues
         preflight.connect(session)
         by_pull = defaultdict(list)
         for issue in session.write_back.issues():
-            if issue.status == "in_progress" and issue.fixed_in and issue.fix_source == "autofix":
-                by_pull[issue.fixed_in].append(issue)
+            if name := followed_pull(issue):
+                by_pull[name].append(issue)
         follower = Follower(session, Tally(watch) if refresh else None)
         followed = [
             entry for name, issues in by_pull.items() for entry in follower.follow(name, issues)
         ]
         try:
-            session.write_back.flush()
+            session.write_back.flush(renew=True)
         except AutofixError as error:
             session.record("write-back failed", None, str(error), "P1")
-            followed = [replace(entry, outcome="error", detail=str(error)) for entry in followed]
+            log.warning(str(error))
+            undone = partial(replace, outcome="error", detail=str(error))
+            followed = [undone(entry) if entry.outcome in _WRITTEN else entry for entry in followed]
         return Synced(followed)
+
+
+def followed_pull(issue: Issue) -> str | None:
+    """The name of the pull request that the issue waits for, if it is one of ours."""
+    return (
+        issue.fixed_in if (issue.status, issue.fix_source) == ("in_progress", "autofix") else None
+    )
+
+
+def regression_key(id: str, base: str) -> str:
+    """The journal's fact that the regression of an issue failed on this commit."""
+    return f"regression of {id} on {base}"
 
 
 class Follower:
@@ -80,17 +97,19 @@ class Follower:
                 pull = self._session.forge.named(name)
                 if pull is None:
                     raise Skipped(
-                        f"the forge knows no {name}: correct fixed_in, or reopen the issue"
+                        f"{name} is not to be found, merged or not: correct fixed_in, or set the "
+                        "status yourself"
                     )
-                if pull.state == "open":
-                    done = [self._still_open(pull, issues)] * len(issues)
-                for issue in issues[len(done) :]:
+                for issue in issues:
                     self._session.journal.note_pull(issue, name, pull.state)
-                    done.append(
-                        (self._merged if pull.state == "merged" else self._closed)(pull, issue)
-                    )
+                    if pull.state != "open":
+                        end = self._merged if pull.state == "merged" else self._closed
+                        done.append(end(pull, issue))
+                done = done or [self._still_open(pull, issues)] * len(issues)
         except (AutofixError, OSError) as error:
             outcome = "held" if isinstance(error, Postponed | Skipped) else "error"
+            if outcome == "error":
+                self._session.record("not followed", None, f"{name}: {error}", "P1")
             done += [(outcome, str(error))] * (len(issues) - len(done))
         return [Followed(issue.id, name, *end) for issue, end in zip(issues, done, strict=True)]
 
@@ -109,7 +128,7 @@ class Follower:
         base = self._remote.base_commit()
         if session.config.regression:
             if failure := self._regression(session.config.regression, issue, base):
-                if not session.journal.fact(key := f"regression of {issue.id} on {base}"):
+                if not session.journal.fact(key := regression_key(issue.id, base)):
                     session.record("regression failed", issue.id, failure, "P0")
                     session.journal.set_fact(key)
                 return "regressed", failure
@@ -124,6 +143,8 @@ class Follower:
         )
 
     def _regression(self, command: str, issue: Issue, base: str) -> str | None:
+        self._require_free(issue)
+        self._session.journal.add_step(self._session.id, issue.id, "regression", 0)
         with self._session.pool.lease(issue.id, base) as worktree:
             worktree.prepare(worktree.base_tree)
             env = {"AUTOFIX_ISSUE": issue.id}
@@ -151,35 +172,15 @@ class Follower:
             return "open", "it waits for review"
         if not self._refreshing:
             return "conflicting", "it conflicts with the base: `autofix sync --refresh` redoes it"
-        if failure := session.journal.fact(key := f"refresh of {tip} on {base}"):
+        for issue in issues:
+            self._require_free(issue)
+        if failure := redo(session, self._refreshing, pull, issues):
             return "conflicting", failure
-        branch = session.branch(pull.branch)
-        try:
-            branch.require_ours()
-        except Skipped as reason:
-            return "conflicting", str(reason)
-        preflight.verify(session)
-        # The whole of it is redone or none: a pull request must not lose an issue that it closes.
-        reopened = [replace(issue, status="open") for issue in issues]
-        decisions = session.project.assess(reopened, retry=True)
-        jobs = [Job(session, self._refreshing, issue, decision) for issue, decision in decisions]
-        for job in jobs:
-            job.ended, job.key = pull, standing.work_key(job.issue, pull)
-            if job.decision.kind == "skip":
-                return "conflicting", f"{job.task.id} cannot be redone: {job.decision.reasons[0]}"
-        with batch.stopping_on_signals() as stop:
-            pipeline.make(session, jobs, branch)
-            if not any(job.outcome for job in jobs):
-                pipeline.publish(session, jobs, branch, pull)
-        if stop.is_set():
-            raise KeyboardInterrupt
-        for job in jobs:
-            if job.outcome and job.outcome.kind != "opened":
-                failure = f"{job.task.id} was not redone: {reason_of(job.outcome)}"
-                if job.outcome.kind == "failed":
-                    session.journal.set_fact(key, failure)
-                return "conflicting", failure
         return "refreshed", "redone on the new base, validated and pushed"
+
+    def _require_free(self, issue: Issue) -> None:
+        if any(lease.id == issue.id for lease in self._session.pool.held()):
+            raise Postponed(f"a person holds its worktree, until `autofix clean {issue.id}`")
 
     def _write(self, issue: Issue, event: str, priority: str = "", **fields: str | None) -> None:
         self._session.write_back.write(Update(issue.id, fields, ["in_progress"]))

@@ -1,0 +1,52 @@
+"""Redoes a pull request that conflicts with the base: the whole of it, or nothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from autofix.errors import Skipped
+from autofix.model import Issue, PullRequest
+from autofix.publishing import description
+from autofix.runner import batch, pipeline, preflight, standing
+from autofix.runner.job import Job, Tally
+from autofix.runner.result import reason_of
+from autofix.runner.session import Session
+
+
+def redo(session: Session, tally: Tally, pull: PullRequest, issues: Sequence[Issue]) -> str | None:
+    """Returns why it was not redone, if it was not. The caller holds the issues' claims."""
+    branch = session.branch(pull.branch)
+    digests = [issue.task.digest for issue in issues]
+    key = f"refresh of {branch.pushed} on {session.project.remote.base_commit()} for {digests}"
+    if failure := session.journal.fact(key):
+        return failure  # The same question is not paid for twice.
+    try:
+        branch.require_ours()
+    except Skipped as reason:
+        return str(reason)
+    if others := description.tasks_of(pull).keys() - {issue.id for issue in issues}:
+        return f"it would lose the fix of {min(others)}, which is no longer in_progress in it"
+    reopened = [replace(issue, status="open") for issue in issues]
+    decisions = session.project.assess(reopened, retry=True)
+    jobs = [Job(session, tally, issue, decision) for issue, decision in decisions]
+    for job in jobs:
+        if job.decision.kind == "skip":
+            return f"{job.task.id} cannot be redone: {job.decision.reasons[0]}"
+        job.ended, job.key = pull, standing.work_key(job.issue, pull)
+
+    preflight.verify(session)
+    local, pushed = branch.local, branch.pushed
+    with batch.stopping_on_signals() as stop:
+        pipeline.make(session, jobs, branch)
+        if not any(job.outcome for job in jobs):
+            pipeline.publish(session, jobs, branch, pull)
+        if branch.pushed == pushed:  # With no remote, the local branch is the pull request.
+            session.git.set_branch(branch.name, local)
+    if stop.is_set():
+        raise KeyboardInterrupt
+    for job in jobs:
+        if job.outcome and job.outcome.kind != "opened":
+            failure = f"{job.task.id} was not redone: {reason_of(job.outcome)}"
+            if job.outcome.kind == "failed":
+                session.journal.set_fact(key, failure)
+            return failure
+    return None
