@@ -1,6 +1,7 @@
 """`autofix.toml`: its keys, their defaults, and its errors."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,14 @@ from autofix.patterns import compile_patterns
 
 FILE_NAME = "autofix.toml"
 AgentKind = Literal["claude", "codex", "gemini", "opencode", "command", "patch"]
+_LISTS_OF_TABLES = (("checks",), ("agent", "fallback"))
+_PROBLEMS = {
+    "string_type": "must be text in quotes",
+    "int_type": "must be a whole number, without quotes",
+    "float_type": "must be a number, without quotes",
+    "bool_type": "must be true or false, without quotes",
+    "list_type": 'must be a list, as in ["one", "two"]',
+}
 
 
 def _inside_the_repo(path: str) -> str:
@@ -41,25 +50,47 @@ def _known_type(name: str) -> str:
     return name.strip().upper()
 
 
-Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
-Seconds = Annotated[float, Field(gt=0)]
+def _one_or_more(item: Any) -> BeforeValidator:
+    return BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value,
+        json_schema_input_type=item | list[item],
+    )
+
+
+def _key(default: Any, meaning: str, **limits: Any) -> Any:
+    return Field(default, description=meaning, **limits)
+
+
+_TEXT, _REPO, _URL = r"^\s*[^\s\x00][^\x00]*$", r"^[\w.-]+/[\w.-]+$", r"^https?://[^/\s]+"
+_SHAPES = {_TEXT: "text that is not blank", _REPO: '"owner/name"', _URL: "an http(s) URL"}
+_ANY_CASE = "|".join("".join(f"[{c}{c.lower()}]" for c in name) for name in TYPES)
+
+Text = Annotated[str, Field(pattern=_TEXT)]
+Texts = Annotated[list[Text], _one_or_more(Text)]
+Seconds = Annotated[float, Field(gt=0, le=1_000_000)]
 RepoPath = Annotated[Text, AfterValidator(_inside_the_repo)]
-OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-Patterns = Annotated[list[Text], OneOrMore, AfterValidator(_valid_patterns)]
+Patterns = Annotated[Texts, AfterValidator(_valid_patterns)]
+IssueType = Annotated[
+    str,
+    AfterValidator(_known_type),
+    Field(examples=list(TYPES), json_schema_extra={"pattern": rf"^\s*({_ANY_CASE})\s*$"}),
+]
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True
+    )
 
 
 class AgentSettings(Table):
-    kind: AgentKind = "claude"
-    command: list[Text] = []
-    model: Text | None = None
-    args: list[str] = []
-    allow: list[Text] = []
-    timeout: Seconds = 1800
-    idle_timeout: Seconds = 600
+    kind: AgentKind = _key("claude", "Which agent.")
+    command: list[Text] = _key([], "The program of the command agent, or where a CLI is.")
+    model: Text | None = _key(None, "The model, if not the CLI's own choice.")
+    args: list[str] = _key([], "More arguments for the CLI.")
+    allow: list[Text] = _key([], "Shell commands that it may run without a sandbox.")
+    timeout: Seconds = _key(1800, "Seconds for one attempt.")
+    idle_timeout: Seconds = _key(600, "Seconds with neither output nor a file change.")
 
     @model_validator(mode="after")
     def _has_a_program(self) -> Self:
@@ -69,71 +100,80 @@ class AgentSettings(Table):
 
 
 class AgentsSettings(AgentSettings):
-    fallback: list[AgentSettings] = []
+    fallback: list[AgentSettings] = _key([], "Agents for later attempts, or if one is unavailable.")
 
 
 class ForgeSettings(Table):
-    kind: Literal["github", "local"] | None = None
-    repo: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
-    api_url: Annotated[str, Field(pattern=r"^https?://[^/\s]+")] | None = None
-    labels: Annotated[list[Text], OneOrMore] = []
-    reviewers: Annotated[list[Text], OneOrMore] = []
-    write_interval: Annotated[float, Field(ge=0)] = 1
+    kind: Literal["github", "local"] | None = _key(None, "By default, told from the remote's URL.")
+    repo: Annotated[str, Field(pattern=_REPO)] | None = _key(None, "The repository: owner/name.")
+    api_url: Annotated[str, Field(pattern=_URL)] | None = _key(None, "The root of the REST API.")
+    labels: Texts = _key([], "Labels for each pull request.")
+    reviewers: Texts = _key([], "Who is asked to review each pull request.")
+    write_interval: float = _key(1, "Seconds between writes to GitHub.", ge=0, le=3600)
 
 
 class TriageSettings(Table):
-    types: Annotated[list[Annotated[str, AfterValidator(_known_type)]], OneOrMore] = [
-        name for name in TYPES if name != "REASONING"
-    ]
-    high_risk: Patterns = ["acp.py"]
-    protected: Patterns = []
-    tests: Patterns = [
-        *("test/", "tests/", "__tests__/"),
-        *("test_*.py", "conftest.py", "*_test.*", "*.test.*", "*.spec.*"),
-    ]
-    max_lines: Annotated[int, Field(ge=0)] = 400
+    types: Annotated[list[IssueType], _one_or_more(IssueType)] = _key(
+        [name for name in TYPES if name != "REASONING"], "The types that --all takes."
+    )
+    high_risk: Patterns = _key(["acp.py"], "A change to these files is always a draft.")
+    protected: Patterns = _key([], "These files may change only if `affects` names them.")
+    tests: Patterns = _key(
+        [
+            *("test/", "tests/", "__tests__/"),
+            *("test_*.py", "conftest.py", "*_test.*", "*.test.*", "*.spec.*"),
+        ],
+        "The files that are tests.",
+    )
+    max_lines: int = _key(400, "A larger change is a draft.", ge=0)
 
 
 class Budget(Table):
-    issue_usd: Annotated[float, Field(ge=0)] = 5
-    run_usd: Annotated[float, Field(ge=0)] = 50
-    open_prs: Annotated[int, Field(ge=0)] = 50
+    issue_usd: float = _key(5, "Dollars for one issue.", ge=0)
+    run_usd: float = _key(50, "Dollars for one run.", ge=0)
+    open_prs: int = _key(50, "Pull requests of autofix that may be open on GitHub.", ge=0)
 
 
 class NotifySettings(Table):
-    urls: Annotated[list[Text], OneOrMore] = []
+    urls: Texts = _key([], "Apprise URLs. ${NAME} reads the environment.")
 
 
 class Check(Table):
-    run: Text
-    name: Text | None = None
-    paths: Patterns = ["*"]
-    cwd: RepoPath = "."
-    timeout: Seconds = 900
+    run: Text = _key(..., "A shell line. {files}: the matching changed files. {junit}: a report.")
+    name: Text | None = _key(None, "Its name in pull requests. By default, the shell line.")
+    paths: Patterns = _key(["*"], "It runs when a changed file matches.")
+    cwd: RepoPath = _key(".", "The folder that it runs in.")
+    timeout: Seconds = _key(900, "Seconds for one run of it.")
 
 
 class Config(Table):
-    backlog: Text | None = None
-    write_back: Literal["file", "push", "pr"] = "file"
-    remote: Text = "origin"
-    base: Text | None = None
-    branch_prefix: Text = "fix/"
-    jobs: Annotated[int, Field(ge=1)] = 4
-    attempts: Annotated[int, Field(ge=1)] = 3
-    setup: Text | None = None
-    copied: Annotated[list[RepoPath], OneOrMore] = Field(default=[], alias="copy")
-    format: Text | None = None
-    require_proof: bool = False
-    sandbox: Literal["auto", "on", "off"] = "auto"
-    sandbox_writable: Annotated[list[Text], OneOrMore] = []
-    regression: Text | None = None
-    agent: AgentsSettings = Field(default_factory=AgentsSettings)
-    review: AgentSettings | None = None
-    forge: ForgeSettings = Field(default_factory=ForgeSettings)
-    triage: TriageSettings = Field(default_factory=TriageSettings)
-    budget: Budget = Field(default_factory=Budget)
-    notify: NotifySettings = Field(default_factory=NotifySettings)
-    checks: list[Check] = []
+    """The settings of autofix. Paths start at the repo's root; patterns are gitignore-style."""
+
+    backlog: Text | None = _key(None, "The backlog file, if it is in none of the usual places.")
+    write_back: Literal["file", "push", "pr"] = _key(
+        "file", "Where statuses go: the checkout, a commit on the base, or one pull request."
+    )
+    remote: Text = _key("origin", "The git remote.")
+    base: Text | None = _key(None, "The branch that fixes start from, if not the remote's HEAD.")
+    branch_prefix: Text = _key("fix/", "Put before an issue's id to name its branch.")
+    jobs: int = _key(4, "Agents at once.", ge=1)
+    attempts: int = _key(3, "Tries for each issue.", ge=1)
+    setup: Text | None = _key(None, "A shell line that installs what a worktree needs.")
+    copied: Annotated[list[RepoPath], _one_or_more(RepoPath)] = Field(
+        default=[], alias="copy", description="Ignored files to copy into each worktree."
+    )
+    format: Text | None = _key(None, "A shell line that formats {files} before validation.")
+    require_proof: bool = _key(False, "A fix that no test proves is a draft.")
+    sandbox: Literal["auto", "on", "off"] = _key("auto", "Contain agent, setup and checks.")
+    sandbox_writable: Texts = _key([], "More paths that may be written in the sandbox.")
+    regression: Text | None = _key(None, "A shell line that `sync` runs after a merge.")
+    agent: AgentsSettings = Field(default_factory=AgentsSettings, description="Who edits.")
+    review: AgentSettings | None = _key(None, "An agent that reads each fix that has passed.")
+    forge: ForgeSettings = Field(default_factory=ForgeSettings, description="Where fixes go.")
+    triage: TriageSettings = Field(default_factory=TriageSettings, description="What is a draft.")
+    budget: Budget = Field(default_factory=Budget, description="When to stop.")
+    notify: NotifySettings = Field(default_factory=NotifySettings, description="Whom to tell.")
+    checks: list[Check] = _key([], "Commands that judge a fix, beside the built-in checks.")
 
     def overridden(self, jobs: int | None = None, agent: str | None = None) -> "Config":
         """With `--jobs` and `--agent`. Another agent inherits no program or model."""
@@ -157,38 +197,51 @@ def load_config(path: Path) -> Config:
         raise AutofixError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise AutofixError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise AutofixError(f"{path} is not valid TOML: {error}") from error
     except ValidationError as error:
-        problems = (f"{path}: {_explain(problem)}" for problem in error.errors())
+        # A misspelt key is also a missing one.
+        causes = [e for e in error.errors() if e["type"] != "missing"] or error.errors()
+        problems = (f"{path}: {_explain(problem)}" for problem in causes)
         raise AutofixError("\n".join(problems)) from error
+    except (ValueError, RecursionError) as error:
+        raise AutofixError(f"{path} is not valid TOML: {error}") from error
 
 
 def _explain(problem: Any) -> str:
-    location = problem["loc"]
+    location, kind, value = problem["loc"], problem["type"], problem["input"]
     key = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
-    if problem["type"] == "extra_forbidden":
-        table = tuple(part for part in location[:-1] if isinstance(part, str))
-        return f'unknown key "{key}".{_suggestion(table, location[-1])}'
-    if problem["type"] == "missing":
+    names = tuple(part for part in location if isinstance(part, str))
+    if kind == "extra_forbidden":
+        return f'unknown key "{key}". {_suggestion(names[:-1], names[-1])}'
+    if kind == "missing":
         return f"{key} is missing"
-    if location == ("checks",):
-        return "checks is a list of tables: start each one with [[checks]]"
-    if problem["type"] == "model_type":
-        return f"{key} must be a table, as in [{location[0]}]"
-    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    got = "" if isinstance(problem["input"], dict) else f" (it is {problem['input']!r})"
-    return f"{key}: {message}{got}"
+    if kind in ("list_type", "model_type") and names in _LISTS_OF_TABLES:
+        return f"{key} is a list of tables: start each one with {_header(names)}"
+    if kind == "model_type":
+        return f"{key} must be a table, as in {_header(names)}"
+    if kind == "string_pattern_mismatch":
+        message = f"must be {_SHAPES[problem['ctx']['pattern']]}"
+    else:
+        message = _PROBLEMS.get(kind) or re.sub("^(Value error,|Input) ", "", problem["msg"])
+    # A notification URL is a credential.
+    hidden = isinstance(value, dict) or names[:1] == ("notify",)
+    return f"{key}: {message}" + ("" if hidden else f" (it is {value!r:.80})")
+
+
+def _header(table: tuple[str, ...]) -> str:
+    header = f"[{'.'.join(table)}]"
+    return f"[{header}]" if table in _LISTS_OF_TABLES else header
 
 
 def _suggestion(table: tuple[str, ...], name: str) -> str:
+    if "token" in name.lower():
+        return "The token does not belong in this file: set GITHUB_TOKEN."
     keys = list(_keys(Config))
-    neighbours = [key[-1] for key in keys if key[:-1] == table]
     # A key typed below a table's header lands in that table: the commonest slip in TOML.
-    for *home, known in keys:
-        if known == name:
-            return f" It belongs {f'in [{home[-1]}]' if home else 'above the first table'}."
-    return f' Did you mean "{difflib.get_close_matches(name.lower(), neighbours, 1, 0)[0]}"?'
+    if homes := [key[:-1] for key in keys if key[-1] == name]:
+        home = min(homes, key=len)
+        return f"It belongs {f'in {_header(home)}' if home else 'above the first table'}."
+    neighbours = [key[-1] for key in keys if key[:-1] == table]
+    return f'Did you mean "{difflib.get_close_matches(name.lower(), neighbours, 1, 0)[0]}"?'
 
 
 def _keys(table: type[Table], path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

@@ -28,6 +28,7 @@ _ID_FAULTS = {
     re.compile(r"(\.|\.lock|\.log|\.patch|\.pr\.md|^report\.html)$", re.I): "ends in {!r}",
 }
 _MAX_ID_BYTES = 200
+_ID_SCHEMA = {"type": ["string", "number"], "pattern": r"^\s*(?![-.])[^\s~^:?*\[\\/]+\s*$"}
 
 
 def one_line(text: str) -> str:
@@ -125,16 +126,18 @@ class Affected(_Fields):
 class Entry(_Fields):
     """One issue of the backlog. Other fields are kept and not read."""
 
-    id: Annotated[str, AfterValidator(_safe_id), WithJsonSchema({"type": ["string", "number"]})]
-    title: Line = ""
+    id: Annotated[str, AfterValidator(_safe_id), WithJsonSchema(_ID_SCHEMA)] = Field(
+        description="Names the issue's branch and its folder."
+    )
+    title: Line = Field(default="", description="The subject of its commit and pull request.")
     type: Annotated[str, AfterValidator(lambda name: keyword(name).upper())] = Field(
-        default="", examples=list(TYPES)
+        default="", description="Any other type is a draft.", examples=list(TYPES)
     )
     severity: Annotated[Line, AfterValidator(lambda s: _SEVERITIES.get(keyword(s), s))] = Field(
-        default="", examples=list(SEVERITIES)
+        default="", description="Sets the order of work.", examples=list(SEVERITIES)
     )
     status: Annotated[str, AfterValidator(keyword)] = Field(
-        default="", examples=["open", "in_progress", "fixed"]
+        default="", description="Only open is worked on.", examples=["open", "in_progress", "fixed"]
     )
     affects: Annotated[
         list[Affected],
@@ -149,10 +152,14 @@ class Entry(_Fields):
     github_issue: Annotated[
         Line, BeforeValidator(lambda value: _step(value), json_schema_input_type=str | int)
     ] = Field(default="", description='The URL of the issue to close, 12 or "#12".')
-    fixed_in: Line | None = None
-    fix_source: Line | None = None
-    fix_merged: Line | None = None
-    fix_rejected: Line | None = None
+    fixed_in: Line | None = Field(
+        default=None, description="The pull request or branch of the fix."
+    )
+    fix_source: Line | None = Field(default=None, description="autofix, if the fix is its own.")
+    fix_merged: Line | None = Field(default=None, description="Written when the fix is merged.")
+    fix_rejected: Line | None = Field(
+        default=None, description="Written when the fix is turned down."
+    )
 
 
 _PROBLEMS = {

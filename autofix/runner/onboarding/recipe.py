@@ -1,0 +1,99 @@
+"""What is looked at to learn how a project is built, and what comes of it."""
+
+import json
+import posixpath
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from autofix.patterns import matches
+
+# Tests read these too, and parsing alone would otherwise pass a change to one.
+DATA = ("*.json", "*.toml", "*.yaml", "*.yml")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_DEEPEST = 2
+_ASIDE = re.compile(
+    r"(^|/)(\.[^/]+|(doc|example|sample|demo|test|fixture|template|bench(mark)?|playground)s?"
+    r"|benches|e2e|fuzz|testdata|vendor|third[-_]party|node_modules|venv)/"
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One `[[checks]]` entry."""
+
+    name: str
+    run: str
+    paths: Sequence[str]
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    setup: str = ""
+    checks: Sequence[Step] = ()
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder of the checkout. `files` are all of the repo's, from its root."""
+
+    root: Path
+    files: frozenset[str] = field(repr=False)
+    path: str = "."
+
+    def holding(self, *names: str) -> list[Self]:
+        """The folders with one of these files that are parts of the product, outermost first."""
+        near = (file for file in self.files if file.count("/") <= _DEEPEST)
+        found = {
+            posixpath.dirname(file) or "."
+            for file in near
+            if posixpath.basename(file) in names and not _ASIDE.search(file)
+        }
+        return [replace(self, path=path) for path in sorted(found, key=lambda p: (p != ".", p))]
+
+    def within(self, other: Self) -> bool:
+        return other.path == "." or self.path.startswith(f"{other.path}/")
+
+    def has(self, *names: str) -> bool:
+        return any(self._full(name) in self.files for name in names)
+
+    def find(self, *patterns: str) -> list[str]:
+        prefix = "" if self.path == "." else f"{self.path}/"
+        inside = (file.removeprefix(prefix) for file in self.files if file.startswith(prefix))
+        return sorted(file for file in inside if matches(file, patterns))
+
+    def read(self, *names: str) -> str:
+        paths = (self.root / self._full(name) for name in names if self.has(name))
+        return "\n".join(path.read_text("utf-8-sig", "replace") for path in paths if path.is_file())
+
+    def table(self, name: str) -> dict[str, Any]:
+        """A TOML or JSON file. One that is broken says nothing: its own tool will explain."""
+        try:
+            value = (json.loads if name.endswith(".json") else tomllib.loads)(self.read(name))
+        except ValueError:
+            return {}
+        return value if isinstance(value, dict) else {}
+
+    def automation(self) -> str:
+        """The files that tell which tools the project really runs."""
+        top = replace(self, path=".")
+        return top.read(*top.find("/.github/workflows/", "/.gitlab-ci.yml"), "tox.ini", *MAKEFILES)
+
+    def patterns(self, patterns: Iterable[str]) -> list[str]:
+        if self.path == ".":
+            return list(patterns)
+        folder = re.sub(r"[][*?\\]", r"\\\g<0>", self.path)
+        return [f"/{folder}/**/{pattern}" for pattern in patterns]
+
+    def _full(self, name: str) -> str:
+        return posixpath.normpath(f"{self.path}/{name}")
+
+
+def table_at(table: Any, *keys: str) -> dict[str, Any]:
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table if isinstance(table, dict) else {}
