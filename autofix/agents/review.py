@@ -32,7 +32,8 @@ def weigh(verdict: Verdict, reply: Reply) -> Verdict:
     """Never raises the evidence or removes a reason for a draft."""
     answer = None if reply.error else _read(reply.text)
     if answer is None:
-        why = f"the {_NAME} could not be read: {reply.error or 'it is not in the schema'}"
+        cause = secrets.mask(reply.error or "it is not in the schema")
+        why = f"the {_NAME} could not be read: {cause}"
         checks = (*verdict.checks, CheckResult(_NAME, None, "unjudged", note=why))
         return replace(verdict, checks=checks, draft_reasons=(*verdict.draft_reasons, why))
     objections = [f"not done: {step.step}" for step in answer.steps if not step.done]

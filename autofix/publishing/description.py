@@ -12,6 +12,8 @@ from autofix.publishing import inert
 _TITLE_LIMIT = 256 - len("[Draft] ")
 _BODY_LIMIT = 60_000
 """Bytes. GitHub takes 65,536 characters; the rest is room for a later note on conflicts."""
+_EVIDENCE_LINES = 10
+_NAMED_AT_THE_TOP = 3
 _MARK = re.compile(r"^<!-- autofix v1 task (\S+) (\w+) -->\r?$", re.MULTILINE)
 
 
@@ -63,14 +65,18 @@ def closes(pull: PullRequest, issue: str, repo: str) -> bool:
 
 def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
     """At most ten lines: enough for a reviewer to decide."""
-    shown = sorted(verdict.checks, key=lambda check: (check.result == "passed", not check.tests))
-    facts = [f"Red to green: {_some(verdict.proving)}"] if verdict.proving else []
-    facts += map(_check, shown[:5] if len(shown) <= 5 else shown[:4])
-    facts += [f"{len(shown) - 4} more checks, under Validation"] if len(shown) > 5 else []
-    if verdict.already_failing:
-        facts.append(f"Already failing on the base: {_some(verdict.already_failing)}")
-    if verdict.flaky:
-        facts.append(f"Flaky, so no proof: {_some(verdict.flaky)}")
+    tests = {
+        "Red to green": verdict.proving,
+        "Bent (skipped, gone or rewritten)": verdict.bent,
+        "Flaky, so no proof": verdict.flaky,
+        "Already failing on the base": verdict.already_failing,
+    }
+    facts = [f"{label}: {_some(names)}" for label, names in tests.items() if names]
+    room = _EVIDENCE_LINES - len(facts) - 2
+    checks = sorted(verdict.checks, key=lambda check: (check.result == "passed", not check.tests))
+    facts += map(_check, checks if len(checks) <= room else checks[: room - 1])
+    if len(checks) > room:
+        facts.append(f"{len(checks) - room + 1} more checks, under Validation")
     cost = "not reported" if fix.cost_usd is None else f"${fix.cost_usd:.2f}"
     facts.append(f"Attempts: {fix.attempts} · Cost: {cost} · Tree: `{fix.candidate.tree}`")
     return [_headline(verdict), *(f"- {fact}" for fact in facts)]
@@ -79,7 +85,9 @@ def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
 def _headline(verdict: Verdict) -> str:
     meaning = {
         "proven": "a test fails on the base and passes with this fix",
-        "checked": "every changed file passed a check",
+        "checked": "every changed file passed a check"
+        if verdict.checks
+        else "it only deletes files",
         "unchecked": "a changed file has no check, or a check could not judge",
     }[verdict.evidence]
     if not any(check.tests for check in verdict.checks):
@@ -98,7 +106,7 @@ def _describe(delivery: Delivery, room: int, *, titled: bool) -> str:
     before = _cut("\n\n".join([*head, "## Fix Plan"]), room // 2)
     after = _cut("\n\n".join(_after_the_plan(delivery)), room - len(before.encode()) - 300)
     room -= len(before.encode()) + len(after.encode()) + 10
-    return "\n\n".join([before, _plan(task.plan.strip(), room), after])
+    return "\n\n".join([before, _plan(inert.text(task.plan).strip(), room), after])
 
 
 def _plan(plan: str, room: int) -> str:
@@ -128,13 +136,13 @@ def _after_the_plan(delivery: Delivery) -> Iterator[str]:
         yield "## Regression cases"
         cases = (f"- [ ] {inert.prose(case)}" for case in delivery.task.regression_cases)
         yield "\n".join(cases) or "The issue lists none."
-    for heading, tests, named_above in (
-        ("Red to green", verdict.proving, 3),
-        ("Bent", verdict.bent, 5),
-        ("Flaky", verdict.flaky, 3),
-        ("Already failing", verdict.already_failing, 3),
+    for heading, tests in (
+        ("Red to green", verdict.proving),
+        ("Bent", verdict.bent),
+        ("Flaky", verdict.flaky),
+        ("Already failing", verdict.already_failing),
     ):
-        if len(tests) > named_above:
+        if len(tests) > _NAMED_AT_THE_TOP:
             yield f"### {heading}: all {len(tests)} tests"
             yield "\n".join(f"- {inert.code(test)}" for test in tests)
 
@@ -144,10 +152,11 @@ def _check(check: CheckResult) -> str:
     if check.command:
         tests = f"{check.tests} tests, " if check.tests else ""
         words += f": {inert.code(check.command)} ({tests}{check.seconds:.1f} s)"
-    return words + (f", could not judge: {inert.prose(check.note)}" if check.note else "")
+    outcome = "failed" if check.result == "failed" else "could not judge"
+    return words + (f", {outcome}: {inert.prose(check.note)}" if check.note else "")
 
 
-def _some(names: Sequence[str], most: int = 3) -> str:
+def _some(names: Sequence[str], most: int = _NAMED_AT_THE_TOP) -> str:
     rest = f" and {len(names) - most} more" if names[most:] else ""
     return ", ".join(map(inert.code, names[:most])) + rest
 

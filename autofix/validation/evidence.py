@@ -1,21 +1,25 @@
-"""What one command says about a candidate, when compared with the base."""
+"""What one check says about a candidate. It is run on up to four trees:
 
-import posixpath
-from collections import Counter
+                   the base's tests    the fix's tests
+    base source    `base`              `without_fix`
+    new source     `old_tests`         `fixed`
+
+`fixed` against `base` shows what broke, `old_tests` shows a bent test, and `without_fix` is the
+proof. A tree is run only if it can change the answer.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from autofix.model import CheckResult, Task
+from autofix.patterns import matches
+from autofix.validation import guards
 from autofix.validation.bench import Bench, Run
 from autofix.validation.guards import Rules, listed
-from autofix.validation.plan import Command
+from autofix.validation.plan import SCRIPTS, Command
 from autofix.workspace.trees import Change
 
 _NOT_FOUND = 127
-_RUNNER_SETTINGS = (
-    *("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml"),
-    *("sitecustomize.", "package.json", "jest.", "vitest.", "vite.config.", ".mocharc", "Makefile"),
-)
 
 
 @dataclass
@@ -23,12 +27,13 @@ class Finding:
     name: str
     covers: Sequence[Change]
     command: str | None = None
-    seconds: float = 0
     built_in: bool = True
-    tests: int = 0
+    run: Run = field(default_factory=Run)
+    """On the candidate's tree."""
     failure: str | None = None
-    output: str = ""
+    """Why the attempt fails."""
     unjudged: str | None = None
+    """Why the check says nothing of the fix."""
     already_failing: set[str] = field(default_factory=set)
     proving: set[str] = field(default_factory=set)
     flaky: set[str] = field(default_factory=set)
@@ -40,126 +45,134 @@ class Finding:
             self.name,
             self.command,
             "failed" if self.failure else "unjudged" if self.unjudged else "passed",
-            round(self.seconds, 2),
-            self.tests,
+            round(self.run.seconds, 2),
+            len(self.run.ran),
             self.failure or self.unjudged or "",
             self.built_in,
         )
 
 
-def examine(bench: Bench, command: Command, task: Task, rules: Rules) -> Finding | None:
-    """None if the command has nothing to run on."""
-    shown = command.line(change.path for change in command.covers if not change.deleted)
-    if shown is None:
-        return None
-    fixed = bench.run(command, bench.changes)
-    found = Finding(command.name, command.covers, shown, fixed.seconds, command.built_in)
-    found.output = fixed.output
-    if fixed.code == 0 and not command.per_test and not fixed.rewrote:
-        found.unjudged = fixed.wrong_code
+class Trial:
+    """One command, tried on one candidate."""
+
+    def __init__(self, bench: Bench, command: Command, task: Task, rules: Rules) -> None:
+        self._bench, self._command, self._task, self._rules = bench, command, task, rules
+        self._tests = [change for change in bench.changes if rules.is_test(change.path)]
+        self._source = [change for change in bench.changes if change not in self._tests]
+        self._found = Finding(command.name, command.covers, command.shown, command.built_in)
+
+    def finding(self) -> Finding:
+        found = self._found
+        found.run = fixed = self._run(self._bench.changes)
+        if fixed.installed_copies:
+            found.unjudged = (
+                f"it imported an installed copy of {listed(fixed.installed_copies)}, "
+                "not the worktree's. Install the package as editable"
+            )
+            return found
+        found.unjudged = self._distrust(fixed)
+        if fixed.has_results:
+            self._compare_tests(self._run(()), fixed)
+        elif fixed.code or self._command.per_test:
+            self._compare_exits(self._run(()), fixed)
         return found
-    base = bench.run(command, ())
-    if not fixed.has_results:
-        _without_results(found, command, base, fixed)
-    elif fixed.failing == base.failing and fixed.code not in (0, base.code):
-        found.failure = f"{fixed.ending}, and on the base it {base.ending}"
-    else:
-        _test_by_test(found, bench, command, base, fixed, task, rules)
-    # A file that the command regenerates on the base as well is no part of the fix.
-    paths = {change.path for change in bench.changes}
-    if rewrote := [path for path in fixed.rewrote if path in paths or path not in base.rewrote]:
-        found.unjudged = f"it changed {listed(rewrote)}, so it ran on another tree than is pushed"
-    found.unjudged = fixed.wrong_code or found.unjudged
-    return found
 
+    def _distrust(self, fixed: Run) -> str | None:
+        """Why a pass would not be a pass of the tree that is pushed."""
+        changed = {change.path for change in self._bench.changes}
+        rewrote = [
+            path
+            for path in fixed.rewrote
+            # Data that it regenerates on the base as well is no part of the fix.
+            if path in changed
+            or matches(path, ("*.py", *SCRIPTS))
+            or path not in self._run(()).rewrote
+        ]
+        if rewrote:
+            return f"it changed {listed(rewrote)}, so it ran on another tree than is pushed"
+        meddling = [c.path for c in self._bench.changes if guards.reaches_into_the_runner(c)]
+        if meddling and not self._command.built_in:
+            return f"{listed(meddling)} adds code that reaches into the test runner or its report"
+        return fixed.wrong_code
 
-def _without_results(found: Finding, command: Command, base: Run, fixed: Run) -> None:
-    new = _new(base, fixed)
-    if fixed.code == 0 and not base.has_results:
-        found.unjudged = "it reported no test in {junit}" if command.per_test else None
-    elif fixed.code == _NOT_FOUND and (base.code or not base.seconds):
-        found.unjudged = "a program is missing: " + fixed.output.strip().rpartition("\n")[2]
-    elif base.code and not base.has_results and not (base.tests and new):
-        found.unjudged = f"it fails on the base too, where it {base.ending}"
-    elif new:
-        found.failure = f"{fixed.ending}; failing: {listed(sorted(new))}"
-    else:
-        lost = command.per_test and not fixed.tests
-        found.failure = fixed.ending + (" and reported no test" if lost else "")
+    def _compare_exits(self, base: Run, fixed: Run) -> None:
+        """The fix has no per-test results to show."""
+        found, newly_failing = self._found, fixed.failing - base.failing
+        if fixed.code == 0 and not base.has_results:
+            found.unjudged = "it reported no test in {junit}"
+        elif fixed.code == _NOT_FOUND and (base.code or base.had_no_file):
+            found.unjudged = "a program is missing: " + fixed.output.strip().rpartition("\n")[2]
+        elif base.code and not base.has_results and not (base.tests and newly_failing):
+            found.unjudged = f"it fails on the base too, where it {base.ending}"
+        elif newly_failing:
+            found.failure = f"{fixed.ending}; failing: {listed(sorted(newly_failing))}"
+        elif self._command.per_test and not fixed.ran:
+            found.failure = f"{fixed.ending} and reported no test that ran"
+        else:
+            found.failure = fixed.ending
 
-
-def _test_by_test(
-    found: Finding, bench: Bench, command: Command, base: Run, fixed: Run, task: Task, rules: Rules
-) -> None:
-    found.tests = len(fixed.tests) - len(fixed.having("skipped"))
-    found.already_failing = base.failing & fixed.failing
-    found.flaky = fixed.having("flaky")
-    tests = [change for change in bench.changes if rules.is_test(change.path)]
-    source = [change for change in bench.changes if change not in tests]
-
-    if new := _new(base, fixed):
-        # One more run tells a broken test from a flaky one. Neither counts as a pass.
-        again = bench.run(command, bench.changes)
-        if broken := new - again.having("passed"):
-            found.failure = f"{fixed.ending}; failing: {listed(sorted(broken))}"
+    def _compare_tests(self, base: Run, fixed: Run) -> None:
+        found = self._found
+        found.already_failing, found.flaky = base.failing & fixed.failing, fixed.having("flaky")
+        self._find_broken(base, fixed)
+        if found.failure:
             return
-        found.flaky |= new
-        found.unjudged = (
-            f"flaky tests failed and then passed on the same tree: {listed(sorted(new))}"
+        found.bent = self._bent(base, fixed) - found.flaky
+        rigged = guards.changes_runner_settings(self._source, self._task)
+        if self._source and not found.unjudged and not rigged:
+            self._prove(base, fixed)
+
+    def _find_broken(self, base: Run, fixed: Run) -> None:
+        if newly_failing := fixed.failing - base.failing:
+            # One more run tells a broken test from a flaky one. Neither counts as a pass.
+            if broken := newly_failing - self._run(self._bench.changes).passed:
+                self._found.failure = f"{fixed.ending}; failing: {listed(sorted(broken))}"
+            else:
+                self._flipped(newly_failing)
+        elif fixed.failing == base.failing and fixed.code not in (0, base.code):
+            self._found.failure = f"{fixed.ending}, and on the base it {base.ending}"
+
+    def _bent(self, base: Run, fixed: Run) -> set[str]:
+        """Tests of the base that pass, or are silent, only because the tests were changed."""
+        dropped, turned_green = fixed.dropped_since(base), base.failing - fixed.failing
+        if not self._tests:
+            return dropped
+        if not self._source:
+            asked_for = all(map(self._rules.is_test, self._task.files))
+            return dropped if asked_for else dropped | turned_green
+        old_tests = self._run(self._source)
+        if not old_tests.has_results:  # They no longer load, so none of them vouches for it.
+            return dropped | (old_tests.failing - fixed.failing or base.ran)
+        hidden = (base.passed | turned_green) & old_tests.failing
+        return dropped | old_tests.dropped_since(base) | hidden
+
+    def _prove(self, base: Run, fixed: Run) -> None:
+        """Proof is a test that is red without the fix and green with it, each of them twice."""
+        found, tests = self._found, self._tests
+        without_fix = self._run(tests)
+        if tests and not without_fix.has_results:
+            # One new file that cannot load stops the whole run. An old test may still be proof.
+            tests, without_fix = [], base
+        still_red_as_it_was = base.failing & found.bent
+        hopeful = (_red(without_fix, base) & fixed.passed) - still_red_as_it_was
+        if not hopeful:
+            return
+        without_again, fixed_again = self._run(tests, turn=2), self._run(self._bench.changes)
+        found.proving = hopeful & _red(without_again, base) & fixed_again.passed
+        found.flaky |= (hopeful - found.proving) | (fixed_again.failing ^ fixed.failing)
+        if newly_failing := fixed_again.failing - base.failing:
+            self._flipped(newly_failing)
+
+    def _flipped(self, tests: set[str]) -> None:
+        self._found.flaky |= tests
+        self._found.unjudged = (
+            f"flaky tests both failed and passed on the same tree: {listed(sorted(tests))}"
         )
 
-    found.bent = _dropped(base, fixed)
-    if tests and source:
-        # What the old tests say of the new source: failing there and not here, a test was bent.
-        old_tests = bench.run(command, source)
-        passing = old_tests.having("passed")
-        found.bent |= (base.having("passed") - passing - found.flaky) | (
-            base.failing & old_tests.failing - fixed.failing
-        )
-    elif tests and not all(map(rules.is_test, task.files)):
-        found.bent |= base.failing - fixed.failing
-
-    if source and not found.unjudged and not _changes_the_runner(source, task):
-        _prove(found, bench, command, base, fixed, tests)
+    def _run(self, applied: Sequence[Change], turn: int = 1) -> Run:
+        return self._bench.run(self._command, applied, turn)
 
 
-def _prove(
-    found: Finding, bench: Bench, command: Command, base: Run, fixed: Run, tests: Sequence[Change]
-) -> None:
-    """Red without the fix and green with it, each of them twice."""
-
-    def red(run: Run) -> set[str]:
-        # A new test that cannot import what it tests would fail for any code. An old one that
-        # cannot is the bug itself.
-        return run.having("failed") | (run.having("unloadable") & base.having("unloadable"))
-
-    hopeful = red(bench.run(command, tests)) & fixed.having("passed")
-    if not hopeful:
-        return
-    without, with_fix = bench.run(command, tests, turn=2), bench.run(command, bench.changes)
-    found.proving = hopeful & red(without) & with_fix.having("passed")
-    found.flaky |= (hopeful - found.proving) | (with_fix.failing ^ fixed.failing)
-    if shaky := _new(base, with_fix):
-        found.unjudged = (
-            f"flaky tests passed and then failed on the same tree: {listed(sorted(shaky))}"
-        )
-
-
-def _new(base: Run, fixed: Run) -> set[str]:
-    return fixed.failing - base.failing
-
-
-def _dropped(base: Run, fixed: Run) -> set[str]:
-    """Tests that ran on the base and are now skipped or gone."""
-    ran = base.having("passed", "failed")
-    # Adding a case to a parametrised test can renumber the others.
-    before, after = (Counter(name.partition("[")[0] for name in run.tests) for run in (base, fixed))
-    shrunk = before - after
-    gone = {name for name in ran - fixed.tests.keys() if name.partition("[")[0] in shrunk}
-    return gone | (ran & fixed.having("skipped"))
-
-
-def _changes_the_runner(source: Sequence[Change], task: Task) -> bool:
-    """Then a test may have turned green because of how it is run."""
-    unasked = (posixpath.basename(c.path) for c in source if c.path not in task.files)
-    return any(name.startswith(_RUNNER_SETTINGS) for name in unasked)
+def _red(run: Run, base: Run) -> set[str]:
+    """A failed import is the bug itself in an old test. A new one would fail so for any code."""
+    return run.having("failed") | (run.having("unloadable") & base.having("unloadable"))

@@ -28,7 +28,17 @@ PROTECTED = (
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _SKIP = re.compile(
     r"\b(?:mark\.(?:skip|xfail)|(?:pytest|unittest)\.(?:skip|xfail|expectedFailure)|skipTest"
-    r"|collect_ignore|(?:it|test|describe)\.(?:skip|only|todo)|t\.Skip)|#\[ignore"
+    r"|(?:it|test|describe)\.(?:skip|only|todo)|x(?:it|describe)\(|t\.Skip)|#\[ignore"
+)
+_SELECTION = re.compile(r"\b(?:collect_ignore|pytest_(?:collection_modifyitems|ignore_collect))")
+_RUNNER_INTERNALS = re.compile(
+    r"--junit-?xml|<testcase\b|\b(?:xmlpath|PYTEST_CURRENT_TEST|AUTOFIX_(?:CHANGED|CHECKOUT|WORKTREE)|_pytest\."
+    r"|pytest_(?:runtest_(?:makereport|logreport|protocol|call)|pyfunc_call|sessionfinish))"
+)
+_RUNNER_SETTINGS = (
+    *("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml"),
+    *("sitecustomize.*", "package.json", "jest.*", "vitest.*", "vite.config.*", ".mocharc*"),
+    "Makefile",
 )
 
 
@@ -91,7 +101,8 @@ def doubts(changes: Sequence[Change], patch: str, task: Task, rules: Rules) -> I
         ],
     }
     yield from (f"{what}: {listed(items)}" for what, items in found.items() if items)
-    lines = len(re.findall(r"^(?!\+\+\+ |--- )[+-]", patch, re.MULTILINE))
+    hunks = (file.partition("\n@@")[2] for file in patch.split("\ndiff --git "))
+    lines = sum(text.count("\n+") + text.count("\n-") for text in hunks)
     if lines > rules.triage.max_lines:
         yield f"changes {lines} lines, over triage.max_lines ({rules.triage.max_lines})"
 
@@ -99,7 +110,18 @@ def doubts(changes: Sequence[Change], patch: str, task: Task, rules: Rules) -> I
 def rewrites_tests(change: Change) -> bool:
     """All that can be said of a test file without per-test results."""
     lost = Counter(change.old.splitlines()) - Counter(change.new.splitlines())
-    return any(line.strip() for line in lost) or (not change.added and _more(_SKIP, [change]))
+    skips = _more(_SELECTION, [change]) or (not change.added and _more(_SKIP, [change]))
+    return skips or any(line.strip() for line in lost)
+
+
+def reaches_into_the_runner(change: Change) -> bool:
+    """Code that runs inside pytest can write any result it likes."""
+    return change.path.endswith(".py") and _more(_RUNNER_INTERNALS, [change])
+
+
+def changes_runner_settings(changes: Sequence[Change], task: Task) -> bool:
+    """Unasked. Then a test may have turned green because of how it is run."""
+    return any(matches(c.path, _RUNNER_SETTINGS) for c in changes if c.path not in task.files)
 
 
 def listed(items: Iterable[str], most: int = 5) -> str:

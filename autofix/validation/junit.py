@@ -1,6 +1,7 @@
 """Reads per-test results from JUnit XML."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -9,7 +10,6 @@ from xml.etree import ElementTree
 Status = Literal["passed", "skipped", "failed", "unloadable", "flaky"]
 """`unloadable`: it failed on an import. `flaky`: the runner itself repeated it until it passed."""
 
-FAILING = ("failed", "unloadable")
 _WORST_FIRST: tuple[Status, ...] = ("unloadable", "failed", "flaky", "passed", "skipped")
 _UNLOADABLE = re.compile(
     r"\b(?:ImportError|ModuleNotFoundError)\b|collection failure|Cannot find (?:module|package)"
@@ -20,9 +20,14 @@ _UNLOADABLE = re.compile(
 def read(report: Path, cwd: Path) -> dict[str, Status]:
     """The status of each test, by name. `report` is a file or a folder of them."""
     results: dict[str, Status] = {}
+    seen = Counter[str]()
     for file in sorted(report.rglob("*.xml")) if report.is_dir() else [report]:
         for suite, case in _cases(file):
             name, status = _name(suite, case, cwd), _status(case)
+            seen[name] += 1
+            # pytest repeats a name for a rerun or a teardown. Elsewhere, two tests may share one.
+            if seen[name] > 1 and ".py::" not in name:
+                name += f" ({seen[name]})"
             results[name] = min(status, results.get(name, status), key=_WORST_FIRST.index)
     return results
 

@@ -45,12 +45,19 @@ class Command:
     def per_test(self) -> bool:
         return "{junit}" in self.run
 
-    def line(self, paths: Iterable[str]) -> str | None:
+    @property
+    def shown(self) -> str | None:
+        """Its line on the candidate."""
+        return self.line(change.path for change in self.covers if not change.deleted)
+
+    def line(self, paths: Iterable[str], report: Path | None = None) -> str | None:
         """The shell line for these files; None if it takes files and there are none."""
         words = [posixpath.relpath(f"/{path}", f"/{self.cwd}") for path in paths]
         if "{files}" in self.run and not words:
             return None
-        return _within(self.cwd, fill(self.run, "files", words))
+        # The report goes in first, since a file's name may hold a placeholder.
+        run = fill(self.run, "junit", [str(report)]) if report else self.run
+        return _within(self.cwd, fill(run, "files", words))
 
 
 def fill(line: str, name: str, paths: Sequence[str]) -> str:

@@ -7,8 +7,8 @@ from autofix import secrets
 from autofix.config import Config
 from autofix.model import Candidate, Evidence, Task, Verdict
 from autofix.validation import guards, plan
-from autofix.validation.bench import Baselines, Bench
-from autofix.validation.evidence import Finding, examine
+from autofix.validation.bench import Baselines, Bench, Run
+from autofix.validation.evidence import Finding, Trial
 from autofix.validation.excerpt import excerpt
 from autofix.validation.guards import Rules, listed
 from autofix.validation.syntax import Syntax, syntax_of
@@ -60,11 +60,10 @@ class Validator:
         for found in self._findings(worktree, task, candidate, changes):
             findings.append(found)
             if found.failure:
+                command = f"$ {found.command}\n" if found.command else ""
                 return Verdict(
                     secrets.mask(f'check "{found.name}" failed: {found.failure}'),
-                    feedback=f"$ {found.command}\n{found.output}"
-                    if found.command
-                    else found.output,
+                    feedback=secrets.mask(command + found.run.output),
                     checks=tuple(found.result for found in findings),
                 )
         doubts = list(guards.doubts(changes, patch, task, self.rules))
@@ -78,10 +77,8 @@ class Validator:
             try:
                 worktree.prepare(candidate.tree)
             except SetupFailed as failure:
-                output = excerpt(failure.finished.output)
-                yield Finding(
-                    "setup", (), config.setup, failure=failure.finished.ending, output=output
-                )
+                run = Run(output=excerpt(failure.finished.output))
+                yield Finding("setup", (), config.setup, run=run, failure=failure.finished.ending)
         compilation = plan.compilation(changes, worktree.path, git.root)
         yield from _parse([c for c in changes if not compilation or c not in compilation.covers])
         commands = [
@@ -89,17 +86,18 @@ class Validator:
             *plan.builds(changes, Files(git, candidate.tree), install=not config.setup),
             *plan.configured(config.checks, changes),
         ]
-        bench = Bench(worktree, candidate, changes, self.baselines)
+        bench = Bench(worktree, candidate, changes, self.baselines, has_setup=bool(config.setup))
         for command in sorted(commands, key=lambda c: (c.per_test, "{files}" not in c.run)):
-            if found := examine(bench, command, task, self.rules):
-                yield found
+            if command.shown:
+                yield Trial(bench, command, task, self.rules).finding()
 
     def _passed(
         self, changes: Sequence[Change], findings: Sequence[Finding], doubts: list[str]
     ) -> Verdict:
         gaps = [f'check "{f.name}" could not judge: {f.unjudged}' for f in findings if f.unjudged]
         covered = {change.path for found in findings for change in found.covers}
-        tested = {change.path for found in findings if found.tests for change in found.covers}
+        tested = {c.path for found in findings for c in found.covers if found.run.reaches(c.path)}
+        tested |= {test.partition("::")[0] for found in findings for test in found.bent}
         bare = [c.path for c in changes if not c.deleted and c.path not in covered]
         if bare:
             gaps.append(f"no check covers {listed(bare)}")
@@ -145,7 +143,7 @@ def _parse(changes: Sequence[Change]) -> Iterator[Finding]:
                     found.unjudged = f"{change.path} fails it on the base too"
                 else:
                     found.failure = found.failure or f"{change.path}: {problem}"
-                    found.output += secrets.mask(f"{change.path}: {problem}\n")
+                    found.run = Run(output=f"{found.run.output}{change.path}: {problem}\n")
     yield from by_syntax.values()
 
 

@@ -1,19 +1,22 @@
 """Loaded by every Python that a check starts, whatever its version, to make it test the worktree.
 
-An editable install leads to the user's checkout: it is redirected. An installed copy of a changed
-module cannot be, so it is reported.
+An import that leads to the user's checkout, as with an editable install, is redirected. An
+installed copy of a changed module cannot be, so it is reported.
 """
 
 from __future__ import annotations
 
 import atexit
+import filecmp
 import json
 import os
 import re
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 CHECKOUT, WORKTREE = (os.environ.get(f"AUTOFIX_{name}", "") for name in ("CHECKOUT", "WORKTREE"))
 REPORT, *CHANGED = json.loads(os.environ.get("AUTOFIX_CHANGED", '[""]'))
@@ -21,28 +24,30 @@ INSTALLED = re.compile(r"/(site|dist)-packages(/|$)|/lib/python[\d.]+(/|\.zip|$)
 
 
 def redirect(path: str) -> str:
+    """The worktree's counterpart of a path in the checkout, or in another worktree."""
     real = os.path.realpath(path)
     inside = re.fullmatch(re.escape(CHECKOUT) + r"(?:/\.worktree/\.pool/\d+)?(/.*)?", real)
-    if not inside or INSTALLED.search(real) or not Path(path).is_absolute():
+    ours = (real + "/").startswith(WORKTREE + "/")
+    in_venv = sys.prefix.startswith(CHECKOUT + "/") and real.startswith(sys.prefix + "/")
+    if not inside or ours or in_venv or INSTALLED.search(real) or not Path(path).is_absolute():
         return path
     return str(WORKTREE + (inside.group(1) or ""))
 
 
-class Redirected:
-    """Wraps the import hook of an editable install, which maps names to files by itself."""
+class Redirector:
+    """Asks the finders behind it, so it does not matter which of them knows the checkout."""
 
-    def __init__(self, finder: object) -> None:
-        self.finder = finder
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(self.finder, name)
-
-    def find_spec(self, name: str, *args: object) -> ModuleSpec | None:
-        spec: ModuleSpec | None = self.finder.find_spec(name, *args)  # type: ignore[attr-defined]
+    def find_spec(self, name: str, *args: Any, **options: Any) -> ModuleSpec | None:
+        behind = takewhile(lambda finder: finder is not self, reversed(sys.meta_path))
+        finders = [finder for finder in behind if hasattr(finder, "find_spec")][::-1]
+        spec = next(filter(None, (f.find_spec(name, *args, **options) for f in finders)), None)
         if not spec or not spec.origin or redirect(spec.origin) == spec.origin:
             return spec
         file = Path(redirect(spec.origin))
-        return PathFinder.find_spec(name, [str(file.parents[file.stem == "__init__"])])
+        spec = PathFinder.find_spec(name, [str(file.parents[file.stem == "__init__"])])
+        if not spec:
+            raise ModuleNotFoundError(f"{name} is in the checkout, not in the worktree", name=name)
+        return spec
 
 
 def report_copies() -> None:
@@ -58,7 +63,7 @@ def report_copies() -> None:
 def is_other_copy(installed: Path, ours: Path) -> bool:
     root, _, rest = str(ours).rpartition("/" + str(installed).rpartition("-packages/")[2])
     same_module = root and not rest and not Path(root, "__init__.py").exists()
-    return bool(same_module) and ours.is_file() and ours.read_bytes() != installed.read_bytes()
+    return bool(same_module) and not (ours.is_file() and filecmp.cmp(ours, installed, False))
 
 
 def run_the_hidden_sitecustomize() -> None:
@@ -69,9 +74,7 @@ def run_the_hidden_sitecustomize() -> None:
 
 
 if CHECKOUT:
-    sys.path[:] = map(redirect, sys.path)
-    sys.meta_path[:] = [
-        Redirected(f) if "editable" in repr(f).lower() else f for f in sys.meta_path
-    ]
+    sys.path[:] = [redirect(p) if Path(redirect(p)).exists() else p for p in sys.path]
+    sys.meta_path.insert(0, Redirector())
     atexit.register(report_copies)
 run_the_hidden_sitecustomize()
