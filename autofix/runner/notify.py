@@ -62,8 +62,8 @@ def _deliver(url: str, title: str, body: str, kind: str) -> str | None:
     import apprise
 
     logging.getLogger("apprise").disabled = True
-    # Apprise's own threads would hold up our exit.
-    service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
+    # For its own time limit Apprise starts threads, which would hold up our exit.
+    service = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
     if not service.add(_expand(url)):
         return "Apprise does not know this URL"
     sent = service.notify(
