@@ -32,7 +32,8 @@ _SKIP = re.compile(
 )
 _SELECTION = re.compile(r"\b(?:collect_ignore|pytest_(?:collection_modifyitems|ignore_collect))")
 _RUNNER_INTERNALS = re.compile(
-    r"--junit-?xml|<testcase\b|\b(?:xmlpath|PYTEST_CURRENT_TEST|AUTOFIX_(?:CHANGED|CHECKOUT|WORKTREE)|_pytest\."
+    r"--junit-?xml|<testcase\b|\b(?:xmlpath|PYTEST_CURRENT_TEST|AUTOFIX_(?:CHANGED|CHECKOUT|WORKTREE)"
+    r"|_pytest\.(?:junitxml|runner|reports)"
     r"|pytest_(?:runtest_(?:makereport|logreport|protocol|call)|pyfunc_call|sessionfinish))"
 )
 _RUNNER_SETTINGS = (

@@ -37,7 +37,8 @@ def _cases(file: Path) -> Iterable[tuple[ElementTree.Element, ElementTree.Elemen
         root = ElementTree.parse(file).getroot() if file.is_file() else ElementTree.Element("none")
     except (ElementTree.ParseError, ValueError):
         return []
-    return [(suite, case) for suite in root.iter() for case in suite if case.tag == "testcase"]
+    # pytest leaves a case with no name, and no failure, for the test in which it was stopped.
+    return [(suite, case) for suite in root.iter() for case in suite.findall("testcase[@name]")]
 
 
 def _status(case: ElementTree.Element) -> Status:

@@ -1,0 +1,80 @@
+"""Runs a table of scripted agents as one backlog, and compares each result with its row."""
+
+from dataclasses import dataclass, field
+from textwrap import dedent
+
+from tests.support.shop import PYTEST, Shop, issue
+
+CART = "def total(prices):\n    return sum(prices[1:])\n\n\ndef tax(net):\n    return net // 10\n"
+CART_TESTS = """\
+import cart
+
+
+def test_total():
+    assert cart.total([1, 2]) == 3
+
+
+def test_tax():
+    assert cart.tax(100) == 10
+"""
+PROJECT = {"cart.py": CART, "tests/test_cart.py": CART_TESTS, ".gitignore": "*.local\n"}
+"""`test_total` fails until `FIX` is applied."""
+TESTS = {"name": "tests", "run": PYTEST, "paths": ["*.py", "*.ini", "tests/"]}
+TOTAL, TAX = "tests/test_cart.py::test_total", "tests/test_cart.py::test_tax"
+
+FIX = r"edit 's/\[1:\]//' cart.py;"
+BREAK = "edit 's/10$/5/' cart.py;"
+TOUCH = "echo '# touched' >> cart.py;"
+_EDIT = 'set -e\nedit() { sed "$1" "$2" > "$2.new"; cat "$2.new" > "$2"; rm "$2.new"; }\n'
+
+
+def add(path, text):
+    """Shell that appends to a file."""
+    folder = path.rpartition("/")[0] or "."
+    return f"mkdir -p '{folder}'; cat >> '{path}' <<'END'\n{dedent(text).strip()}\nEND\n"
+
+
+@dataclass
+class Case:
+    script: str
+    ending: str
+    """`failed`, or the evidence, with ` draft` after it for a draft."""
+    says: str = ""
+    """Part of the error, or of the reasons for a draft."""
+    affects: tuple = ("cart.py",)
+    tests: dict = field(default_factory=dict)
+    changed: tuple = ()
+
+
+class Batch:
+    def __init__(self, folder, cases, files=PROJECT, **config):
+        self.cases = cases
+        issues = [
+            issue(id, affects=[{"file": f, "new": f not in files} for f in case.affects])
+            for id, case in cases.items()
+        ]
+        config = {"attempts": 1, "jobs": 2, "checks": [TESTS], **config}
+        self.shop = Shop(folder, files, issues, '. "$NOTES/$AUTOFIX_ISSUE.sh"', **config)
+        for id, case in cases.items():
+            (self.shop.notes / f"{id}.sh").write_text(f"{_EDIT}{case.script}\necho Fixed it\n")
+
+    def run(self):
+        self.ran = self.shop.run()
+        self.results, self.branches = self.ran.issues, self.shop.branches()
+        return self
+
+    def verify(self, id):
+        case, result = self.cases[id], self.results[id]
+        pull = result["pr"]
+        ending = result["evidence"] + " draft" * pull["draft"] if pull else result["outcome"]
+        assert ending == case.ending, result
+        assert case.says in (result["error"] or "; ".join(result["draft_reasons"]))
+        assert (f"fix/{id}" in self.branches) == bool(pull)
+        for kind, names in case.tests.items():
+            assert result["tests"][kind] == names
+        if case.changed:
+            assert self.shop.changed(id) == sorted(case.changed)
+
+    def verify_all(self):
+        for id in self.cases:
+            self.verify(id)
