@@ -1,53 +1,186 @@
-"""Finds an old element among those of a changed page, or refuses."""
+"""Finds an old element among those of a changed page, or refuses.
 
+docs/locator-matching.md gives the reasoning and the measured figures.
+"""
+
+import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
 
-Element = Mapping[str, object]
+from autofix.heal.ui.likeness import (
+    Element,
+    Wording,
+    address,
+    captions,
+    kind,
+    likeness,
+    nested,
+    overlap,
+    point,
+    read,
+    template,
+    tokens,
+    wording,
+)
 
-WEIGHTS = {"text": 6, "label": 3, "test_id": 6, "id": 1, "name": 2, "href": 2, "alt": 2, "tag": 1}
-WEIGHTS |= {"class": 1, "neighbour_text": 1, "xpath": 0.5, "role": 1, "placeholder": 2}
+__all__ = ["Element", "explain", "match", "rank"]
+
+WEIGHTS = {
+    **{"words": 4, "test_id": 4, "id": 2, "name": 2},
+    **dict.fromkeys(("href", "tag", "class", "neighbour_text", "role", "type", "placeholder"), 1),
+    **dict.fromkeys(("position", "size", "path"), 1),
+}
+IDENTIFIERS = ("test_id", "id", "name", "href")
+RENAMED = 0.25  # a kept identifier says much and a changed one little, so it has this much weight
+PLACE = ("position", "size", "path")
+COLUMN = 50  # pixels to either side
+MOST_ALIKE = 20  # among more look-alikes than this, the best is luck
+NAMES = {"neighbour_text": "neighbours", "test_id": "test id", "href": "link"}
+
+
+class Limits(NamedTuple):
+    floor: float = 0.6  # the least score
+    margin: float = 0.05  # the least lead over a rival, with place left out
+    reach: float = 1000  # pixels that an element may move with nothing else to vouch for it
 
 
 def rank(old: Element, candidates: Sequence[Element]) -> list[int]:
-    """Indexes of all candidates, the most like `old` first."""
-    return sorted(range(len(candidates)), key=lambda i: -explain(old, candidates[i])[0])
+    """The indexes of all candidates, the most like `old` first."""
+    old = _mapping(old)
+    scores = [score(likeness(old, _mapping(candidate))) for candidate in candidates]
+    return sorted(range(len(scores)), key=lambda index: -scores[index])
 
 
 def match(
     old: Element, candidates: Sequence[Element], *, known: Iterable[Element] = ()
 ) -> int | None:
-    """The index of the candidate that is `old`, or None when no candidate is safe."""
-    order = rank(old, candidates)
-    if not order:
-        return None
-    best = candidates[order[0]]
-    score = explain(old, best)[0]
-    if score < 0.6 or _words(old, "text") != _words(best, "text"):
-        return None
-    rivals = [explain(old, candidates[i])[0] for i in order[1:] if not _nested(best, candidates[i])]
-    if rivals and score - rivals[0] < 0.1:
-        return None
-    return None if any(explain(other, best)[0] > score for other in known) else order[0]
+    """The index of the candidate that is `old`, or None when no candidate is safe.
+
+    `known` holds other elements of the old page, and may hold `old` too. A candidate that one of
+    them explains as well as `old` does is not taken.
+    """
+    return choose(old, candidates, known, Limits())
 
 
 def explain(old: Element, candidate: Element) -> tuple[float, list[str]]:
-    """How alike two elements are, from 0 to 1, and why."""
-    total = most = 0.0
-    reasons = []
-    for key, weight in WEIGHTS.items():
-        a, b = _words(old, key), _words(candidate, key)
-        if a and b:
-            share = len(a & b) / len(a | b)
-            total, most = total + weight * share, most + weight
-            reasons.append(f"{'same' if share == 1 else 'other'} {key}")
-    return total / max(most, 6), reasons
+    """The score that `rank` sorts by, from 0 to 1, and its reasons. An objection comes first."""
+    old, candidate = _mapping(old), _mapping(candidate)
+    alike = likeness(old, candidate)
+    reasons = [
+        f"{'same' if alike[key] > 0.95 else 'similar' if alike[key] >= 0.5 else 'different'} "
+        + NAMES.get(key, key)
+        for key in WEIGHTS
+        if key in alike
+    ]
+    against = objection(old, candidate) or _misplaced(old, candidate, Limits().reach)
+    return score(alike), [against, *reasons] if against else reasons
 
 
-def _words(element: Element, key: str) -> set[str]:
-    return set(re.findall(r"\w+", str(element.get(key) or "").casefold()))
+def score(alike: Mapping[str, float], without: Sequence[str] = ()) -> float:
+    """The weighted mean of the properties that could be compared."""
+    kept = lost = 0.0
+    for key, share in alike.items():
+        if key not in without:
+            kept += WEIGHTS[key] * share
+            lost += WEIGHTS[key] * (1 - share) * (RENAMED if key in IDENTIFIERS else 1)
+    return kept / (kept + lost) if kept else 0.0
 
 
-def _nested(a: Element, b: Element) -> bool:
-    p, q = f"{a.get('xpath')}/", f"{b.get('xpath')}/"
-    return p != q and (p.startswith(q) or q.startswith(p))
+def choose(
+    old: Element, candidates: Sequence[Element], known: Iterable[Element], limits: Limits
+) -> int | None:
+    """`match`, with the limits open for the benchmark to cross-validate."""
+    old = _mapping(old)
+    fitting = {i: c for i, c in enumerate(map(_mapping, candidates)) if not objection(old, c)}
+    rows = Counter(map(template, [old, *fitting.values()]))
+    left = {
+        i: c
+        for i, c in fitting.items()
+        if not (template(c) and rows[template(c)] > 1 and _other_row(old, c))
+        and not _misplaced(old, c, limits.reach)
+    }
+    if len(left) > MOST_ALIKE:
+        left = {i: c for i, c in left.items() if _kept(old, c, ("test_id", "id", "href"))}
+    if len(left) > MOST_ALIKE:
+        return None
+    others = [other for other in map(_mapping, known or ()) if not _itself(old, other)]
+    alike = {i: likeness(old, c) for i, c in left.items()}
+    # Place is left out between look-alikes: when one goes, the next slides into its place.
+    merit = {i: score(alike[i], without=PLACE) for i in left}
+    free = [i for i in left if not any(_claims(o, left[i], merit[i], limits) for o in others)]
+    best = max(free, key=lambda i: score(alike[i]), default=None)
+    if best is None or score(alike[best]) < limits.floor:
+        return None
+    close = [left[i] for i in free if merit[i] >= merit[best] - limits.margin]
+    return best if all(nested(a, b) for a, b in combinations(close, 2)) else None
+
+
+def objection(old: Element, candidate: Element) -> str | None:
+    """Why the candidate cannot be `old`, however alike they are otherwise."""
+    words = min(wording(*pair) for pair in captions(old, candidate))
+    if words is Wording.OTHER:
+        return "its words say something else"
+    if words is not Wording.SAME and not _kept(old, candidate, IDENTIFIERS):
+        return "neither its words nor an identifier is the same"
+    kinds = {kind(old), kind(candidate)}
+    restyled = kinds == {"control", "content"}
+    if len(kinds) > 1 and not _kept(old, candidate, ("test_id", "id", "class")[: 2 + restyled]):
+        return "it is another kind of element"
+    for key in ("test_id", "name", "href"):
+        if _renumbered(read(old, key), read(candidate, key)):
+            return f"its {NAMES.get(key, key)} has another number"
+    return None
+
+
+def _kept(old: Element, candidate: Element, keys: Sequence[str]) -> bool:
+    return any(
+        (ours := address(old, key))
+        and ours == address(candidate, key)
+        and not (key == "name" and kind(old) == "toggle")  # a group shares its name
+        for key in keys
+    )
+
+
+def _renumbered(a: str, b: str) -> bool:
+    return bool(a) and a != b and re.sub(r"\d+", "0", a) == re.sub(r"\d+", "0", b)
+
+
+def _neighbours(old: Element, candidate: Element) -> tuple[frozenset[str], frozenset[str]]:
+    return tokens(read(old, "neighbour_text")), tokens(read(candidate, "neighbour_text"))
+
+
+def _other_row(old: Element, candidate: Element) -> bool:
+    """In a repeated structure, only the text around a button says whose button it is."""
+    ours, theirs = _neighbours(old, candidate)
+    return not (ours <= theirs or theirs <= ours or _kept(old, candidate, ("id", "href")))
+
+
+def _misplaced(old: Element, candidate: Element, reach: float) -> str | None:
+    """Pages repeat their links in the footer, and they grow downwards but not sideways."""
+    p, q = point(old), point(candidate)
+    if not p or not q or math.dist(p, q) <= reach or _kept(old, candidate, IDENTIFIERS[:3]):
+        return None
+    if (overlap(*_neighbours(old, candidate)) or 0) >= 0.5:
+        return None
+    if abs(p[0] - q[0]) <= COLUMN and min(p[1], q[1]) > reach:
+        return None
+    return "it is in another part of the page"
+
+
+def _itself(old: Element, other: Element) -> bool:
+    """One element may be recorded under several locators, and with its parent or child."""
+    keys = ("xpath", "x", "y", "id", "test_id", "tag", "text", "label", "neighbour_text")
+    return nested(old, other) or all(read(old, key) == read(other, key) for key in keys)
+
+
+def _claims(other: Element, candidate: Element, merit: float, limits: Limits) -> bool:
+    if objection(other, candidate) or _misplaced(other, candidate, limits.reach):
+        return False
+    return score(likeness(other, candidate), without=PLACE) >= merit
+
+
+def _mapping(element: object) -> Element:
+    return element if isinstance(element, dict | Mapping) else {}
