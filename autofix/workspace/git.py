@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from autofix import secrets
 from autofix.errors import AutofixError
@@ -73,8 +73,9 @@ class Git:
         self._settings: list[tuple[str, str]] = []
         self._git = git.Git(root)
         self._git.update_environment(**_NO_PROMPTS, **{process.MARK: process.OWNER})
-        self.configure(*_SETTINGS.items())
         self._reading = threading.Lock()
+        self._reader: git.Git.AutoInterrupt | None = None
+        self.configure(*_SETTINGS.items())
 
     @classmethod
     def discover(cls, start: Path) -> Self:
@@ -97,7 +98,7 @@ class Git:
         """The output, less its last newline."""
         code, out, said = self.attempt(*args, stdin=stdin, env=env)
         if code:
-            raise GitError(args[0], said or out)
+            raise GitError(_verb(args), said or out)
         return out.removesuffix("\n")
 
     def maybe(self, *args: str) -> str | None:
@@ -118,7 +119,7 @@ class Git:
                 ["git", *args], as_process=True, istream=source, env=env, start_new_session=True
             )
         assert handle.proc
-        out, said = _wait(handle.proc, args[0])
+        out, said = _wait(handle.proc, _verb(args))
         return handle.proc.returncode, to_text(out), said.decode(errors="replace")
 
     def resolve(self, name: str) -> str | None:
@@ -138,12 +139,29 @@ class Git:
 
     def size(self, sha: str) -> int:
         with self._reading:
-            return self._git.get_object_header(sha)[2]
+            return self._ask("info", sha)[0]
 
     def read(self, sha: str) -> bytes:
-        """An object's content, through one long-lived `git cat-file`."""
         with self._reading:
-            return self._git.get_object_data(sha)[3]
+            size, answer = self._ask("contents", sha)
+            return answer.read(size + 1)[:-1]
+
+    def _ask(self, what: str, sha: str) -> tuple[int, IO[bytes]]:
+        """Asks one long-lived `git cat-file`. GitPython's own refuses SHA-256 names."""
+        self._reader = self._reader or self._git.execute(
+            ["git", "cat-file", "--batch-command"],
+            as_process=True,
+            istream=subprocess.PIPE,
+            start_new_session=True,
+        )
+        child = self._reader.proc
+        assert child and child.stdin and child.stdout
+        os.write(child.stdin.fileno(), to_bytes(f"{what} {sha}\n"))
+        size = child.stdout.readline().strip().rpartition(b" ")[2]
+        if not size.isdigit():
+            self._reader = None
+            raise GitError("cat-file", f"the object {sha} is missing")
+        return int(size), child.stdout
 
     def tree_of(self, commit: str) -> str:
         return self.read(commit).split(maxsplit=2)[1].decode()
@@ -167,6 +185,8 @@ class Git:
         self._settings += settings
         inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         self._git.update_environment(**as_environment(self._settings, inherited))
+        with self._reading:  # In a partial clone it fetches, so it needs the token too.
+            self._reader = None
 
 
 def as_environment(settings: list[tuple[str, str]], first: int = 0) -> dict[str, str]:
@@ -198,6 +218,10 @@ def to_bytes(text: str) -> bytes:
 def fields(output: str) -> list[str]:
     """Splits the output of a `-z` command."""
     return output.split("\0")[:-1]
+
+
+def _verb(args: tuple[str, ...]) -> str:
+    return next((arg for arg in args if re.fullmatch(r"[a-z][a-z-]*", arg)), args[0])
 
 
 def _wait(child: subprocess.Popen[bytes], command: str) -> tuple[bytes, bytes]:

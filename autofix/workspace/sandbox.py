@@ -26,12 +26,19 @@ _LOGINS = (
     *("~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "$GNUPGHOME"),
     *("~/.config/git/credentials", "$XDG_CONFIG_HOME/git/credentials"),
 )
-PACKAGE_CACHES = (
-    *("~/.cache", "$XDG_CACHE_HOME", "$PIP_CACHE_DIR", "$UV_CACHE_DIR", "~/.local/share/uv/python"),
-    *("~/.npm", "$npm_config_cache", "~/.local/share/pnpm/store", "$PNPM_HOME/store"),
-    *("~/.yarn/berry", "~/.bun/install/cache", "~/.m2/repository", "~/.gradle/caches"),
-    *("~/.cargo/registry", "~/.cargo/git", "~/go/pkg", "$GOMODCACHE"),
-)
+_PNPM = ("~/.local/share/pnpm", "$PNPM_HOME")
+# The folders that each program fills as it installs. Every machine has `sh`.
+_CACHES = {
+    "sh": ("~/.cache", "$XDG_CACHE_HOME", "$PIP_CACHE_DIR", "$UV_CACHE_DIR"),
+    "uv": ("~/.local/share/uv/python",),
+    "npm": ("~/.npm", "$npm_config_cache"),
+    "pnpm": tuple(f"{home}/{name}" for home in _PNPM for name in ("store", ".tools")),
+    "yarn": ("~/.yarn/berry",),
+    "bun": ("~/.bun/install/cache",),
+    "java": ("~/.m2/repository", "~/.m2/wrapper", "~/.gradle/caches", "~/.gradle/wrapper"),
+    "cargo": ("~/.cargo/registry", "~/.cargo/git", "$CARGO_HOME/registry", "$CARGO_HOME/git"),
+    "go": ("~/go/pkg", "$GOPATH/pkg", "$GOMODCACHE"),
+}
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,15 @@ def open_sandbox(config: Config, git: Git, hidden: Iterable[Path]) -> Sandbox | 
         f'{problem}, so agents and checks run with no sandbox. sandbox = "off" silences this.'
     )
     return None
+
+
+def package_caches() -> list[Path]:
+    """Makes those of the installed programs, since only what exists can be opened to `setup`."""
+    for program, paths in _CACHES.items():
+        for path in expand(paths) if shutil.which(program) else ():
+            with suppress(OSError):
+                path.mkdir(parents=True, exist_ok=True)
+    return expand(path for paths in _CACHES.values() for path in paths)
 
 
 def expand(paths: Iterable[str]) -> list[Path]:

@@ -132,11 +132,12 @@ def without_logins(dotenv: str) -> str:
 def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
     """Our environment, less the logins and every variable that holds one of `withheld`."""
     remember_secrets(os.environ.items())
-    values = [value for value in withheld if len(value) >= 8]
+    exact = set(withheld) - {""}
+    values = [value for value in exact if len(value) >= 8]
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not _WITHHELD.fullmatch(name) and not any(secret in value for secret in values)
+        if not (_WITHHELD.fullmatch(name) or value in exact or any(v in value for v in values))
     }
     folder = as_pattern(str(git.folder))
     rails = [

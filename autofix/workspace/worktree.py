@@ -17,7 +17,7 @@ from autofix.workspace.git import Git, fields, to_bytes, to_text
 from autofix.workspace.oddities import undo_oddities
 from autofix.workspace.process import Finished
 from autofix.workspace.provisions import Mark, Provisions, mark_of, remove
-from autofix.workspace.sandbox import PACKAGE_CACHES, expand
+from autofix.workspace.sandbox import package_caches
 from autofix.workspace.shell import RAILS, Shell, remember_secrets, without_logins
 from autofix.workspace.trees import Files
 
@@ -104,20 +104,27 @@ class Worktree:
 
     def snapshot(self) -> str:
         """The tree of all that is there now, less ignored files and what was provided."""
-        paths = [
-            path
-            for path in self._changed("--others", "--exclude-standard", "--exclude=__pycache__/")
-            if not path.endswith("/")  # A nested repository.
-            and not any((self.path / folder).is_symlink() for folder in Path(path).parents[:-1])
-        ]
-        if paths:
-            options = ("--add", "--remove", "--replace", "-z", "--stdin")
-            self._git("update-index", *options, stdin="\0".join(paths) + "\0")
+        gone: list[str] = []
+        there: list[str] = []
+        for path in self._changed("--others", "--exclude-standard", "--exclude=__pycache__/"):
+            if not path.endswith("/"):  # Else it is a nested repository.
+                (gone if self._is_displaced(path) else there).append(f"{path}\0")
+        for paths, options in ((gone, ["--force-remove"]), (there, ["--add", "--remove"])):
+            if paths:
+                self._git(
+                    "update-index", *options, "--replace", "-z", "--stdin", stdin="".join(paths)
+                )
         return self._git("write-tree")
 
     def modified(self) -> tuple[str, ...]:
         """The files of the last prepared tree that are no longer as it has them."""
         return tuple(self._changed())
+
+    def _is_displaced(self, path: str) -> bool:
+        """A folder has taken the file's place, or a link that of its folder."""
+        file = self.path / path
+        behind_a_link = any((self.path / up).is_symlink() for up in Path(path).parents[:-1])
+        return behind_a_link or (file.is_dir() and not file.is_symlink())
 
     def _changed(self, *options: str) -> list[str]:
         unsettled = json.loads(self._unsettled.read_text()) if self._unsettled.exists() else {}
@@ -182,11 +189,7 @@ class Worktree:
                     shutil.copy2(source, target)
 
     def _set_up(self, commands: Sequence[str]) -> None:
-        caches = expand(PACKAGE_CACHES)
-        if commands and self.shell.contained:
-            for cache in caches:
-                if cache.name in (".cache", ".npm") and cache.parent.is_dir():
-                    cache.mkdir(exist_ok=True)
+        caches = package_caches() if commands and self.shell.contained else []
         for command in commands:
             finished = replace(self.shell, caches=caches).script(command, timeout=SETUP_TIMEOUT)
             if not finished.ok:
