@@ -3,18 +3,20 @@
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from autofix.cli.output import note, printable
 from autofix.runner.job import Progress
 from autofix.runner.result import reason_of
 
 if TYPE_CHECKING:
-    from rich.table import Table
+    from rich.console import RenderableType
 
 _COLOURS = {"opened": "green", "validated": "green", "failed": "red", "deferred": "yellow"}
+_NARROW = 50
 
 
 @contextmanager
@@ -25,11 +27,9 @@ def watching() -> Iterator[Callable[[Progress], None]]:
     from rich.console import Console
     from rich.live import Live
 
-    board, console = _Board(), Console(stderr=True)
+    board, console = _Board(), Console(file=cast(IO[str], _Terminal()))
     with Live(
-        console=console,
-        get_renderable=lambda: board.table(console.height - 4),
-        redirect_stdout=False,
+        console=console, get_renderable=lambda: board.draw(*console.size), redirect_stdout=False
     ):
         yield board.update
 
@@ -47,38 +47,76 @@ def plain_line(progress: Progress) -> None:
     note(f"{time.strftime('%H:%M:%S')} {progress.id} {progress.step}{detail}")
 
 
+class _Terminal:
+    """Standard error. If its window is closed, the run must still end in good order."""
+
+    def __init__(self) -> None:
+        self._file, self.encoding = sys.stderr, sys.stderr.encoding
+
+    def isatty(self) -> bool:
+        return True
+
+    def write(self, text: str) -> None:
+        try:
+            self._file.write(text)
+            self._file.flush()
+        except OSError:  # Python would flush what is left as it exits, and then exit with 120.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._file.fileno())
+
+    def flush(self) -> None:
+        """Each write has done so."""
+
+
+class _Row(NamedTuple):
+    progress: Progress
+    started: float
+    changed: float
+
+
 class _Board:
     def __init__(self) -> None:
-        self._rows: dict[str, tuple[Progress, float, float]] = {}
+        self._rows: dict[str, _Row] = {}
 
     def update(self, progress: Progress) -> None:
-        now = time.monotonic()
-        started = self._rows[progress.id][1] if progress.id in self._rows else now
-        self._rows[progress.id] = (progress, started, now)
+        now, before = time.monotonic(), self._rows.get(progress.id)
+        self._rows[progress.id] = _Row(progress, before.started if before else now, now)
 
-    def table(self, height: int) -> "Table | str":
+    def draw(self, width: int, height: int) -> "RenderableType":
+        from rich.console import Group
         from rich.table import Column, Table
         from rich.text import Text
 
         rows = list(self._rows.values())
         if not rows:
-            return ""
-        # Where the terminal is too short, the issues that are done give way.
-        shown = sorted(rows, key=lambda row: row[0].outcome is not None)[: max(height, 1)]
-        numbers = (Column(name, justify="right") for name in ("attempt", "time", "cost"))
-        table = Table("issue", Column("step", min_width=9), *numbers, box=None, pad_edge=False)
-        if len(rows) > len(shown):
-            table.caption = f"and {len(rows) - len(shown)} more"
-        for progress, started, changed in sorted(shown, key=lambda row: row[1]):
+            return Group()
+        by_need = sorted(rows, key=_need)
+        room = max(height - 4, 1)
+        names = ["issue", "step", "try" if width < _NARROW else "attempt", "time"]
+        names += ["cost"] * any(row.progress.cost_usd is not None for row in rows)
+        columns = [Column(name, justify="right", no_wrap=True) for name in names]
+        # Only the id gives way in a narrow window. It has no space at which it could wrap.
+        columns[:2] = Column("issue"), Column("step", min_width=9, no_wrap=True)
+        table = Table(*columns, box=None, pad_edge=False)
+        for progress, started, changed in sorted(by_need[:room], key=lambda row: row.started):
             seconds = int((changed if progress.outcome else time.monotonic()) - started)
-            table.add_row(
-                Text(printable(progress.id)),
-                Text(
-                    progress.step,
-                    _COLOURS.get(progress.step, "dim" if progress.outcome else "cyan"),
-                ),
-                str(progress.attempt or ""),
-                f"{seconds // 60}:{seconds % 60:02}",
-                "" if progress.cost_usd is None else f"${progress.cost_usd:.2f}",
+            colour = _COLOURS.get(progress.step, "dim" if progress.outcome else "cyan")
+            cells = (
+                Text(printable(progress.id), no_wrap=True),
+                Text(progress.step, colour),
+                Text(str(progress.attempt or "")),
+                Text(f"{seconds // 60}:{seconds % 60:02}"),
+                Text("" if progress.cost_usd is None else f"${progress.cost_usd:.2f}"),
             )
-        return table
+            table.add_row(*cells[: len(names)])
+        hidden = Counter(row.progress.step for row in by_need[room:])
+        rest = ", ".join(f"{count} {step}" for step, count in hidden.items())
+        more = [Text(f"and {rest}", "dim", no_wrap=True, overflow="ellipsis")] if rest else []
+        # The cursor rests on an empty line, where an echoed ^C cannot wrap and push the table up.
+        return Group(table, *more, "")
+
+
+def _need(row: _Row) -> tuple[bool, bool, float]:
+    """Who keeps a row in a short window: those at work, then failures, then the last to end."""
+    if not row.progress.outcome:
+        return False, False, row.started
+    return True, row.progress.step != "failed", -row.changed

@@ -21,6 +21,8 @@ class Diff:
     lines: list[tuple[str, str]]
     """The kind and the text of each."""
     cut: bool
+    weight: int
+    """How much of the room it took."""
 
 
 def read_diff(patch: bytes, room: int) -> Diff:
@@ -29,13 +31,14 @@ def read_diff(patch: bytes, room: int) -> Diff:
     # Whole lines only: half of a secret would not be known for one.
     head = patch[: patch.rfind(b"\n", 0, room * 2) + 1]
     lines: list[tuple[str, str]] = []
+    cut, weight = len(head) < len(patch), 0
     for kind, text in _lines(secrets.mask(head.decode(errors="replace"))):
         shown = text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + " …"
-        room -= max(len(shown), _LEAST_WEIGHT)
-        if room < 0:
-            break
+        weight += max(len(shown), _LEAST_WEIGHT)
+        if weight > room:
+            return Diff(added, removed, lines, True, room)
         lines.append((kind, shown))
-    return Diff(added, removed, lines, cut=room < 0 or len(head) < len(patch))
+    return Diff(added, removed, lines, cut, weight)
 
 
 def _lines(patch: str) -> Iterator[tuple[str, str]]:

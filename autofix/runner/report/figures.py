@@ -106,6 +106,6 @@ def _bar(run: Run, item: Item) -> Bar:
     end = item.ended or run.until
     # Between its verdict and its turn to be published, a fix only waits.
     waits = [Step(a.time, "wait", 0) for a in item.attempts if not (a.earlier or a.verdict.failure)]
-    marks = [*sorted(item.steps + waits), Step(end, "", 0)]
+    marks = [*sorted(waits + item.steps, key=lambda step: step.time), Step(end, "", 0)]
     parts = [(step, max(following.time - step.time, 0)) for step, following in pairwise(marks)]
     return Bar(item, marks[0].time - run.started, end - run.started, parts)

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from autofix import secrets
@@ -22,9 +22,11 @@ T = TypeVar("T")
 
 _ROOM_FOR_ALL, _ROOM_FOR_ONE = 3_000_000, 100_000
 """Characters of diff. A browser shows that much at once."""
-_RUNS = """
+_STEPS = "steps WHERE name != 'regression'"
+"""`sync` replays a merged fix, which is no work on its issue."""
+_RUNS = f"""
 SELECT id, owner, command, started,
-    (SELECT count(*) FROM (SELECT issue FROM steps WHERE run = id
+    (SELECT count(*) FROM (SELECT issue FROM {_STEPS} AND run = id
         UNION SELECT issue FROM outcomes WHERE run = id AND kind != 'skipped')) AS issues
 FROM runs WHERE instr(id, ?) = 1 AND (issues OR id IN (SELECT run FROM outcomes))
 ORDER BY issues > 0 DESC, started DESC LIMIT 11
@@ -51,6 +53,14 @@ class Pull(NamedTuple):
     type: str
     state: str
     ended: float | None
+
+
+class _Row(NamedTuple):
+    id: int
+    run: str
+    time: float
+    size: int
+    fix: Fix
 
 
 @dataclass(frozen=True)
@@ -152,7 +162,7 @@ def _no_run(wanted: str) -> AutofixError:
 def _items(journal: Journal, run: Entry) -> list[Item]:
     items: dict[str, Item] = defaultdict(lambda: Item(""))
     for id, *step in journal.query(
-        "SELECT issue, time, name, attempt FROM steps WHERE run = ? ORDER BY rowid", run.id
+        f"SELECT issue, time, name, attempt FROM {_STEPS} AND run = ? ORDER BY rowid", run.id
     ):
         items[id].steps.append(Step(*step))
     for id, ended, *about, outcome in journal.query(
@@ -162,44 +172,48 @@ def _items(journal: Journal, run: Entry) -> list[Item]:
     ):
         item = items[id]
         item.title, item.type, item.severity = _masked(about)
-        item.outcome, item.ended = _load(Outcome, outcome), ended
+        item.outcome, item.ended = _load(Outcome, outcome), item.ended or ended
     costs = dict(
         journal.query("SELECT issue, sum(usd) FROM costs WHERE run = ? GROUP BY 1", run.id)
     )
-    made = {id: _attempts(journal, run, id, item) for id, item in items.items()}
-    room = min(_ROOM_FOR_ONE, _ROOM_FOR_ALL // (sum(map(len, made.values())) or 1))
+    made = [(item, row) for id, item in items.items() for row in _attempts(journal, run, id, item)]
+    # The small diffs go first, and leave what they do not need to the large ones.
+    left = _ROOM_FOR_ALL
+    for done, (item, row) in enumerate(sorted(made, key=lambda pair: pair[1].size)):
+        room, fix = min(_ROOM_FOR_ONE, left // (len(made) - done)), row.fix
+        [(patch,)] = journal.query("SELECT patch FROM attempts WHERE rowid = ?", row.id)
+        diff = read_diff(patch, room)
+        left -= diff.weight
+        assert fix.verdict
+        about = (fix.attempts, row.time, fix.candidate.tree, fix.summary, fix.verdict)
+        item.attempts.append(Attempt(*about, diff, earlier=row.run != run.id))
     for id, item in items.items():
         item.id, item.spent = secrets.mask(id), costs.get(id)
-        for row, by, when, fix in made[id]:
-            [(patch,)] = journal.query("SELECT patch FROM attempts WHERE rowid = ?", row)
-            assert fix.verdict
-            verdict = replace(fix.verdict, feedback=fix.verdict.feedback[-room:])
-            about = (fix.attempts, when, fix.candidate.tree, fix.summary, verdict)
-            item.attempts.append(Attempt(*about, read_diff(patch, room), by != run.id))
+        item.attempts.sort(key=lambda attempt: attempt.time)
     return list(items.values())
 
 
-def _attempts(journal: Journal, run: Entry, id: str, item: Item) -> list[Any]:
+def _attempts(journal: Journal, run: Entry, id: str, item: Item) -> list[_Row]:
     """Those of this run, after those of earlier runs that they count on from."""
     if item.kind == "skipped":
         return []
     rows = [
-        (row, by, when, _load(Fix, fix))
-        for row, by, when, fix in journal.query(
-            "SELECT rowid, run, time, fix FROM attempts WHERE issue = ? AND (run = ? OR time < ?) "
-            "ORDER BY rowid",
+        _Row(row, by, when, size, _load(Fix, fix))
+        for row, by, when, size, fix in journal.query(
+            "SELECT rowid, run, time, length(patch), fix FROM attempts "
+            "WHERE issue = ? AND (run = ? OR time < ?) ORDER BY rowid",
             *(id, run.id, item.steps[0].time if item.steps else item.ended),
         )
     ]
-    chain = [row for row in rows if row[1] == run.id]
+    chain = [row for row in rows if row.run == run.id]
     if chain:
-        number = chain[0][3].attempts - 1
+        number = chain[0].fix.attempts - 1
     else:
         number = item.outcome.attempts if item.outcome else item.steps[0].attempt
     # A fix that a person made has a verdict, though no attempt of an agent.
     lowest = 0 if not chain and not number and item.verdict else 1
     for row in reversed(rows):
-        if row[1] != run.id and row[3].attempts == number >= lowest:
+        if row.run != run.id and row.fix.attempts == number >= lowest:
             chain.insert(0, row)
             number -= 1
     return chain

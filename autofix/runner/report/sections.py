@@ -95,6 +95,8 @@ def notes(item: Item) -> Iterator[str]:
             yield f"an attempt was refused: {failure}"
     if outcome:
         yield from outcome.draft_reasons
+        for clash in outcome.conflicts_with:
+            yield f"conflicts with {clash.id}: {clash.failure or ', '.join(clash.files)}"
 
 
 def evidence(item: Item) -> str | None:
@@ -108,17 +110,13 @@ def link(item: Item) -> str | None:
 
 def headline(run: Run) -> str:
     result = run.result
-    counts = {
-        "failed": result.count("failed"),
-        "validated": result.count("validated"),
-        "deferred": result.count("deferred"),
-        "in progress" if run.state == "running" else "unfinished": sum(
-            not item.outcome for item in run.items
-        ),
-    }
     pulls = {o.pull.name for o in result.outcomes if o.kind == "opened" and o.pull}
-    opened = f"{plural(len(pulls), 'pull request')} opened" if pulls else "No pull request opened"
-    return ", ".join([opened, *(f"{count} {what}" for what, count in counts.items() if count)])
+    said = [f"{plural(len(pulls), 'pull request')} opened" if pulls else "No pull request opened"]
+    if validated := result.count("validated"):
+        said.append(f"{plural(validated, 'issue')} validated")
+    if wrong := sum(section.count for section in sections(run) if section.tone == "bad"):
+        said.append(f"{plural(wrong, 'issue')} went wrong")
+    return ", ".join(said) + " so far" * (run.state == "running")
 
 
 def facts(run: Run) -> list[str]:
