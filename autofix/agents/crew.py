@@ -27,13 +27,18 @@ class Crew:
 
     def ask(self, shell: Shell, request: Request) -> Reply:
         first = min(request.attempt, len(self._agents)) - 1
-        costs = []
+        costs: list[float] = []
+        errors: list[str] = []
         for agent in (*self._agents[first:], *reversed(self._agents[:first])):
-            reply = agent.ask(shell, request)
+            left = request.budget_usd and max(request.budget_usd - sum(costs), 0)
+            reply = agent.ask(shell, replace(request, budget_usd=left))
             if reply.cost_usd is not None:
                 costs.append(reply.cost_usd)
             if not reply.unavailable:
                 self.identity = agent.identity
                 break
             shell.note(f"agent unavailable: {reply.error}")
+            errors.append(str(reply.error))
+        else:
+            reply = replace(reply, error="; ".join(dict.fromkeys(errors)))
         return replace(reply, cost_usd=sum(costs) if costs else None)

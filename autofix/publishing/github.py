@@ -4,13 +4,14 @@ import logging
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeVar
 from urllib.parse import quote
 
 from autofix.config import ForgeSettings
 from autofix.errors import AutofixError
 from autofix.model import Proposal, PullRequest, digest
+from autofix.publishing.forge import Comment
 from autofix.publishing.github_client import Client, Refusal
 from autofix.publishing.github_replies import Access, Pull, Remark, Repo, User
 
@@ -36,16 +37,6 @@ _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: Stri
 }"""
 
 _log = logging.getLogger("autofix")
-
-
-@dataclass(frozen=True, slots=True)
-class Comment:
-    author: str
-    text: str
-    path: str | None = None
-    line: int | None = None
-    id: str = field(default="", compare=False)
-    """Changes with the text, so that a comment edited after its answer is open again."""
 
 
 class GitHub:
@@ -82,6 +73,12 @@ class GitHub:
         pulls = self._client.get_all(list[Pull], self._path("pulls"), state="open")
         # One that is opened while we read pushes another onto the next page as well.
         return list({p.number: self._value(p) for p in pulls if p.state == "open"}.values())
+
+    def ended_pulls(self) -> list[PullRequest]:
+        """The hundred that were closed or merged most lately. A large repo has far too many."""
+        latest = {"state": "closed", "sort": "updated", "direction": "desc"}
+        pulls = self._client.get_all(list[Pull], self._path("pulls"), 1, **latest)
+        return [self._value(pull) for pull in pulls if pull.state != "open"]
 
     def open(self, proposal: Proposal) -> PullRequest:
         pull = _fitting(proposal.body, lambda body: self._create(replace(proposal, body=body)))

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cache
-from itertools import count
+from itertools import count, islice
 from time import monotonic, time
 from typing import Any, NamedTuple, TypeVar
 
@@ -120,9 +120,11 @@ class Client:
     def get(self, shape: type[T], path: str) -> T:
         return self._request(shape, "GET", path)[0]
 
-    def get_all(self, shape: type[list[T]], path: str, **query: str) -> list[T]:
+    def get_all(
+        self, shape: type[list[T]], path: str, pages: int | None = None, /, **query: str
+    ) -> list[T]:
         items: list[T] = []
-        for number in count(1):
+        for number in islice(count(1), pages):
             page, reply = self._request(
                 shape, "GET", path, query={**query, "per_page": 100, "page": number}
             )

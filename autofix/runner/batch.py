@@ -1,10 +1,11 @@
 """`autofix run`: many issues through the pipeline, `jobs` at once."""
 
+import itertools
 import math
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,7 +17,7 @@ from autofix.model import Decision, Issue, Outcome
 from autofix.publishing import description
 from autofix.publishing.branch import Branch
 from autofix.runner import pipeline, preflight
-from autofix.runner.job import Job, Progress, Tally
+from autofix.runner.job import Job, Progress, Tally, together
 from autofix.runner.project import Project
 from autofix.runner.result import Result
 from autofix.runner.session import Session, open_session
@@ -60,16 +61,16 @@ def run(
     options: Options,
     watch: Callable[[Progress], None] = lambda _: None,
 ) -> Result:
-    project.select(ids)
     with open_session(project, "run") as session:
+        project.select(ids)
         preflight.connect(session)
         chosen = choose(project, ids, options)
         if any(decision.kind != "skip" for _, decision in chosen):
             preflight.verify(session, publish=options.publish)
         tally = Tally(watch)
-        batch = Batch(session, tally, options)
+        batch = Batch(session, options)
         jobs = [Job(session, tally, issue, decision) for issue, decision in chosen]
-        with stopping_on_signals() as stop:
+        with stopping_on_signals() as stop, batch.claims:
             anyio.run(batch.work, jobs)
         result = Result(flush(session, jobs), interrupted=stop.is_set())
         session.record("run ended", None, result.totals)
@@ -78,8 +79,9 @@ def run(
 
 
 class Batch:
-    def __init__(self, session: Session, tally: Tally, options: Options) -> None:
-        self._session, self._tally, self._options = session, tally, options
+    def __init__(self, session: Session, options: Options) -> None:
+        self._session, self._options = session, options
+        self.claims = ExitStack()
         self._admitted: list[Job] = []
 
     async def work(self, jobs: Sequence[Job]) -> None:
@@ -113,34 +115,42 @@ class Batch:
                 job.end("skipped")
             elif len(self._admitted) + len(admitted) != self._options.limit:
                 with job.guarded():
-                    if self._tally.stopped:
-                        raise AutofixError(self._tally.stopped)
                     pipeline.admit(session, job, retry=self._options.retry)
                     self._require_room()
                     admitted.append(job)
         if not admitted:
             return None
-        with pipeline.together(admitted):
-            branch = self._branch(admitted)
+        with together(admitted):
+            if self._options.shared_branch:
+                branch = self._shared_branch(admitted)
+            else:
+                branch = session.branch(session.project.branch_name(admitted[0].task.id))
             branch.require_ours()
             self._admitted += admitted
             return branch
         return None
 
-    def _branch(self, jobs: Sequence[Job]) -> Branch:
-        session, name = self._session, self._session.project.branch_name
-        if not self._options.shared_branch:
-            return session.branch(name(jobs[0].task.id))
-        # An earlier run may have begun the batch with an issue that has failed since.
+    def _shared_branch(self, jobs: Sequence[Job]) -> Branch:
+        """The one that an earlier run began for any of the jobs, else the first free name."""
+        session, project = self._session, self._session.project
+        prefix = project.branch_name("batch-")
         digests = {job.task.digest for job in jobs if not job.ended}
-        known = {**session.project.remote.unmerged(), **session.git.branches("refs/heads/")}
-        earlier = (session.branch(b) for b in known if b.startswith(name("batch-")))
-        for branch in earlier:
-            if digests & {commit.task_digest for commit in branch.commits}:
-                pull = session.forge.find(branch.name)
-                if not (pull and pull.body):
+        known = {**project.remote.unmerged(), **session.git.branches("refs/heads/")}
+        earlier = (session.branch(name) for name in known if name.startswith(prefix))
+        begun = [b.name for b in earlier if digests & {c.task_digest for c in b.commits}]
+        first = prefix + jobs[0].task.id
+        names = itertools.chain(begun, [first], (f"{first}-{n}" for n in itertools.count(2)))
+        # With the `local` forge, `sync` follows an issue by the name of its branch.
+        followed = {issue.fixed_in for issue in project.issues if issue.status == "in_progress"}
+        while True:
+            name = next(names)
+            with suppress(Postponed):
+                self.claims.enter_context(session.claim(f"refs/heads/{name}"))
+                branch, pull = session.branch(name), session.forge.find(name)
+                ours = all(commit.is_ours for commit in branch.commits)
+                in_use = pull and (pull.number or pull.body) and (pull.state == "open" or not ours)
+                if not in_use and name not in followed:
                     return branch
-        return session.branch(name(f"batch-{jobs[0].task.id}"))
 
     def _require_room(self) -> None:
         session = self._session
@@ -160,14 +170,16 @@ class Batch:
 
 def flush(session: Session, jobs: Sequence[Job]) -> list[Outcome]:
     """Completes the write-back. If that fails, the issues with a pull request are not done."""
-    outcomes = [job.outcome for job in jobs if job.outcome]
     try:
         session.write_back.flush()
     except AutofixError as error:
         session.record("write-back failed", None, str(error), "P1")
-        undone = partial(replace, kind="deferred", error=str(error), fault=True)
-        return [undone(outcome) if outcome.pull else outcome for outcome in outcomes]
-    return outcomes
+        for job in jobs:
+            if job.outcome and job.outcome.pull:
+                job.outcome = replace(job.outcome, kind="deferred", error=str(error), fault=True)
+                with suppress(AutofixError):
+                    session.journal.add_outcome(session.id, job.issue, job.outcome)
+    return [job.outcome for job in jobs if job.outcome]
 
 
 @contextmanager

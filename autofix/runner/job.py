@@ -1,7 +1,8 @@
 """One issue during one run: its claim, its record, its purse, and how it ends."""
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import IO
@@ -15,7 +16,7 @@ from autofix.runner.project import log
 from autofix.runner.session import Session
 from autofix.runner.standing import AlreadyProposed
 from autofix.validation import guards
-from autofix.workspace import trees
+from autofix.workspace import process, trees
 from autofix.workspace.pool import issue_file
 
 MOST_ERRORS_IN_A_ROW = 3
@@ -36,11 +37,12 @@ class Tally:
 
     watch: Callable[[Progress], None] = lambda _: None
     costs: list[float | None] = field(default_factory=list)
-    errors_in_a_row: int = 0
+    errors_in_a_row: Counter[str] = field(default_factory=Counter)
+    """By step: an agent that works says nothing of a forge that does not."""
     stopped: str | None = None
-    _seen: dict[str, object] = field(default_factory=dict)
+    _seen: dict[object, object] = field(default_factory=dict)
 
-    def first_time(self, what: str) -> bool:
+    def first_time(self, what: object) -> bool:
         """True for one caller only, whichever thread it is on."""
         ticket = object()
         return self._seen.setdefault(what, ticket) is ticket
@@ -59,8 +61,10 @@ class Job:
         self.commit: str | None = None
         self.pull: PullRequest | None = None
         self._claim: IO[bytes] | None = None
+        self._step = "look up"
 
     def claim(self) -> None:
+        self._require_going()
         self._claim = self._session.claim(self.task.id)
 
     @property
@@ -72,6 +76,9 @@ class Job:
         )
 
     def step(self, name: str, attempt: int) -> None:
+        self._tally.errors_in_a_row[self._step], self._step = 0, name
+        if name in ("setup", "agent"):
+            self._require_going()
         self._session.journal.add_step(self._session.id, self.task.id, name, attempt)
         cost = self.fix.cost_usd if self.fix else None
         self._tally.watch(Progress(self.task.id, name, attempt, cost))
@@ -91,7 +98,6 @@ class Job:
     def paid(self, usd: float | None) -> None:
         costs, session = self._tally.costs, self._session
         costs.append(usd)
-        self._tally.errors_in_a_row = 0
         if usd is not None:
             session.journal.add_cost(session.id, self.task.id, usd)
         elif session.config.agent.kind != "patch" and self._tally.first_time("no cost"):
@@ -142,6 +148,8 @@ class Job:
     def end(self, kind: OutcomeKind, error: str | None = None, *, fault: bool = False) -> None:
         fix, session = self.fix, self._session
         passed = fix is not None and fix.passed
+        if self._claim and kind != "deferred":
+            self._tally.errors_in_a_row[self._step] = 0
         self.outcome = Outcome(
             *(self.task.id, self.decision, kind, error and secrets.mask(error)),
             fault=fault,
@@ -169,11 +177,17 @@ class Job:
             attempts, cost = self.outcome.attempts, self.outcome.cost_usd
             self._tally.watch(Progress(self.task.id, kind, attempts, cost, self.outcome))
 
+    def _require_going(self) -> None:
+        process.pause(0)
+        if self._tally.stopped:
+            raise AutofixError(self._tally.stopped)
+
     def _count(self, error: Outage) -> None:
         tally = self._tally
-        tally.errors_in_a_row += 1
-        if tally.errors_in_a_row > MOST_ERRORS_IN_A_ROW and tally.first_time("stop"):
-            tally.stopped = f"the run was stopped after {tally.errors_in_a_row} errors in a row"
+        tally.errors_in_a_row[self._step] += tally.first_time(error)  # A batch shares one error.
+        errors = tally.errors_in_a_row[self._step]
+        if errors > MOST_ERRORS_IN_A_ROW and tally.first_time("stop"):
+            tally.stopped = f"the run was stopped after {errors} errors in a row"
             self._session.record("run stopped", None, f"{tally.stopped}: {error}", "P0")
 
     def _patch(self, fix: Fix) -> str:
@@ -182,3 +196,15 @@ class Job:
             return ""
         patch = trees.patch(git, fix.candidate)
         return patch if fix.passed else trees.redacted(patch)
+
+
+@contextmanager
+def together(jobs: Sequence[Job]) -> Iterator[None]:
+    """What goes wrong inside ends each of the jobs that is still going."""
+    try:
+        yield
+    except (Exception, Interrupted) as error:
+        for job in jobs:
+            if not job.outcome:
+                with job.guarded():
+                    raise error from error.__cause__

@@ -159,6 +159,10 @@ class Journal:
             *(issue.id, name, issue.type, state, now, None if state == "open" else now),
         )
 
+    def last_pull(self, issue: str) -> str | None:
+        rows = self.query("SELECT name FROM pulls WHERE issue = ? ORDER BY opened DESC", issue)
+        return rows[0][0] if rows else None
+
     def fact(self, key: str) -> str | None:
         return next(
             (value for (value,) in self.query("SELECT value FROM facts WHERE key = ?", key)), None

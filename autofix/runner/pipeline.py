@@ -3,24 +3,20 @@
 Each step first asks what is already true, so any of them can be repeated after a crash.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Sequence
 
-from autofix.errors import Interrupted, Postponed, Skipped
-from autofix.model import Candidate, Fix, PullRequest
+from autofix.errors import Postponed, Skipped
+from autofix.model import Fix, PullRequest
 from autofix.publishing import description
 from autofix.publishing.branch import Branch
 from autofix.runner import standing
-from autofix.runner.job import Job
+from autofix.runner.job import Job, together
 from autofix.runner.session import Session
-from autofix.workspace import process, trees
-from autofix.workspace.git import GitError
+from autofix.workspace import process
 
 
 def admit(session: Session, job: Job, *, retry: bool) -> None:
     """Claims the issue, and raises unless it still needs work."""
-    process.pause(0)
     job.claim()
     id = job.task.id
     if any(lease.id == id for lease in session.pool.held()):
@@ -43,6 +39,8 @@ def make(session: Session, jobs: Sequence[Job], branch: Branch) -> None:
             job.fix = resume(session, job, branch, parent)
             session.journal.forgive(job.task.id)
             if not job.fix.passed:
+                if job.fix.candidate.tree == session.git.tree_of(job.fix.candidate.base):
+                    job.allowance(job.fix)  # No setup for an agent that cannot be paid.
                 job.fix = session.workshop.fix(job.task, job.fix, branch.name, job)
             if job.fix.passed:
                 job.branch, job.commit = branch.name, branch.commit(job.task, job.fix)
@@ -82,36 +80,4 @@ def publish(
 
 
 def resume(session: Session, job: Job, branch: Branch, parent: str | None) -> Fix:
-    """The furthest that earlier runs got: by the journal, else by the branch, else nowhere."""
-    git, base = session.git, parent or session.project.remote.base_commit()
-    work, fix, patch = session.journal.work(job.task.id), None, ""
-    if work and work.key == job.key:
-        fix, patch = work.fix, work.patch
-        if fix.passed and work.rules != session.workshop.rules:
-            fix = replace(fix, verdict=None)
-    elif not job.ended or job.ended.head not in (branch.pushed, branch.local):
-        ours = (c for c in branch.commits if c.task_digest == job.task.digest)
-        fix = next((commit.as_fix() for commit in ours), None)
-    if fix:
-        with suppress(GitError):
-            old = fix.candidate
-            if not git.resolve(f"{old.tree}^{{tree}}"):
-                trees.apply(git, old.base, patch)
-            if git.resolve(f"{old.tree}^{{tree}}"):
-                if old.base == parent if parent else git.is_ancestor(old.base, base):
-                    return fix
-                moved = Candidate(base, trees.apply(git, base, trees.patch(git, old)))
-                return replace(fix, candidate=moved, verdict=None)
-    return Fix(Candidate(base, git.tree_of(base)), cost_usd=fix.cost_usd if fix else None)
-
-
-@contextmanager
-def together(jobs: Sequence[Job]) -> Iterator[None]:
-    """What goes wrong inside ends each of the jobs that is still going."""
-    try:
-        yield
-    except (Exception, Interrupted) as error:
-        for job in jobs:
-            if not job.outcome:
-                with job.guarded():
-                    raise error from error.__cause__
+    return standing.furthest(session, job.issue, job.key, job.ended, branch, parent)

@@ -1,17 +1,18 @@
 """One invocation that may change things: its record, its forge, and its worktrees."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
-from typing import IO
+from typing import IO, TYPE_CHECKING, cast
 
 from autofix.errors import AutofixError, Postponed
 from autofix.model import Issue, PullRequest, digest
 from autofix.publishing import connect
 from autofix.publishing.branch import Branch
-from autofix.publishing.commits import Committer
+from autofix.publishing.commits import Committer, read_commits
 from autofix.publishing.forge import Forge
 from autofix.runner import write_back
 from autofix.runner.audit import AuditLog
@@ -26,6 +27,9 @@ from autofix.workspace.pool import Pool
 from autofix.workspace.sandbox import open_sandbox
 from autofix.workspace.shell import Shell, untrusted_environment
 from autofix.workspace.worktree import TOKEN_FILE
+
+if TYPE_CHECKING:
+    from autofix.publishing.github import GitHub
 
 
 class Session:
@@ -76,6 +80,20 @@ class Session:
         """As they were when the run began."""
         return self.forge.open_pulls()
 
+    @cached_property
+    def ended_pulls(self) -> list[PullRequest]:
+        """Where to find that of a shared branch, whose name no issue can tell."""
+        return cast("GitHub", self.forge).ended_pulls() if self.site else []
+
+    @cached_property
+    def merged_tasks(self) -> dict[str, str]:
+        """The base's commit for each task digest: all that the `local` forge keeps of a merge."""
+        if self.site:
+            return {}
+        base = self.project.remote.base_commit()
+        commits = read_commits(self.git, "--grep=Autofix-Task: ", base)
+        return {d: c.sha for c in commits for d in re.findall(r"Autofix-Task: (\w+)", c.message)}
+
     def branch(self, name: str) -> Branch:
         return Branch(self.git, self.project.remote, self.committer, name)
 
@@ -90,6 +108,11 @@ class Session:
         stale = dict.fromkeys(("fix_rejected", "fix_merged"))
         self.write_back.write(Update(issue.id, {**fields, **stale}, ("open", "in_progress")))
         self.journal.note_pull(issue, pull.name, pull.state)
+
+    def mark_rejected(self, issue: Issue, pull: PullRequest) -> None:
+        if issue.fix_rejected != pull.name:
+            fields = {"fixed_in": None, "fix_rejected": pull.name}
+            self.write_back.write(Update(issue.id, fields, ("open",)))
 
     def record(
         self, event: str, issue: str | None = None, detail: str = "", priority: str = ""
@@ -110,12 +133,12 @@ def open_session(project: Project, command: str) -> Iterator[Session]:
     """Clears up after killed runs first."""
     with closing(Journal(project.state)) as journal, leftovers.alive(project.git):
         session = Session(project, journal)
-        session.audit.start()
-        leftovers.clear(project.git)
-        Pool(project.git, project.config, Shell(project.git.root)).recover()
-        journal.begin_run(session.id, process.OWNER, command)
-        session.record(f"{command} started")
         try:
+            session.audit.start()
+            leftovers.clear(project.git)
+            Pool(project.git, project.config, Shell(project.git.root)).recover()
+            journal.begin_run(session.id, process.OWNER, command)
+            session.record(f"{command} started")
             yield session
         except AutofixError as error:
             session.record(

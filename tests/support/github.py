@@ -219,8 +219,8 @@ class FakeGitHub:
         self._plans.append(_Plan(fault, matching, at, times))
 
     def recover(self):
-        """Ends every fault."""
-        self._plans = []
+        """Ends every fault, and the protection of every branch."""
+        self._plans, self._protected = [], set()
 
     def git(self, *args):
         """Runs git in the bare repo."""
