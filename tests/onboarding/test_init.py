@@ -162,6 +162,11 @@ CASES = {
         "npm install --no-package-lock --no-audit --no-fund",
         {"tests": "npm run build && node --test --test-reporter=spec"},
     ),
+    "npm-run-all": (
+        {"package.json": package("run-s -s lint test:*", **{"test:js": "mocha spec"})},
+        "--no-fund",
+        {"tests": "npx --no -- mocha spec -R xunit"},
+    ),
     "a workspace": (
         {
             "package.json": "{}",

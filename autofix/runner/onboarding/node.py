@@ -1,5 +1,6 @@
 """JavaScript and TypeScript. A `build` script needs no entry: it is a built-in check."""
 
+import fnmatch
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -22,6 +23,7 @@ _UNLOCKED = ("npm", "npm install --no-package-lock --no-audit --no-fund", "npx -
 _LINTS = ("lint", "typecheck", "type-check", "check-types", "test:types")
 _RUNNER = re.compile(r"(?<![\w:.=-])(vitest|jest|mocha|--test)(?:\.js)?(?=\s|$)")
 _CALL = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run(?:-script)?)? ([\w:.-]+)")
+_CALLS = re.compile(r"\b(?:npm-run-all|run-[sp]) ([^&]*)")
 _NEEDED_FIRST = re.compile(r"^(cd|export) |\b(build|compile|generate|tsc(?! .*--noEmit))\b")
 _NODE_REPORTERS = (
     "--test --test-reporter=spec --test-reporter-destination=stdout "
@@ -82,7 +84,13 @@ def _tests(
 
 def _steps(scripts: Mapping[str, str], name: str, outer: tuple[str, ...] = ()) -> Iterator[str]:
     """The commands of a script. A call of another is opened if the test runner is in there."""
-    for step in map(str.strip, f"{scripts.get(f'pre{name}', '')}&&{scripts[name]}".split("&&")):
+
+    def one_by_one(found: re.Match[str]) -> str:
+        words = (word.strip("'\"") for word in found[1].split())
+        return "&&".join(f"npm run {n}" for word in words for n in fnmatch.filter(scripts, word))
+
+    line = _CALLS.sub(one_by_one, f"{scripts.get(f'pre{name}', '')}&&{scripts[name]}")
+    for step in map(str.strip, line.split("&&")):
         call = _CALL.fullmatch(step)
         known = call and call[1] in scripts and call[1] not in outer
         inner = list(_steps(scripts, call[1], (*outer, name))) if call and known else []
