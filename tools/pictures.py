@@ -65,6 +65,7 @@ def photograph(page: Path, picture: Path, width: int, height: int) -> None:
         f"--user-data-dir={page.with_suffix('.profile')}",
         f"--window-size={width},{height}",
         "--force-device-scale-factor=1.5",
+        "--run-all-compositor-stages-before-draw",  # Or a busy machine leaves tiles unpainted.
         f"--screenshot={shot}",
     ]
     subprocess.run(["chromium", *flags, page.as_uri()], check=True, capture_output=True)
