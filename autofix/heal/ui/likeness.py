@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any
@@ -64,14 +64,25 @@ def kind(element: Element) -> str:
     return declared or ("control" if element.get("is_button") else KINDS.get(tag, "content"))
 
 
-def address(element: Element, key: str) -> str:
-    """An identifying property, less the parts of a link that change on their own."""
-    value = read(element, key)
-    if key != "href" or not value:
-        return value
-    if value == "#" or value.startswith("javascript:"):
+def same(a: Element, b: Element, key: str) -> bool | None:
+    """Whether a property is the same; None unless both have it."""
+    if not (ours := read(a, key)) or not (theirs := read(b, key)):
+        return None
+    if key != "href":
+        return ours.casefold() == theirs.casefold()
+    ours, theirs = _link(ours), _link(theirs)
+    if not ours or not theirs:
+        return None
+    short, long = sorted((ours, theirs), key=len)
+    return short == long or long.startswith((short + "?", short + "&"))
+
+
+@lru_cache(maxsize=1024)
+def _link(href: str) -> str:
+    """Where a link leads, less what changes on its own; empty if a script decides."""
+    if href.endswith("#") or href.startswith("javascript:"):
         return ""
-    return re.sub(r"^(\w+:)?//(www\.)?|/(?=$|[?#])", "", value) or value
+    return re.sub(r"^(\w+:)?//(www\.)?|(/|\.html?)(?=$|[?#])", "", href) or href
 
 
 def captions(a: Element, b: Element) -> list[tuple[str, str]]:
@@ -94,9 +105,13 @@ def _caption(element: Element) -> str:
 @lru_cache(maxsize=1024)
 def _split(text: str) -> tuple[tuple[str, ...], str]:
     """The words of a caption, and the symbols that stand alone in it."""
-    parts = SEPARATOR.split(unicodedata.normalize("NFKC", text).casefold())
-    words = tuple(part for part in parts if part.isalnum() or re.search(r"\w", part))
-    return words, "".join(part for part in parts if part not in words)
+    words, symbols = [], ""
+    for part in SEPARATOR.split(unicodedata.normalize("NFKC", text).casefold()):
+        if part.isalnum() or re.search(r"\w", part):
+            words.append(part)
+        else:
+            symbols += part
+    return tuple(words), symbols
 
 
 @lru_cache(maxsize=1024)
@@ -124,7 +139,7 @@ def tokens(text: str) -> frozenset[str]:
     return frozenset(text.casefold().split())
 
 
-def overlap(a: Sequence[str] | frozenset[str], b: Sequence[str] | frozenset[str]) -> float | None:
+def overlap(a: Iterable[str], b: Iterable[str]) -> float | None:
     ours, theirs = frozenset(a), frozenset(b)
     return 2 * len(ours & theirs) / (len(ours) + len(theirs)) if ours or theirs else None
 
@@ -146,8 +161,7 @@ def likeness(a: Element, b: Element) -> dict[str, float]:
     for key in ("class", "neighbour_text"):
         found[key] = overlap(tokens(read(a, key)), tokens(read(b, key)))
     for key in ("test_id", "id", "name", "href", "tag", "role", "type", "placeholder"):
-        if (ours := address(a, key)) and (theirs := address(b, key)):
-            found[key] = float(ours.casefold() == theirs.casefold())
+        found[key] = same(a, b, key)
     return {key: value for key, value in found.items() if value is not None}
 
 

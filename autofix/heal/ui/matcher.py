@@ -13,7 +13,6 @@ from typing import NamedTuple
 from autofix.heal.ui.likeness import (
     Element,
     Wording,
-    address,
     captions,
     kind,
     likeness,
@@ -21,6 +20,7 @@ from autofix.heal.ui.likeness import (
     overlap,
     point,
     read,
+    same,
     template,
     tokens,
     wording,
@@ -36,7 +36,7 @@ WEIGHTS = {
 IDENTIFIERS = ("test_id", "id", "name", "href")
 RENAMED = 0.25  # a kept identifier says much and a changed one little, so it has this much weight
 PLACE = ("position", "size", "path")
-COLUMN = 50  # pixels to either side
+COLUMN = 200  # pixels to either side
 MOST_ALIKE = 20  # among more look-alikes than this, the best is luck
 NAMES = {"neighbour_text": "neighbours", "test_id": "test id", "href": "link"}
 
@@ -126,8 +126,8 @@ def objection(old: Element, candidate: Element) -> str | None:
     if words is not Wording.SAME and not _kept(old, candidate, IDENTIFIERS):
         return "neither its words nor an identifier is the same"
     kinds = {kind(old), kind(candidate)}
-    restyled = kinds == {"control", "content"}
-    if len(kinds) > 1 and not _kept(old, candidate, ("test_id", "id", "class")[: 2 + restyled]):
+    proofs = ("test_id", "id", "class") if kinds == {"control", "content"} else ("test_id", "id")
+    if len(kinds) > 1 and not _kept(old, candidate, proofs):
         return "it is another kind of element"
     for key in ("test_id", "name", "href"):
         if _renumbered(read(old, key), read(candidate, key)):
@@ -136,11 +136,9 @@ def objection(old: Element, candidate: Element) -> str | None:
 
 
 def _kept(old: Element, candidate: Element, keys: Sequence[str]) -> bool:
+    """Only a field's name identifies it: buttons, links and radio buttons share theirs."""
     return any(
-        (ours := address(old, key))
-        and ours == address(candidate, key)
-        and not (key == "name" and kind(old) == "toggle")  # a group shares its name
-        for key in keys
+        same(old, candidate, key) and (key != "name" or kind(old) == "field") for key in keys
     )
 
 
@@ -155,19 +153,20 @@ def _neighbours(old: Element, candidate: Element) -> tuple[frozenset[str], froze
 def _other_row(old: Element, candidate: Element) -> bool:
     """In a repeated structure, only the text around a button says whose button it is."""
     ours, theirs = _neighbours(old, candidate)
-    return not (ours <= theirs or theirs <= ours or _kept(old, candidate, ("id", "href")))
+    return bool(theirs and ours - theirs) and not _kept(old, candidate, ("id", "name", "href"))
 
 
 def _misplaced(old: Element, candidate: Element, reach: float) -> str | None:
     """Pages repeat their links in the footer, and they grow downwards but not sideways."""
     p, q = point(old), point(candidate)
-    if not p or not q or math.dist(p, q) <= reach or _kept(old, candidate, IDENTIFIERS[:3]):
+    if not p or not q or math.dist(p, q) <= reach:
         return None
-    if (overlap(*_neighbours(old, candidate)) or 0) >= 0.5:
-        return None
-    if abs(p[0] - q[0]) <= COLUMN and min(p[1], q[1]) > reach:
-        return None
-    return "it is in another part of the page"
+    vouched = (
+        (abs(p[0] - q[0]) <= COLUMN and min(p[1], q[1]) > reach)
+        or (overlap(*_neighbours(old, candidate)) or 0) >= 0.5
+        or _kept(old, candidate, ("test_id", "id", "name"))
+    )
+    return None if vouched else "it is in another part of the page"
 
 
 def _itself(old: Element, other: Element) -> bool:
