@@ -12,6 +12,7 @@ from autofix.agents.crew import Crew
 from autofix.agents.protocol import Reply, Request
 from autofix.errors import Outage, Postponed
 from autofix.model import Fix, Task, Verdict, digest
+from autofix.runner import steps
 from autofix.runner.project import Project, log
 from autofix.validation.excerpt import excerpt
 from autofix.validation.guards import Rules
@@ -38,9 +39,14 @@ class Witness(Protocol):
 
 
 class Workshop:
-    def __init__(self, project: Project, pool: Pool) -> None:
+    def __init__(
+        self, project: Project, pool: Pool, own_files: frozenset[str] = frozenset()
+    ) -> None:
+        """`own_files` stands in for the backlog on a worker, which has none."""
         self._project, self._config, self.pool = project, project.config, pool
-        self.validator = Validator(self._config, Rules(self._config.triage, _own_files(project)))
+        self.validator = Validator(
+            self._config, Rules(self._config.triage, own_files or _own_files(project))
+        )
         self.on_progress: Callable[[str], None] | None = None
 
     @cached_property
@@ -76,19 +82,19 @@ class Workshop:
         message: str = "",
     ) -> Fix:
         """With a `message`, the agent is asked at least once, even if `fix` has passed."""
-        failed: dict[str, Verdict] = {}
+        failed: dict[str, str] = {}
         start = fix.candidate
         if message:
-            fix = self._edit(worktree, task, fix, crew, witness, message)
-        while True:
-            if fix.verdict is None and message and fix.candidate == start:
+            fix = self.edit(worktree, task, fix, crew, witness, message)
+        while step := steps.next_step(fix, worktree.base_tree, attempts):
+            if step == "agent":
+                fix = self.edit(worktree, task, fix, crew, witness, message)
+            elif message and fix.candidate == start:
                 fix = replace(fix, verdict=Verdict("no change: the request was not acted on"))
-            elif fix.verdict is None and _has_begun(worktree, fix):
-                fix = _unless_flaky(self.validate(worktree, task, fix, witness), failed)
+            else:
+                fix = steps.unless_flaky(self.validate(worktree, task, fix, witness), failed)
                 witness.keep(fix)
-            if fix.passed or fix.attempts >= attempts:
-                return fix
-            fix = self._edit(worktree, task, fix, crew, witness, message)
+        return fix
 
     def lay_out(self, worktree: Worktree, fix: Fix) -> None:
         """Puts the edits so far into the worktree, for whoever goes on with them."""
@@ -112,13 +118,19 @@ class Workshop:
         worktree.shell.note(fix.verdict.failure or f"passed: {fix.verdict.evidence}")
         return fix
 
-    def _edit(
-        self, worktree: Worktree, task: Task, fix: Fix, crew: Crew, witness: Witness, message: str
+    def edit(
+        self,
+        worktree: Worktree,
+        task: Task,
+        fix: Fix,
+        crew: Crew,
+        witness: Witness,
+        message: str = "",
     ) -> Fix:
         attempt, allowance = fix.attempts + 1, witness.allowance(fix)
         witness.step("agent", attempt)
         worktree.shell.note(f"attempt {attempt}")
-        if _has_begun(worktree, fix):
+        if steps.has_begun(fix, worktree.base_tree):
             self.lay_out(worktree, fix)
         text = prompt.fix_prompt(
             task,
@@ -159,10 +171,6 @@ class Workshop:
         return "\n\n".join(texts)[:_LONGEST_CONVENTIONS]
 
 
-def _has_begun(worktree: Worktree, fix: Fix) -> bool:
-    return fix.attempts > 0 or fix.candidate.tree != worktree.base_tree
-
-
 def _pay(fix: Fix, reply: Reply, witness: Witness) -> Fix:
     """Records the cost, and gives up for now if the agent was not there to do the work."""
     if reply.cost_usd is not None:
@@ -174,19 +182,6 @@ def _pay(fix: Fix, reply: Reply, witness: Witness) -> Fix:
             witness.keep(fix)
         raise Outage(f"the agent is unavailable: {reply.error}")
     return fix
-
-
-def _unless_flaky(fix: Fix, failed: dict[str, Verdict]) -> Fix:
-    """A tree that passes only when it is tried again has not been shown to work."""
-    verdict, tree = fix.verdict, fix.candidate.tree
-    assert verdict
-    if verdict.failure:
-        failed[tree] = verdict
-        return fix
-    if tree not in failed:
-        return fix
-    reasons = (*verdict.draft_reasons, f"flaky: on this very tree, {failed[tree].failure}")
-    return replace(fix, verdict=replace(verdict, evidence="unchecked", draft_reasons=reasons))
 
 
 def _own_files(project: Project) -> frozenset[str]:
