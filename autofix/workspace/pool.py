@@ -41,7 +41,7 @@ class Lease:
 class Pool:
     def __init__(self, git: Git, config: Config, shell: Shell) -> None:
         self._git, self._config, self._shell = git, config, shell
-        self._root, self._twin = git.root / POOL, Twin(git)
+        self._root, self._twin = git.root / POOL, Twin(git, read_only=shell.contained)
 
     def file(self, id: str, suffix: str = "") -> Path:
         return issue_file(self._git, id, suffix)

@@ -101,7 +101,7 @@ class Shell:
 
     @contextmanager
     def on_rails(self, *, read_only: bool = False) -> Iterator[Self]:
-        """For an agent. Without a sandbox, `rm` and `git config --global` keep off the user's files."""
+        """For an agent. With no sandbox, `rm` and `git config --global` spare the user's files."""
         env = {**self.environment, "PYTHONDONTWRITEBYTECODE": "1"}
         with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:
             if not self.contained:

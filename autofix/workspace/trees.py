@@ -106,7 +106,7 @@ def redacted(diff: str) -> str:
     def hide(added: re.Match[str]) -> str:
         return secrets.mask(added[0]) if secrets.find(added[0]) else added[0]
 
-    return re.sub(r"(?m)(?:^\+.*\n)+", hide, diff)
+    return re.sub(r"(?m)(?:^(?:\+|diff --git |rename to ).*\n)+", hide, diff)
 
 
 def graft(git: Git, base: str, applied: Sequence[Change]) -> str:

@@ -20,8 +20,8 @@ _COPIED = ("shallow", "info/exclude", "info/attributes")
 
 
 class Twin:
-    def __init__(self, git: Git) -> None:
-        self._git = git
+    def __init__(self, git: Git, *, read_only: bool) -> None:
+        self._git, self._read_only = git, read_only
 
     def make(self, folder: Path, base: str, branch: str | None) -> Path:
         """A fresh git directory at `folder`, on `base`. Plain files cost less than git calls."""
@@ -48,11 +48,13 @@ class Twin:
         refs = self._git("for-each-ref", "--format=%(objectname) %(refname)", *namespaces)
         settings = fields(self._git("config", "--local", "--includes", "--list", "-z"))
         pairs = (setting.partition("\n") for setting in settings)
-        config = (
+        config = [
             _entry(key, re.sub(r"(https?://)[^/\s]+@", r"\1", value) if valued else "true")
             for key, valued, value in pairs
             if _CARRIED.fullmatch(key)
-        )
+        ]
+        if self._read_only:  # Even for `git status`, LFS writes. The sandbox has its own /tmp.
+            config.append(_entry("lfs.storage", "/tmp/.lfs"))
         return {"packed-refs": refs, "config": "\n".join(config)}
 
 
