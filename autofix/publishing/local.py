@@ -95,7 +95,7 @@ class Local:
         if named := self._mentioning(marks, f"{head}..{base}"):
             return named
         # A squash under another message: the first commit to which merging would add nothing.
-        paths = git("diff-tree", "-rz", "--name-only", str(fork), head).split("\0")[:-1]
+        paths = git("diff-tree", "-r", "-z", "--name-only", str(fork), head).split("\0")[:-1]
         touching = git(
             "--literal-pathspecs", "rev-list", "--reverse", f"{fork}..{base}", "--", *paths
         )

@@ -12,6 +12,20 @@ from autofix.runner.result import reason_of
 from autofix.runner.session import Session
 
 
+def half_done(session: Session, pull: PullRequest, issues: Sequence[Issue]) -> dict[str, str]:
+    """If a redo was pushed and its pull request still shows the old evidence: its work's keys."""
+    works = {
+        issue.id: work
+        for issue in issues
+        if (work := session.journal.work(issue.id)) and work.fix.passed
+        if work.key.startswith(issue.task.digest)
+    }
+    tip = session.project.remote.tip(pull.branch) if len(works) == len(issues) else None
+    if tip and session.git.tree_of(tip) in {work.fix.candidate.tree for work in works.values()}:
+        return {id: work.key for id, work in works.items()}
+    return {}
+
+
 def redo(session: Session, tally: Tally, pull: PullRequest, issues: Sequence[Issue]) -> str | None:
     """Returns why it was not redone, if it was not. The caller holds the issues' claims."""
     branch = session.branch(pull.branch)
@@ -28,10 +42,11 @@ def redo(session: Session, tally: Tally, pull: PullRequest, issues: Sequence[Iss
     reopened = [replace(issue, status="open") for issue in issues]
     decisions = session.project.assess(reopened, retry=True)
     jobs = [Job(session, tally, issue, decision) for issue, decision in decisions]
+    saved = half_done(session, pull, issues)
     for job in jobs:
         if job.decision.kind == "skip":
             return f"{job.task.id} cannot be redone: {job.decision.reasons[0]}"
-        job.ended, job.key = pull, standing.work_key(job.issue, pull)
+        job.ended, job.key = pull, saved.get(job.task.id) or standing.work_key(job.issue, pull)
 
     preflight.verify(session)
     local, pushed = branch.local, branch.pushed

@@ -14,7 +14,7 @@ from autofix.publishing import description
 from autofix.runner import preflight, standing
 from autofix.runner.job import Progress, Tally
 from autofix.runner.project import Project, log
-from autofix.runner.refresh import redo
+from autofix.runner.refresh import half_done, redo
 from autofix.runner.result import JSON_VERSION
 from autofix.runner.session import Session, open_session
 from autofix.runner.write_back import Update
@@ -164,11 +164,9 @@ class Follower:
     def _still_open(self, pull: PullRequest, issues: Sequence[Issue]) -> tuple[str, str]:
         session, base = self._session, self._remote.base_commit()
         tip = self._remote.tip(pull.branch)
-        if (
-            not tip
-            or not session.git.maybe("merge-base", base, tip)
-            or trees.merge(session.git, base, tip)
-        ):
+        related = tip and session.git.maybe("merge-base", base, tip)
+        conflicts = tip and related and not trees.merge(session.git, base, tip)
+        if not (conflicts or (self._refreshing and half_done(session, pull, issues))):
             return "open", "it waits for review"
         if not self._refreshing:
             return "conflicting", "it conflicts with the base: `autofix sync --refresh` redoes it"
