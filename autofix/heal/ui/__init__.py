@@ -1,0 +1,37 @@
+"""Heals a broken locator of a Playwright or Selenium test, or refuses to.
+
+Only the names in `__all__` are public.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from autofix.heal.ui.executor import SelfHealingExecutor
+    from autofix.heal.ui.matcher import match, rank
+    from autofix.heal.ui.results import (
+        ErrorType,
+        HealingResult,
+        Strategy,
+        VerificationResult,
+        VerificationStatus,
+    )
+
+__all__ = [
+    "ErrorType",
+    "HealingResult",
+    "SelfHealingExecutor",
+    "Strategy",
+    "VerificationResult",
+    "VerificationStatus",
+    "match",
+    "rank",
+]
+_HOMES = {"SelfHealingExecutor": "executor", "match": "matcher", "rank": "matcher"}
+
+
+def __getattr__(name: str) -> object:
+    # Every pytest run imports this package for the plugin, and must not pay for the rest.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'results')}"), name)

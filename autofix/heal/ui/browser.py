@@ -1,0 +1,137 @@
+"""Playwright and Selenium behind one protocol. Neither is imported unless it is in use."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+from autofix.errors import AutofixError
+from autofix.heal.ui.locators import Locator
+
+SCRIPT = Path(__file__).with_name("page.js").read_text("utf-8")
+FLAGS = (
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+)
+_FIND_AND_RUN = f"""
+const [root, by, value, request] = arguments, scope = root ?? document;
+let nodes = [];
+if (!by) nodes = [root ?? document.documentElement];
+else if (by === "xpath") {{
+  const found = document.evaluate(value, scope, null, XPathResult.ORDERED_NODE_ITERATOR_TYPE);
+  for (let node; (node = found.iterateNext()); ) nodes.push(node);
+}} else nodes = by === "nodes" ? value : [...scope.querySelectorAll(value)];
+return [nodes[0], ({SCRIPT})(nodes, request)];
+"""
+
+
+class Browser(Protocol):
+    """One page, and in it a scope, from which every locator starts."""
+
+    playwright: ClassVar[bool]
+    driver: Any
+
+    def run(self, operation: str, locator: Locator | None = None, **request: object) -> Any:
+        """An operation of page.js, on what the locator matches, or else on the scope."""
+
+    def element(self, locator: Locator) -> Any: ...
+
+    def picture(self, locator: Locator) -> bytes: ...
+
+    def reload(self) -> None: ...
+
+
+@dataclass
+class Playwright:
+    playwright: ClassVar[bool] = True
+    driver: Any
+    scope: Any = None
+
+    def run(self, operation: str, locator: Locator | None = None, **request: object) -> Any:
+        target = self.element(locator) if locator else self.scope or self.driver
+        if not hasattr(target, "evaluate_all"):
+            target = target.locator(":root")
+        return json.loads(target.evaluate_all(SCRIPT, {"operation": operation, **request}))
+
+    def element(self, locator: Locator) -> Any:
+        return reduce(lambda owner, call: call.on(owner), locator.chain, self.scope or self.driver)
+
+    def picture(self, locator: Locator) -> bytes:
+        return bytes(self.element(locator).first.screenshot(timeout=3000, scale="css"))
+
+    def reload(self) -> None:
+        getattr(self.driver, "page", self.driver).reload()
+
+
+@dataclass
+class Selenium:
+    playwright: ClassVar[bool] = False
+    driver: Any
+    scope: Any = None
+
+    def run(self, operation: str, locator: Locator | None = None, **request: object) -> Any:
+        return self.find_and_run(operation, locator, **request)[1]
+
+    def find_and_run(
+        self, operation: str, locator: Locator | None, **request: object
+    ) -> tuple[Any, Any]:
+        """Gives the first element too, in one round trip, so that recording costs next to none."""
+        by, value = locator.pair if locator else (None, None)
+        if by and "link text" in by:  # Only the driver knows what it takes for a link's text.
+            by, value = "nodes", (self.scope or self.driver).find_elements(by, value)
+        elif locator and by != "xpath":
+            value = locator.selector
+        request["operation"] = operation
+        first, answer = self.driver.execute_script(_FIND_AND_RUN, self.scope, by, value, request)
+        return first, json.loads(answer)
+
+    def element(self, locator: Locator) -> Any:
+        return (self.scope or self.driver).find_element(*locator.pair)
+
+    def picture(self, locator: Locator) -> bytes:
+        return bytes(self.element(locator).screenshot_as_png)
+
+    def reload(self) -> None:
+        self.driver.refresh()
+
+
+def adapt(driver: Any) -> Browser:
+    if hasattr(driver, "execute_script"):
+        return Selenium(driver)
+    if hasattr(driver, "goto") and "async_api" not in type(driver).__module__:
+        return Playwright(driver)
+    raise AutofixError(
+        f"cannot drive a {type(driver).__name__}: "
+        "give a Page or Frame of Playwright's sync API, or a Selenium WebDriver"
+    )
+
+
+def find_chromium() -> str | None:
+    names = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@contextmanager
+def launch(program: str | None = None) -> Iterator[Any]:
+    """A headless Chromium under Playwright: the one named, else on PATH, else Playwright's own."""
+    try:
+        from playwright.sync_api import Error, sync_playwright
+    except ImportError as error:
+        raise AutofixError('Playwright is not installed. Install autofix\'s "ui" extra.') from error
+    program = shutil.which(program) or program if program else find_chromium()
+    with sync_playwright() as playwright:
+        try:
+            browser = playwright.chromium.launch(
+                executable_path=program, args=FLAGS, chromium_sandbox=os.geteuid() != 0
+            )
+        except Error as error:
+            said = error.message.partition("\n")[0]
+            raise AutofixError(
+                f"Chromium did not start ({said}). Name it with --browser."
+            ) from None
+        yield browser

@@ -1,0 +1,108 @@
+"""Reads the test's own code on the stack: whether it expects a failure, and where it stands."""
+
+import ast
+import inspect
+import linecache
+import os
+import re
+import sysconfig
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from autofix.model import digest
+
+_NOT_THE_TESTS = (str(Path(__file__).parent), sysconfig.get_path("stdlib"), "<")
+_EXPECTING = re.compile(r"raises|suppress", re.IGNORECASE)
+
+
+def frames() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        file = frame.f_code.co_filename
+        if not file.startswith(_NOT_THE_TESTS) and not re.search("(site|dist)-packages", file):
+            yield frame
+
+
+def test_name() -> str:
+    return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0].partition("[")[0]
+
+
+def expects(error: Exception) -> bool:
+    """Code that catches the error is asking whether the element is absent."""
+    for frame in frames():
+        for node in _around(frame):
+            if isinstance(node, ast.Try) and any(_holds(part, frame) for part in node.body):
+                swallowing = (handler for handler in node.handlers if not _gives_up(handler))
+                if any(_covers(handler.type, error, frame) for handler in swallowing):
+                    return True
+            opened = [i.context_expr for i in node.items] if isinstance(node, ast.With) else [node]
+            for call in opened:
+                catches = isinstance(call, ast.Call) and _EXPECTING.search(ast.unparse(call.func))
+                if catches and any(_covers(kind, error, frame) for kind in call.args):
+                    return True
+    return False
+
+
+def trail(root: Path) -> dict[str, list[Any]]:
+    """Enough to find the locator in the source, though lines have moved since."""
+    statements, names = [], set()
+    for frame in frames():
+        if around := [node for node in _around(frame) if isinstance(node, ast.stmt)]:
+            file = os.path.relpath(frame.f_code.co_filename, root)
+            statements.append([file, frame.f_code.co_name, statement_key(around[-1])])
+            names |= {name for node in ast.walk(around[-1]) if (name := mentioned(node))}
+        # The page objects at hand tell one class's `submit` from another's.
+        for value in list(frame.f_locals.values()):
+            names |= {f"class {kind.__name__}" for kind in type(value).__mro__}
+    return {"statements": statements, "names": sorted(names)}
+
+
+def statement_key(statement: ast.AST) -> str:
+    return digest(ast.unparse(statement))
+
+
+def mentioned(node: ast.AST) -> str | None:
+    """The name by which it refers to a value: `LOGIN`, `self.login`, `LOCATORS["login"]`."""
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+        case ast.Subscript(slice=ast.Constant(value=str(name))):
+            return name
+    return None
+
+
+def _around(frame: FrameType) -> list[ast.AST]:
+    """The nodes that hold the frame's line, the outermost first."""
+    return [node for node in ast.walk(_parse(frame.f_code.co_filename)) if _holds(node, frame)]
+
+
+@cache
+def _parse(file: str) -> ast.Module:
+    try:
+        return ast.parse("".join(linecache.getlines(file)))
+    except SyntaxError:
+        return ast.Module([], [])
+
+
+def _holds(node: ast.AST, frame: FrameType) -> bool:
+    return getattr(node, "lineno", 0) <= frame.f_lineno <= getattr(node, "end_lineno", -1)
+
+
+def _gives_up(handler: ast.ExceptHandler) -> bool:
+    last = ast.unparse(handler.body[-1])
+    return bool(re.match(r"raise\b|assert False\b|(pytest|self)\.fail\(", last))
+
+
+def _covers(kinds: ast.expr | None, error: Exception, frame: FrameType) -> bool:
+    """In doubt it does, since a heal that is missed is the lesser harm."""
+    if isinstance(kinds, ast.Tuple):
+        return any(_covers(kind, error, frame) for kind in kinds.elts)
+    if not kinds or not re.fullmatch(r"[\w.]+", ast.unparse(kinds)):
+        return not isinstance(kinds, ast.Constant)
+    try:
+        return isinstance(error, eval(ast.unparse(kinds), frame.f_globals, frame.f_locals))
+    except Exception:
+        return True

@@ -1,0 +1,150 @@
+"""Locators: as people write them, as each driver takes them, and the best ones for an element."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from autofix.errors import AutofixError
+from autofix.heal.ui.failures import words
+
+Element = Mapping[str, Any]
+
+_ATTRIBUTES = {
+    "id": ["id"],
+    "name": ["name"],
+    "class_name": ["class~"],
+    "test_id": ["data-testid"],
+    "placeholder": ["placeholder"],
+    "accessibility_id": ["aria-label", "data-testid", "id"],
+}
+_XPATHS = {
+    "text": "//*[text()[normalize-space()={}]]",
+    "link_text": "//a[normalize-space()={}]",
+    "partial_link_text": "//a[contains(normalize-space(), {})]",
+}
+_AS_WRITTEN = ("css", "css_selector", "xpath", "tag_name")
+_KINDS = (*_ATTRIBUTES, *_XPATHS, *_AS_WRITTEN)
+_GENERATED = re.compile(r"\d{3}|[:«]|(?=[a-f]*\d)[0-9a-f]{6}|^(?:ember|mui-|radix-|react-)")
+_FILLER = {"btn", "button", "link", "input", "field"}
+
+
+@dataclass(frozen=True)
+class Call:
+    """One link of a Playwright chain. A property, such as `first`, has no arguments."""
+
+    method: str
+    args: tuple[Any, ...] | None = None
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+
+    def on(self, owner: Any) -> Any:
+        found = getattr(owner, self.method)
+        return found if self.args is None else found(*self.args, **self.keywords)
+
+    def __str__(self) -> str:
+        if self.args is None:
+            return self.method
+        named = (f"{name}={literal(value)}" for name, value in self.keywords.items())
+        return f"{self.method}({', '.join([*map(literal, self.args), *named])})"
+
+
+@dataclass(frozen=True)
+class Locator:
+    selector: str
+    """CSS or XPath, unless only Playwright can take it. It names the locator's fingerprint."""
+    calls: tuple[Call, ...] = ()
+    """For Playwright, where there is more to it than `locator(selector)`."""
+    by: tuple[str, str] | None = None
+    """For Selenium, where it has a word of its own for this."""
+
+    @property
+    def chain(self) -> tuple[Call, ...]:
+        bare = self.selector.startswith("./")  # Playwright would take it for CSS.
+        return self.calls or (Call("locator", ("xpath=" * bare + self.selector,)),)
+
+    @property
+    def pair(self) -> tuple[str, str]:
+        is_xpath = self.selector.startswith(("/", "./", "("))
+        return self.by or ("xpath" if is_xpath else "css selector", self.selector)
+
+    @property
+    def hint(self) -> str:
+        """What its last value says of the element: `login` for `form #login-btn`."""
+        values = re.findall(r"""["']([^"']+)["']|[#.=]([^\W\d][\w -]*+)(?!\()""", self.selector)
+        said = words("".join(values[-1])) if values else []
+        return " ".join(word for word in said if word not in _FILLER)
+
+
+def parse(text: object) -> Locator:
+    """CSS, XPath or `kind:value`."""
+    if not isinstance(text, str) or not text.strip():
+        raise AutofixError('give a locator: CSS, XPath or kind:value, as in "id:submit"')
+    kind, colon, value = text.strip().partition(":")
+    if colon and kind.lower() in _KINDS and value.strip():
+        return of_kind(kind.lower(), value.strip())
+    if colon and (kind.lower() in _KINDS or re.fullmatch(r"[a-z]+_\w+", kind)):
+        raise AutofixError(f'"{text}" is not kind:value. The kinds are {", ".join(_KINDS)}.')
+    return Locator(text.strip())
+
+
+def of_kind(kind: str, value: str) -> Locator:
+    """Selenium's names, such as `link text`, are kinds too."""
+    kind = kind.replace(" ", "_")
+    by = (kind.replace("_", " "), value) if kind in ("id", "name", "link_text") else None
+    if kind in ("id", "class_name") and re.fullmatch(r"[A-Za-z_][\w-]*", value):
+        return Locator(("#" if kind == "id" else ".") + value, by=by)
+    if kind in _ATTRIBUTES:
+        return Locator(", ".join(f"[{a}={_css(value)}]" for a in _ATTRIBUTES[kind]), by=by)
+    return Locator(_XPATHS[kind].format(_xpath(value)) if kind in _XPATHS else value, by=by)
+
+
+def of_calls(calls: tuple[Call, ...]) -> Locator:
+    first, *rest = calls
+    if first.method == "locator" and first.args and not (rest or first.keywords):
+        return Locator(str(first.args[0]), calls)
+    return Locator(".".join(map(str, calls)), calls)
+
+
+def suggestions(element: Element, *, playwright: bool) -> Iterator[Locator]:
+    """The most lasting first. Whether one is unique is for the page to say."""
+    tag, role, name, text = (element[key] for key in ("tag", "role", "accessible_name", "text"))
+    if test_id := element["test_id"]:
+        selector = f"[{element['test_id_attribute']}={_css(test_id)}]"
+        if playwright:
+            yield Locator(selector, (Call("get_by_test_id", (test_id,)),))
+        yield Locator(selector)
+    if playwright and role and name:
+        call = Call("get_by_role", (role,), {"name": name, "exact": True})
+        yield Locator(f"role={role}[name={_css(name)}]", (call,))
+    if element["id"] and not _GENERATED.search(element["id"]):
+        yield of_kind("id", element["id"])
+    for attribute, key in (("aria-label", "label"), ("name", "name"), ("placeholder",) * 2):
+        if element[key]:
+            yield Locator(f"{tag}[{attribute}={_css(element[key])}]")
+    if text and element["family"] != "plain":  # Text that is only read is what a test checks.
+        if tag == "a" and not playwright:
+            yield of_kind("link_text", text)
+        yield Locator(f"{'' if playwright else '.'}//{tag}[normalize-space()={_xpath(text)}]")
+    for name in element["class"].split():
+        if re.fullmatch(r"[A-Za-z][\w-]*", name) and not _GENERATED.search(name):
+            yield Locator(f"{tag}.{name}")
+    yield Locator(element["path"])
+
+
+def literal(value: object) -> str:
+    """As Python source, in double quotes where that needs no escape."""
+    if isinstance(value, str) and '"' not in value and repr(value).startswith("'"):
+        return f'"{repr(value)[1:-1]}"'
+    return repr(value)
+
+
+def _css(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _xpath(value: str) -> str:
+    """XPath has no escapes."""
+    if '"' not in value:
+        return f'"{value}"'
+    return "concat(" + ", '\"', ".join(f'"{part}"' for part in value.split('"')) + ")"

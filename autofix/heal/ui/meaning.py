@@ -1,0 +1,144 @@
+"""Whether two names mean the same or the opposite: by tables of English, then by embeddings."""
+
+import re
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from autofix.errors import Outage
+from autofix.heal.ui.failures import words
+from autofix.heal.ui.locators import Element
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+ALIKE = 0.68
+# A small model puts "Sign up" nearer to "Sign in" than to "Register", so these are not left to it.
+_PHRASES = (
+    "log in|login|sign in|signin|log on|logon",
+    "log out|logout|sign out|signout|log off",
+    "sign up|signup|register|create account|create an account",
+    "cart|basket|shopping bag",
+    "check out|checkout",
+    "email address|e mail address|email|e mail",
+    "user name|username",
+    "zip code|postal code|postcode",
+    "settings|preferences",
+    "next|continue",
+    "close|dismiss",
+    "submit|send",
+)
+_STOCK = {phrase: row.partition("|")[0] for row in _PHRASES for phrase in row.split("|")}
+_ANY_STOCK = re.compile(rf"\b(?:{'|'.join(sorted(_STOCK, key=len, reverse=True))})\b")
+_OPPOSITES = (
+    "log_in/log_out sign_up, in/out, on/off, up/down, left/right, top/bottom, first/last",
+    "next forward/previous prev back, more/less fewer, plus increase increment/minus decrease",
+    "save submit ok yes confirm apply keep next/cancel discard no reset abort close delete",
+    "accept approve allow agree grant/reject decline deny block revoke refuse",
+    "add create new insert restore/remove delete clear, open show expand/close hide collapse",
+    "start play resume begin/stop pause end finish, enable/disable, upload/download, buy/sell",
+    "import/export, include/exclude, join/leave, undo/redo, deposit/withdraw, min/max, from/to",
+    "ascending asc/descending desc, upgrade/downgrade, public/private, now/later, copy/paste",
+    "success succeeded saved passed/error failure failed, maximize/minimize, upvote/downvote",
+)
+_SIDES = [
+    [set(side.split()) for side in pair.split("/")] for pair in ",".join(_OPPOSITES).split(",")
+]
+_NEGATIONS = {"not", "no", "never", "don", "without"}
+
+Embed = Callable[[str], Any]
+
+
+def opposed(old: Element, new: Element) -> bool:
+    """Their names or identifiers say opposite things. For an icon, its classes count too."""
+    keys = ["signature", "id", "test_id", "name", *["class"] * old["signature"].startswith("<")]
+    was, now = (
+        {term.rstrip("_") for key in keys for term in _terms(element.get(key, ""))}
+        for element in (old, new)
+    )
+    gone, come = was - now, now - was
+    return bool(
+        (gone | come) & _NEGATIONS
+        or any((a & gone and b & come) or (b & gone and a & come) for a, b in _SIDES)
+        or any(
+            prefix + word in others
+            for own, others in ((gone, come), (come, gone))
+            for word in own
+            for prefix in ("un", "dis", "de", "in", "non")
+        )
+    )
+
+
+def likeness(one: str, other: str, embed: Embed | None) -> float:
+    """From 0 to 1. Only the words that differ count, or "First name" would be "Last name"."""
+    first, second = _terms(one), _terms(other)
+    if first == second:
+        return float(bool(first))
+    ours, theirs = [t for t in first if t not in second], [t for t in second if t not in first]
+    if not (embed and ours and theirs):  # "Delete all" says more than "Delete".
+        return 0
+    stock = all(any("_" in term for term in side) for side in (ours, theirs))
+    if stock or any(re.search(r"\d|^[a-z]$", term) for term in (*ours, *theirs)):
+        return 0
+    a, b = (embed(" ".join(side).replace("_", " ")) for side in (ours, theirs))
+    return float(a @ b)
+
+
+def _terms(name: str) -> list[str]:
+    said = " ".join(words(name))
+    return _ANY_STOCK.sub(lambda found: _STOCK[found[0]].replace(" ", "_") + "_", said).split()
+
+
+def load(name: str, patience: float) -> Embed:
+    """Raises `Outage` if the model is not there in time. A download goes on for the next heal."""
+    try:
+        return _loading(name).result(patience)
+    except Exception as error:
+        said = str(error).partition("\n")[0] or "it is still loading"
+        raise Outage(f"the embedding model {name} is unavailable: {said}") from error
+
+
+@cache
+def _loading(name: str) -> Future[Embed]:
+    future: Future[Embed] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(_open(name))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future
+
+
+def _open(name: str) -> Embed:
+    import numpy
+    import onnxruntime  # type: ignore[import-untyped]
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(_fetch(name, "tokenizer.json")).compile()
+    model = onnxruntime.InferenceSession(_fetch(name, "onnx/model_quantized.onnx"))
+
+    @cache
+    def embed(text: str) -> Any:
+        ids = numpy.array([tokenizer.encode(text, padding=None).ids])
+        known = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        states = model.run(None, {wanted.name: known[wanted.name] for wanted in model.get_inputs()})
+        vector = states[0][0].mean(axis=0)
+        return vector / numpy.linalg.norm(vector)
+
+    return embed
+
+
+def _fetch(name: str, file: str) -> str:
+    if Path(name).is_dir():
+        return str(Path(name, file))
+    import huggingface_hub as hub
+
+    if isinstance(cached := hub.try_to_load_from_cache(name, file), str):
+        return cached
+    # Unlike the download, this fails at once where there is no network.
+    hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=5)
+    return str(hub.hf_hub_download(name, file))

@@ -1,0 +1,41 @@
+"""Small pictures of elements that have no words, and how alike two of them look."""
+
+import base64
+import io
+
+from PIL import Image, ImageChops, ImageFilter
+
+_STORED, _COMPARED = (96, 96), (24, 24)
+_RIM = 0.12
+"""The share of each side that is left out, since a redesign changes borders and corners."""
+
+
+def encode(png: bytes) -> str:
+    image, file = Image.open(io.BytesIO(png)).convert("RGB"), io.BytesIO()
+    image.thumbnail(_STORED)
+    image.save(file, "PNG", optimize=True)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def likeness(one: str, other: str) -> float:
+    """From 0 to 1, by the spot where they differ most: a plus is not nearly a minus."""
+    first, second = _drawing(one), _drawing(other)
+    if not (first and second) or abs(_shape(first) - _shape(second)) > 0.08:
+        return 0
+    small = (image.resize(_COMPARED).filter(ImageFilter.BoxBlur(1)) for image in (first, second))
+    return 1 - max(ImageChops.difference(*small).tobytes()) / 255
+
+
+def _drawing(picture: str) -> Image.Image | None:
+    """What stands out from the background. None for a blank, which looks like any other."""
+    image = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")
+    rim = round(min(image.size) * _RIM)
+    image = image.crop((rim, rim, image.width - rim, image.height - rim))
+    background = Image.new("RGB", image.size, image.getpixel((0, image.height // 2)))
+    difference = ImageChops.difference(image, background).convert("L")
+    box = difference.point(lambda level: 255 * (level > 40)).getbbox()
+    return image.crop(box) if box else None
+
+
+def _shape(image: Image.Image) -> float:
+    return image.width / (image.width + image.height)

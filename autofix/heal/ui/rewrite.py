@@ -1,0 +1,217 @@
+"""Finds where a healed locator is written in Python source, and writes the new one there."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from autofix.heal.ui.callers import mentioned, statement_key
+from autofix.heal.ui.locators import literal
+from autofix.workspace.git import to_bytes, to_text
+
+Rewrite = Mapping[str, Any]
+"""As a heal records it: how the old locator is spelt, the new one, and the stack's trail."""
+
+
+class Unplaced(Exception):
+    """Why a locator is left as it is."""
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    path: str
+    start: int
+    end: int
+    """In bytes."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    text: str
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        with suppress(SyntaxError, ValueError, RecursionError):
+            tree = ast.parse(self.text.removeprefix("\ufeff"))
+            return {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+        return {}
+
+    def above(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+    def offset(self, line: int, column: int) -> int:
+        mark = 3 * (line == 1 and self.text.startswith("\ufeff"))
+        return sum(map(len, to_bytes(self.text).splitlines(True)[: line - 1])) + mark + column
+
+    def end(self, node: Any) -> int:
+        return self.offset(node.end_lineno, node.end_col_offset)
+
+    def replace(self, node: ast.expr, text: str) -> Edit:
+        return Edit(self.path, self.offset(node.lineno, node.col_offset), self.end(node), text)
+
+
+@dataclass(frozen=True)
+class _Place:
+    source: Source
+    node: ast.expr
+    edits: list[Edit]
+    """Empty for a bare string, whose edit depends on how it is used."""
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Those that it goes by: what it is assigned to, its key, or the function that gives it."""
+        names, inner = set(), self.node
+        for node in self.source.above(self.node):
+            match node:
+                case ast.Dict() if inner in node.values:
+                    names.add(getattr(node.keys[node.values.index(inner)], "value", None))
+                case ast.Assign():
+                    names |= set(map(mentioned, node.targets))
+                case ast.AnnAssign():
+                    names.add(mentioned(node.target))
+                case ast.FunctionDef() if isinstance(inner, ast.Return):
+                    names.add(node.name)
+            inner = node  # type: ignore[assignment]
+        return {name for name in names if isinstance(name, str)}
+
+    def ties(self, rewrite: Rewrite) -> tuple[bool, ...]:
+        """What links it to the call that failed, the strongest first."""
+        above, path, names = list(self.source.above(self.node)), self.source.path, rewrite["names"]
+        function = next((n.name for n in above if isinstance(n, ast.FunctionDef)), "<module>")
+        owner = next((n.name for n in above if isinstance(n, ast.ClassDef)), "")
+        key = statement_key(next(node for node in above if isinstance(node, ast.stmt)))
+        ran = [path, function, key] in rewrite["statements"]
+        return (
+            ran or not self.names.isdisjoint(names),
+            owner in names or f"class {owner}" in names or ran,
+            bool(self.edits),
+            ran,
+            any([path, function] == statement[:2] for statement in rewrite["statements"]),
+            any(path == statement[0] for statement in rewrite["statements"]),
+        )
+
+
+def edits(rewrite: Rewrite, sources: Iterable[Source]) -> list[Edit]:
+    sources = list(sources)
+    sought = [rewrite["text"] or "", *rewrite.get("calls", [])][0 if rewrite["text"] else 1]
+    word = max(re.findall(r"[A-Za-z0-9_]+", sought), key=len, default="")
+    places = [p for s in sources if word in s.text for p in _places(s, rewrite)]
+    # A plain word, such as an id, may be there for any reason.
+    telling = bool(re.search(r"[#.\[/=]", rewrite["text"] or ""))
+    places = [p for p in places if p.ties(rewrite)[0] or p.edits or (telling and p.names)]
+    if not places:
+        raise Unplaced("it is not written out in a Python file, but put together at run time")
+    strongest = max(place.ties(rewrite) for place in places)
+    best = [place for place in places if place.ties(rewrite) == strongest]
+    if best[1:] and not strongest[3]:
+        where = ", ".join(f"{place.source.path}:{place.node.lineno}" for place in best[:4])
+        raise Unplaced(f"it is written in several places ({where}), and nothing tells which ran")
+    return [edit for place in best for edit in place.edits or _bare(place, rewrite, sources)]
+
+
+def apply(source: Source, changes: Iterable[Edit]) -> str:
+    data = to_bytes(source.text)
+    for edit in sorted({edit for edit in changes if edit.path == source.path}, reverse=True):
+        data = data[: edit.start] + to_bytes(edit.text) + data[edit.end :]
+    return to_text(data)
+
+
+def _places(source: Source, rewrite: Rewrite) -> Iterator[_Place]:
+    for node, parent in source.parents.items():
+        if isinstance(node, ast.Constant) and rewrite["text"] and node.value == rewrite["text"]:
+            if by := _by_of(node, source):
+                if "by" in rewrite and _is_by(by, rewrite["by"]):
+                    new = [_new_by(source, by, rewrite), source.replace(node, _value(rewrite))]
+                    yield _Place(source, node, new)
+            elif _may_be_a_locator(node, parent):
+                yield _Place(source, node, [])
+        elif isinstance(node, ast.expr) and (first := _chain(node, rewrite.get("calls", []))):
+            start = source.end(first) - len(first.attr)
+            yield _Place(
+                source, node, [Edit(source.path, start, source.end(node), rewrite["shown"])]
+            )
+
+
+def _chain(node: ast.expr, calls: list[str]) -> ast.Attribute | None:
+    """The first link, if the expression ends in exactly these calls."""
+    link = None
+    for call in reversed(calls):
+        link = node.func if isinstance(node, ast.Call) else node
+        if not isinstance(link, ast.Attribute) or not call.startswith(link.attr):
+            return None
+        name = ast.Name(link.attr)
+        written = ast.Call(name, node.args, node.keywords) if isinstance(node, ast.Call) else name
+        try:
+            if ast.unparse(written) != ast.unparse(ast.parse(call)):
+                return None
+        except SyntaxError:  # An argument that has no literal, such as another locator.
+            return None
+        node = link.value
+    return link if isinstance(link, ast.Attribute) else None
+
+
+def _may_be_a_locator(node: ast.Constant, parent: ast.AST) -> bool:
+    match parent:
+        case ast.Call(func=function, args=[first, *_]):
+            return first is node and mentioned(function) != "send_keys"
+        case ast.keyword(arg=name):
+            return name in ("selector", "locator")
+        case ast.Dict():
+            return node in parent.values
+    return isinstance(parent, ast.Assign | ast.AnnAssign | ast.Return | ast.Tuple | ast.List)
+
+
+def _bare(place: _Place, rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
+    """A string alone. Selenium's `By` changes too, wherever it stands beside the string's name."""
+    source, ran = place.source, {statement[0] for statement in rewrite["statements"]}
+    bys = [
+        _new_by(other, by, rewrite)
+        for other in sources
+        if "by" in rewrite and (other.path in ran or other is source)
+        for node in other.parents
+        if mentioned(node) in place.names
+        if (by := _by_of(node, other)) and _is_by(by, rewrite["by"])
+    ]
+    if bys:
+        return [*bys, source.replace(place.node, _value(rewrite))]
+    if not rewrite["selector"]:
+        raise Unplaced(f"it is looked up by {rewrite['by']} elsewhere, and no longer has one")
+    return [source.replace(place.node, literal(rewrite["selector"]))]
+
+
+def _by_of(node: ast.AST, source: Source) -> ast.expr | None:
+    """The `By` that stands before it, in a call or a pair."""
+    parent = source.parents[node]
+    if isinstance(parent, ast.keyword):
+        parent = source.parents[parent]
+    row = list(getattr(parent, "elts", []))
+    if isinstance(parent, ast.Call):
+        row = [*parent.args, *(keyword.value for keyword in parent.keywords)]
+    before: ast.expr | None = row[row.index(node) - 1] if node in row[1:] else None
+    kinds = ("id", "name", "xpath", "class name", "tag name", "css selector", "link text")
+    return (
+        before if before and any(_is_by(before, k) for k in (*kinds, "partial link text")) else None
+    )
+
+
+def _is_by(node: ast.expr, kind: str) -> bool:
+    if isinstance(node, ast.Attribute):
+        return node.attr == kind.upper().replace(" ", "_")
+    return isinstance(node, ast.Constant) and node.value == kind
+
+
+def _new_by(source: Source, node: ast.expr, rewrite: Rewrite) -> Edit:
+    kind = rewrite["pair"][0]
+    if isinstance(node, ast.Attribute):
+        return source.replace(node, f"{ast.unparse(node.value)}.{kind.upper().replace(' ', '_')}")
+    return source.replace(node, literal(kind))
+
+
+def _value(rewrite: Rewrite) -> str:
+    return literal(rewrite["pair"][1])
