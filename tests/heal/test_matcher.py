@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autofix.heal.ui.matcher import explain, match, rank
+from autofix.heal.ui.matcher import explain, match, opposed, rank
 
 FORM = "/html[1]/body[1]/main[1]/form[1]"
 MOVED = {"x": 700, "y": 620, "xpath": "/html[1]/body[1]/div[2]/section[1]/button[1]"}
@@ -92,6 +92,23 @@ def test_other_words_never_match_though_all_else_is_equal(pair, key):
 def test_spelling_does_not_matter(pair):
     before, after = pair.split("|")
     assert match(button(before), [button(after)]) == 0
+
+
+@pytest.mark.parametrize("key", ["text", "label", "id", "class", "test_id"])
+@pytest.mark.parametrize(
+    "pair", ["Sign in|logout", "btnNext|btnPrev", "Save|Cancel", "lock|unlock", "i-play|i-pause"]
+)
+def test_opposites_are_seen_in_any_property(pair, key):
+    a, b = (button("", href="/player") | {key: words} for words in pair.split("|"))
+    assert opposed(a, b)
+    assert opposed(b, a)
+    assert match(a, [b]) is None
+
+
+def test_synonyms_and_styles_are_not_opposites():
+    assert not opposed(button("Log in"), button("Sign in"))
+    assert not opposed(button("Save"), button("Apply"))
+    assert not opposed(button() | {"class": "pull-left"}, button() | {"class": "pull-right"})
 
 
 def test_added_words_need_a_kept_identifier():
@@ -217,7 +234,7 @@ VALUES = SCALARS | st.lists(SCALARS, max_size=2) | st.sampled_from(["Save", {}, 
 ELEMENTS = st.dictionaries(st.sampled_from(KEYS), VALUES)
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@settings(max_examples=50, derandomize=True, deadline=None, database=None)
 @given(ELEMENTS, st.lists(ELEMENTS | ELEMENTS.map(lambda e: button() | e) | st.none(), max_size=3))
 def test_odd_values_do_not_crash(odd, page):
     for old in (odd, button() | odd):

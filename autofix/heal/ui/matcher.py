@@ -25,8 +25,9 @@ from autofix.heal.ui.likeness import (
     tokens,
     wording,
 )
+from autofix.heal.ui.opposites import opposed
 
-__all__ = ["Element", "explain", "match", "rank"]
+__all__ = ["Element", "explain", "match", "opposed", "rank"]
 
 WEIGHTS = {
     **{"words": 4, "test_id": 4, "id": 2, "name": 2},
@@ -42,7 +43,7 @@ NAMES = {"neighbour_text": "neighbours", "test_id": "test id", "href": "link"}
 
 
 class Limits(NamedTuple):
-    floor: float = 0.6  # the least score
+    floor: float = 0.65  # the least score
     margin: float = 0.05  # the least lead over a rival, with place left out
     reach: float = 1000  # pixels that an element may move with nothing else to vouch for it
 
@@ -76,6 +77,8 @@ def explain(old: Element, candidate: Element) -> tuple[float, list[str]]:
         if key in alike
     ]
     against = objection(old, candidate) or _misplaced(old, candidate, Limits().reach)
+    if not against and opposed(old, candidate):
+        against = "it means the opposite"
     return score(alike), [against, *reasons] if against else reasons
 
 
@@ -95,17 +98,19 @@ def choose(
     """`match`, with the limits open for the benchmark to cross-validate."""
     old = _mapping(old)
     fitting = {i: c for i, c in enumerate(map(_mapping, candidates)) if not objection(old, c)}
-    rows = Counter(map(template, [old, *fitting.values()]))
+    templates = {i: template(c) for i, c in fitting.items()}
+    repeated = {t for t, n in Counter([template(old), *templates.values()]).items() if t and n > 1}
     left = {
         i: c
         for i, c in fitting.items()
-        if not (template(c) and rows[template(c)] > 1 and _other_row(old, c))
+        if not (templates[i] in repeated and _other_row(old, c))
         and not _misplaced(old, c, limits.reach)
     }
     if len(left) > MOST_ALIKE:
         left = {i: c for i, c in left.items() if _kept(old, c, ("test_id", "id", "href"))}
     if len(left) > MOST_ALIKE:
         return None
+    left = {i: c for i, c in left.items() if not opposed(old, c)}
     others = [other for other in map(_mapping, known or ()) if not _itself(old, other)]
     alike = {i: likeness(old, c) for i, c in left.items()}
     # Place is left out between look-alikes: when one goes, the next slides into its place.
