@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autofix.heal.ui.matcher import explain, match, opposed, rank
+from autofix.heal.ui.matcher import explain, match, rank
+from autofix.heal.ui.opposites import opposed
 
 FORM = "/html[1]/body[1]/main[1]/form[1]"
 MOVED = {"x": 700, "y": 620, "xpath": "/html[1]/body[1]/div[2]/section[1]/button[1]"}

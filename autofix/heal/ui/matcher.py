@@ -27,7 +27,7 @@ from autofix.heal.ui.likeness import (
 )
 from autofix.heal.ui.opposites import opposed
 
-__all__ = ["Element", "explain", "match", "opposed", "rank"]
+__all__ = ["Element", "explain", "match", "rank"]
 
 WEIGHTS = {
     **{"words": 4, "test_id": 4, "id": 2, "name": 2},
