@@ -39,8 +39,8 @@ def expects(error: Exception) -> bool:
                 if any(_covers(handler.type, error, frame) for handler in swallowing):
                     return True
             opened = [i.context_expr for i in node.items] if isinstance(node, ast.With) else [node]
-            for call in opened:
-                catches = isinstance(call, ast.Call) and _EXPECTING.search(ast.unparse(call.func))
+            for call in (call for call in opened if isinstance(call, ast.Call)):
+                catches = _EXPECTING.search(ast.unparse(call.func))
                 if catches and any(_covers(kind, error, frame) for kind in call.args):
                     return True
     return False

@@ -21,6 +21,8 @@ ACTIONS = {
     "find": (*_CONTROLS, "plain"),
 }
 """The families of element that each suits. With `find`, what comes next is not known."""
+_REACH = 800
+"""Pixels up or down. Only the old element's near peers are known, and footers repeat links."""
 _STATES = {
     *("active", "selected", "checked", "pressed", "expanded", "current", "enabled", "disabled"),
     *("success", "error", "valid", "invalid", "completed"),
@@ -92,7 +94,7 @@ class Case:
     def propose(
         self, pick: Element, among: Sequence[Element], reasons: Sequence[str], *, guessed: bool
     ) -> Proposal:
-        if objection := self.objection(pick, among):
+        if objection := self.objection(pick, among, guessed=guessed):
             raise Refusal(f"refused {name(pick)}: {objection}")
         if locator := next(self.locators(pick), None):
             return Proposal(locator, pick, reasons, guessed)
@@ -105,14 +107,17 @@ class Case:
             if state["count"] == 1 and state.get("index") == element["index"]:
                 yield locator
 
-    def objection(self, pick: Element, among: Sequence[Element]) -> str | None:
+    def objection(self, pick: Element, among: Sequence[Element], *, guessed: bool) -> str | None:
         old, said = self.old, pick["signature"]
         if meaning.opposed(old, pick):
             return "it means the opposite"
         # Of a list's buttons, which all say the same, only the row tells which one it is.
         same_row = said == old["signature"] and pick["neighbour_text"] == old.get("neighbour_text")
-        if said in old.get("peers", ()) and not same_row:
+        marks = {said, *(f"#{pick[key]}" for key in ("test_id", "id") if guessed)}
+        if marks.intersection(old.get("peers", ())) and not same_row:
             return "it was already there beside the old element"
+        if guessed and abs(pick["y"] - old.get("y", pick["y"])) > _REACH:
+            return "it is in another part of the page"
         if any(said == other["signature"] for other in self.known):
             return "it is another element that the tests know"
         around = f"{pick['text']} {pick['neighbour_text']}".casefold()

@@ -9,7 +9,7 @@ CRITICAL_OPERATIONS = ("grant_permission", "revoke_permission", "delete_data")
 
 # The first row that applies decides, so a sign of the business level outweighs any other.
 _SIGNS = {
-    ErrorType.ASSERTION_FAILED: r"assert|\bexpect\(|\bexpected\b.*\b(?:to|but|got|actual)\b",
+    ErrorType.ASSERTION_FAILED: r"assert|\bexpect\(|\bexpected\b(?! condition).*\b(?:to|but|got|actual)\b",
     ErrorType.PERMISSION_DENIED: r"permission ?(?:error|denied)|access (?:is )?denied|forbidden"
     r"|unauthori[sz]ed|not (?:authori[sz]ed|permitted)|insufficient (?:permission|privilege)"
     r"|(?:http|status|code|error)\W{1,3}40[13]\b|err_invalid_auth",
@@ -17,16 +17,16 @@ _SIGNS = {
     r"|no ?such ?window|not reachable|session deleted|not connected to devtools",
     ErrorType.NETWORK_ERROR: r"net::err_|ns_error_|network ?(?:error|is|unreachable|fail)|econn"
     r"|connection ?(?:error|refused|reset|aborted|closed|failed|lost)|name not resolved",
-    ErrorType.LOCATOR_NOT_FOUND: r"no ?such ?element|(?:element|locator|selector).{0,80}not ?found"
-    r"|(?:unable to|cannot|could not|failed to) (?:locate|find)|could not be located",
     ErrorType.INVALID_STATE: r"stale ?element|click ?intercepted|strict mode violation|detached"
     r"|not ?(?:interactable|clickable|visible|enabled|editable|attached)|is disabled"
     r"|invalid ?(?:element)? ?state",
+    ErrorType.LOCATOR_NOT_FOUND: r"no ?such ?element|(?:element|locator|selector).{0,80}not ?found"
+    r"|(?:unable to|cannot|could not|failed to) (?:locate|find)|could not be located",
     ErrorType.TIMEOUT: r"time ?out|timed out",
 }
 # A locator or the page may say anything: `get_by_text("Access denied")`, `#crash-report`.
 _QUOTED = re.compile(r"""(?<!\w)(?:"[^"\n]*"|'[^'\n]*'|[#.][\w-]+)""")
-_APPENDIX = re.compile(r"\n\s*(?:Call log|Stacktrace):|; For documentation")
+_APPENDIX = re.compile(r"\n\s*(?:Call log:|Stacktrace:|1\) )|; For documentation")
 
 
 def classify(error: BaseException | str) -> ErrorType:
@@ -45,6 +45,7 @@ def words(text: str) -> list[str]:
 
 def critical_among(names: Iterable[str], critical: Iterable[str]) -> list[str]:
     """The critical operations whose words one of the names holds, in the plural too."""
+    names = (re.sub(r"data-[\w-]+ *[~*^$|]?=", "", name) for name in names)  # `[data-testid=`
     spoken = [{word.removesuffix("s") for word in words(name)} for name in names]
     asked = {name: {word.removesuffix("s") for word in words(name)} for name in critical}
     return [name for name, needed in asked.items() if any(needed <= said for said in spoken)]

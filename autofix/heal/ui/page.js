@@ -108,14 +108,15 @@
     : `${xpath(parent(node), ids)}/${node.localName}[${position(node)}]`;
   const path = (node) => !parent(node) ? ":root" : nodes.includes(node) ? ":scope"
     : `${path(parent(node))} > ${node.localName}:nth-of-type(${position(node)})`;
+  const testId = (node) => TEST_IDS.map((id) => attribute(node, id)).find(Boolean) ?? "";
   const describe = (node) => {
-    const box = node.getBoundingClientRect(), testId = TEST_IDS.find((id) => node.hasAttribute(id));
+    const box = node.getBoundingClientRect();
     return {
       tag: node.localName, role: role(node), family: places.get(node).family,
       ...Object.fromEntries(
         ["id", "name", "class", "type", "placeholder"].map((key) => [key, attribute(node, key)])),
       href: attribute(node, "href").split("?")[0], alt: alt(node), label: label(node),
-      test_id: testId ? attribute(node, testId) : "", text: text(node), signature: signature(node),
+      test_id: testId(node), text: text(node), signature: signature(node),
       neighbour_text: neighbourText(node), xpath: xpath(node), id_xpath: xpath(node, true),
       x: Math.round(box.x + scrollX), y: Math.round(box.y + scrollY),
       width: Math.round(box.width), height: Math.round(box.height), is_button: role(node) === "button",
@@ -123,7 +124,7 @@
   };
   const list = (chosen) => (window[LISTED] = chosen).map((node, index) => ({
     ...describe(node), index, accessible_name: name(node), path: path(node).replace(":root", "html"),
-    test_id_attribute: TEST_IDS.find((id) => node.hasAttribute(id)),
+    test_id_attribute: TEST_IDS.find((id) => attribute(node, id)),
   }));
   const covered = (node) => {
     const box = node.getClientRects()[0];
@@ -158,7 +159,9 @@
         return place.family === own.family && (own.family !== "plain" || place.speaks || !other.firstChild);
       }).sort((a, b) => distance(a) - distance(b)).slice(0, MOST_PEERS * 2)
         .filter((other) => !within(other, node) && !within(node, other)).slice(0, MOST_PEERS);
-      return { ...describe(node), peers: [...new Set(peers.map(signature))].sort(), address: address() };
+      const marks = peers.map((peer) => `#${testId(peer) || peer.id}`).filter((mark) => mark !== "#");
+      const known = [...new Set([...peers.map(signature), ...marks])].sort();
+      return { ...describe(node), peers: known, address: address() };
     },
 
     // Those inside `nodes` that suit, and of them the `most` that share the most with the old one.

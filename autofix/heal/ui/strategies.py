@@ -111,7 +111,7 @@ def ai_suggestion(case: Case, means: Means) -> Proposal:
         raise Refusal("autofix.toml configures no agent")
     among = case.candidates(_FEW)
     best = [among[index] for index in matcher.rank(case.old, among)[:_SHOWN]]
-    if not any(case.objection(element, among) is None for element in best):
+    if not any(case.objection(element, among, guessed=True) is None for element in best):
         case.agent_answered = True
         raise Refusal("no candidate could be accepted, so the agent was not asked")
     facts = {"locator": case.typed.hide(case.locator.selector)[:200], "action": case.action}

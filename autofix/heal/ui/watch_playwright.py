@@ -1,6 +1,7 @@
 """Wraps Playwright's sync API, so that tests record and heal with no edit."""
 
 import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,7 +32,7 @@ Patch = Callable[[object, str, object], None]
 
 
 def install(recorder: Recorder, patch: Patch) -> None:
-    from playwright import sync_api as api
+    api: Any = sys.modules["playwright.sync_api"]
 
     def wrap(owner: type, name: str, around: Callable[..., Any]) -> None:
         if not (original := getattr(owner, name, None)):
@@ -94,7 +95,8 @@ def _on_locator(
         _note_typing(recorder, args, named)
     if not hasattr(locator, "_autofix") or named.get("state") in ("hidden", "detached"):
         return original(locator, *args, **named)
-    use = Use(recorder, *locator._autofix, action, named)
+    root, calls = locator._autofix
+    use = Use(recorder, root, calls, action, named)
     return use.run(lambda healed: original(healed or locator, *args, **named))
 
 
@@ -124,9 +126,10 @@ def _on_assertion(
     locator, renew = getattr(assertions, "_autofix", (None, None))
     counts = any(isinstance(value, list | tuple) for value in (*args, *named.values()))
     absence = named.get("visible") is False or named.get("attached") is False
-    if not (renew and hasattr(locator, "_autofix")) or counts or absence:
+    root, calls = getattr(locator, "_autofix", (None, ()))
+    if not (renew and calls) or counts or absence:
         return original(assertions, *args, **named)
-    use = Use(recorder, *locator._autofix, "read", named)  # type: ignore[union-attr,call-arg]
+    use = Use(recorder, root, calls, "read", named)
     return use.run(lambda healed: original(renew(healed) if healed else assertions, *args, **named))
 
 
@@ -222,7 +225,7 @@ class Use:
             error = "no such element"  # Nothing was compared. The assertion itself runs again.
         case.may_wait = self.action != "read"
         healed = self.recorder.heal(self._key, error, case, lambda: _rewrite(case))
-        self.selector = healed and healed.selector
+        self.selector = healed.selector if healed else None
         return healed and browser.element(healed)
 
     def _is_empty(self, index: int) -> bool:

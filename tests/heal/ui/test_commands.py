@@ -1,0 +1,127 @@
+"""`autofix heal ui try` and `autofix heal ui pr`."""
+
+import time
+
+import pytest
+
+OLD = """
+<form id=login><label>Email <input id=email></label>
+<button type=button id=go onclick="document.title = 'In'">Log in</button></form>
+<button id=help onclick="document.title = 'Help'">Help &lt;me&gt;</button>
+"""
+NEW = """
+<form data-testid=login><label>Email <input class=field></label>
+<button type=button id=go onclick="document.title = 'In'">Log in</button></form>
+<button data-testid=help onclick="document.title = 'Help'">Help &lt;me&gt;</button>
+"""
+FILES = {
+    "tests/pages.py": """\
+from selenium.webdriver.common.by import By
+
+
+class Login:
+    def __init__(self, page):
+        self.form = page.locator("#login")
+        self.email = page.locator("#email")  # Stays.
+
+
+class Help:
+    BUTTON = (By.ID, "help")
+""",
+    "tests/test_login.py": """\
+from playwright.sync_api import expect
+
+from tests.pages import Help, Login
+
+
+def test_login(page, url):
+    page.goto(url)
+    login = Login(page)
+    login.email.fill("ann@example.com")
+    login.form.get_by_role("button").click()
+    expect(page).to_have_title("In")
+    page.click("#help")
+
+
+def test_help(driver, url):
+    driver.get(url)
+    driver.find_element(*Help.BUTTON).click()
+    assert driver.title == "Help"
+""",
+}
+
+
+@pytest.mark.real
+def test_from_a_redesign_to_a_draft_pull_request(web_shop, on_github):
+    shop = web_shop(FILES)
+    github = on_github(shop)
+    shop.site.pages["/"] = OLD
+    assert shop.pytest("--heal").code == 0
+    shop.push("Record the fingerprints")
+    shop.site.pages["/"], shop.env["PATIENCE"] = NEW, "2500"
+    healing = shop.pytest("--heal")
+    assert healing.code == 1 and "2 healed" in healing.out, healing.out
+
+    shop.env["PYTEST_ADDOPTS"] = "--heal=allow"  # The proof is made with healing off all the same.
+    ran = shop.autofix("heal", "ui", "pr", "--json")
+    del shop.env["PYTEST_ADDOPTS"]
+    issue = ran.only
+    assert (ran.code, issue["evidence"]) == (0, "proven"), ran.out + shop.log(issue["id"])
+    assert issue["pr"]["draft"] and len(issue["tests"]["proving"]) == 2
+    assert shop.git("status", "--porcelain") == ""
+    added = shop.remote("diff", "-U0", f"main...{issue['branch']}").splitlines()
+    assert [line[1:].strip() for line in added if line.startswith("+ ")] == [
+        'self.form = page.get_by_test_id("login")',
+        'self.email = page.get_by_role("textbox", name="Email", exact=True)  # Stays.',
+        """BUTTON = (By.CSS_SELECTOR, '[data-testid="help"]')""",
+        """page.click('[data-testid="help"]')""",
+    ]
+
+    assert shop.autofix("report").code == 0
+    report = (shop.root / ".worktree/report.html").read_text()
+    assert "same words" in report and "Help &lt;me&gt;" in report and "<th>Old" in report
+
+    again = shop.autofix("heal", "ui", "pr")
+    assert again.code == 0 and "is already open" in again.out
+    assert len(github.pulls) == 1
+
+    shop.git("merge", "-q", issue["commit"])
+    assert shop.pytest().code == 0
+
+
+@pytest.mark.real
+def test_nothing_is_proposed_that_the_tests_do_not_prove(web_shop):
+    test = "def test_help(driver, url):\n driver.get(url); driver.find_element('id', 'help')"
+    shop = web_shop({"test_help.py": "import selenium\n" + test})
+    for page in (OLD, NEW):
+        shop.site.pages["/"] = page
+        assert shop.pytest("--heal=allow").code == 0
+    shop.site.pages["/"] = NEW + OLD  # The old locator works again.
+    ran = shop.autofix("heal", "ui", "pr")
+    assert ran.code == 1 and "no proof that test_help.py::test_help fails" in ran.out, ran.out
+    assert shop.branches() == ["main"]
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("path", "error", "locator", "more", "code", "said"),
+    [
+        ("/", "Element not found", "accessibility_id:sign_in", [], 0, "L3: a trial reached it"),
+        ("/", "the disk is full", "#go", [], 1, "nothing shows that an element is at fault"),
+        ("/", "Element not found", "##", [], 2, "neither CSS nor XPath"),
+        ("/slow", "Element not found", "#go", ["--timeout=1"], 3, "did not load"),
+        ("/", "AssertionError: 1 != 2", "#go", [], 4, "business level"),
+    ],
+)
+def test_try_exits_by_how_it_ended(shop, site, path, error, locator, more, code, said):
+    site.pages |= {"/": NEW, "/slow": lambda: time.sleep(5) or ""}
+    del shop.config["agent"]
+    shop.configure()
+    arguments = ["--url", site.url + path, "--error", error, "--context", locator, *more]
+    ran = shop.autofix("heal", "ui", "try", *arguments)
+    assert ran.code == code and said in ran.out + ran.err, ran.out + ran.err
+
+
+def test_pr_with_nothing_recorded_says_what_to_do(shop):
+    ran = shop.autofix("heal", "ui", "pr")
+    assert ran.code == 0 and "Run pytest --heal first" in ran.out

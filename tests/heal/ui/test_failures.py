@@ -1,0 +1,138 @@
+import pytest
+
+from autofix.errors import AutofixError
+from autofix.heal.ui import callers, locators, meaning
+from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among
+
+
+def raised(name, text=""):
+    return type(name, (Exception,), {})(text)
+
+
+ERRORS = {
+    "LocatorNotFound": [
+        raised("NoSuchElementException", 'Unable to locate element: {"selector":"#access-denied"}'),
+        "Element not found",
+        "LocatorNotFound",
+        "element #crash-report was not found",
+        "Could not find the element 'Expected to arrive'",
+    ],
+    "Timeout": [
+        raised("TimeoutError", "Timeout 403ms exceeded.\nCall log:\n - waiting for text=Forbidden"),
+        raised("TimeoutException", "Message: "),
+        TimeoutError(),
+    ],
+    "NetworkError": ["Page.goto: net::ERR_CONNECTION_REFUSED", ConnectionResetError()],
+    "InvalidState": [
+        raised("StaleElementReferenceException", "stale element not found in the current frame"),
+        raised("ElementClickInterceptedException"),
+        "strict mode violation: resolved to 2 elements:\n 1) <a>Forbidden City</a>",
+    ],
+    "CrashDetected": ["Page crashed", raised("InvalidSessionIdException"), "chrome not reachable"],
+    "AssertionFailed": [
+        AssertionError(),
+        AssertionError("element not found"),
+        "Locator expected to have text 'a'\nError: element(s) not found",
+        "expected 3 but got 4",
+    ],
+    "PermissionDenied": [PermissionError(), "Timed out: HTTP 403", "Access denied", "Unauthorized"],
+    "UnknownError": [ValueError("oh"), "", "order 403 is late"],
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "error"), [(k, e) for k, errors in ERRORS.items() for e in errors]
+)
+def test_classification(kind, error):
+    assert classify(error) == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "critical"),
+    [
+        ("test_user_deletes_data", ["delete_data"]),
+        ("#grantPermissions", ["grant_permission"]),
+        ("Revoke this permission", ["revoke_permission"]),
+        ("[data-testid=delete]", []),
+        ("//*[@data-cy='delete-row']", []),
+        ("undelete_database", []),
+    ],
+)
+def test_critical_operations_are_known_by_their_words(name, critical):
+    assert critical_among([name], CRITICAL_OPERATIONS) == critical
+
+
+@pytest.mark.parametrize(
+    ("text", "selector", "hint"),
+    [
+        ("form #login-btn", "form #login-btn", "login"),
+        ("a:hover", "a:hover", ""),
+        ("//a[text()='Log in']", "//a[text()='Log in']", "log in"),
+        (" id:submitButton ", "#submitButton", "submit"),
+        ('name:a"b', '[name="a\\"b"]', None),
+        ('link_text:a"b', """//a[normalize-space()=concat("a", '"', "b")]""", None),
+        ("xpath://b", "//b", ""),
+    ],
+)
+def test_locators_as_people_write_them(text, selector, hint):
+    locator = locators.parse(text)
+    assert locator.selector == selector and hint in (locator.hint, None)
+
+
+@pytest.mark.parametrize("text", [None, " ", "id:", "acessibility_id:submit"])
+def test_a_bad_locator_is_named(text):
+    with pytest.raises(AutofixError, match="kind:value"):
+        locators.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "opposed"),
+    [
+        ("Log in", "Sign out", True),
+        ("Sign in", "Sign up", True),
+        ("Subscribe", "Unsubscribe", True),
+        ("Save", "Don't save", True),
+        ("Add to cart", "Remove from cart", True),
+        ("Accept all", "Reject all", True),
+        ("Log in", "Sign in", False),
+        ("Delete", "Remove", False),
+        ("Next", "Continue", False),
+    ],
+)
+def test_opposites_either_way(old, new, opposed):
+    one, other = {"signature": old}, {"signature": new}
+    assert meaning.opposed(one, other) == meaning.opposed(other, one) == opposed
+
+
+@pytest.mark.real
+def test_the_model_takes_no_other_control_for_a_rewording():
+    embed = meaning.load(meaning.MODEL, 200)
+    alike = "Delete|Remove, Start|Begin, Last name|Surname, Add to cart|Add to basket"
+    other = (
+        "First name|Last name, Delete|Delete all, Page 2|Page 3, Plan A|Plan B, Log in|Sign up, "
+        "Buy now|Buy later, Edit profile|View profile, Monthly|Yearly, Export CSV|Export PDF"
+    )
+    pairs = f"{alike}, {other}".split(", ")
+    taken = [p for p in pairs if meaning.likeness(*p.split("|"), embed) >= meaning.ALIKE]
+    assert taken == alike.split(", ")
+
+
+def test_code_that_catches_the_error_expects_absence():
+    def ask():
+        return callers.expects(KeyError())
+
+    assert not ask()
+    try:
+        assert ask()
+    except (OSError, LookupError):
+        assert not ask()
+    try:
+        assert not ask()
+    except OSError:
+        pass
+    except Exception:
+        print("a screenshot, say")
+        raise
+    with pytest.raises(KeyError):
+        assert ask()
+        raise KeyError

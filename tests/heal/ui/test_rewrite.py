@@ -1,0 +1,81 @@
+import ast
+
+import pytest
+
+from autofix.heal.ui import rewrite
+from autofix.heal.ui.callers import mentioned, statement_key
+
+NEW = {"shown": 'get_by_test_id("go")', "selector": "[data-testid=go]"}
+PLAYWRIGHT = {"calls": ['locator("#go")'], "text": "#go", **NEW}
+CHAIN = {"calls": ['get_by_role("link", name="Go")', "first"], "text": None, **NEW}
+SELENIUM = {"by": "id", "text": "go", "pair": ["css selector", ".go"], "selector": None}
+
+
+def rewritten(change, ran, *objects, **files):
+    """`ran` is the statement of test.py that failed; `objects` are the classes at hand."""
+    [statement] = ast.parse(ran).body
+    names = [*filter(None, map(mentioned, ast.walk(statement))), *(f"class {o}" for o in objects)]
+    trail = {"statements": [["test", "<module>", statement_key(statement)]], "names": names}
+    sources = [rewrite.Source(path, text) for path, text in {"test": ran, **files}.items()]
+    edits = rewrite.edits({**change, **trail}, sources)
+    return {s.path: new for s in sources if (new := rewrite.apply(s, edits)) != s.text}
+
+
+@pytest.mark.parametrize(
+    ("change", "before", "after"),
+    [
+        (PLAYWRIGHT, "page.locator('#go').click()", 'page.get_by_test_id("go").click()'),
+        (PLAYWRIGHT, "page.fill('#go', '#go')", "page.fill(\"[data-testid=go]\", '#go')"),
+        (PLAYWRIGHT, "(é\r\n .locator(\r\n'#go')) # é", '(é\r\n .get_by_test_id("go")) # é'),
+        (CHAIN, "a.get_by_role('link', name='Go').first.b", 'a.get_by_test_id("go").b'),
+        (SELENIUM, "f(By.ID, 'go').send_keys('go')", "f(By.CSS_SELECTOR, \".go\").send_keys('go')"),
+        (SELENIUM, "f(by='id', value='go')", 'f(by="css selector", value=".go")'),
+        (SELENIUM, "wait(there((B.ID, 'go')))", 'wait(there((B.CSS_SELECTOR, ".go")))'),
+    ],
+)
+def test_a_locator_in_the_statement_that_ran(change, before, after):
+    assert rewritten(change, before, other=before) == {"test": after}
+
+
+@pytest.mark.parametrize(
+    ("ran", "source"),
+    [
+        ("page.click(GO)", "\ufeffGO: str = {}\nOTHER = '#go'"),
+        ("page.click(ALL['go'])", "ALL = dict()\nX = {{'go': {}, 'other': '#go'}}"),
+        ("page.click(cart.go())", "def go(): return {}\ndef other(): return '#go'"),
+        ("cart.pay()", "INDIRECT = {}\nprint('a', '#go')"),
+    ],
+)
+def test_a_constant_in_another_file(ran, source):
+    new = source.format('"[data-testid=go]"')
+    assert rewritten(PLAYWRIGHT, ran, pages=source.format("'#go'")) == {"pages": new}
+
+
+def test_the_page_object_at_hand_and_not_another():
+    kind = "class {}:\n def __init__(self, page):\n  self.go = page.{}\n"
+    files = {name: kind.format(name, "locator('#go')") for name in ("Cart", "Login")}
+    assert rewritten(PLAYWRIGHT, "cart.go.click()", "Cart", **files) == {
+        "Cart": kind.format("Cart", NEW["shown"])
+    }
+    with pytest.raises(rewrite.Unplaced, match="Cart:3, Login:3"):
+        rewritten(PLAYWRIGHT, "cart.go.click()", **files)
+
+
+def test_a_by_that_is_written_apart_from_its_value():
+    assert rewritten(SELENIUM, "find(By.ID, self.GO)", pages="GO = 'go'; WORD = 'go'") == {
+        "test": "find(By.CSS_SELECTOR, self.GO)",
+        "pages": "GO = \".go\"; WORD = 'go'",
+    }
+
+
+@pytest.mark.parametrize(
+    ("change", "ran", "why"),
+    [
+        (PLAYWRIGHT, "page.click(f'#{name}')", "put together at run time"),
+        (SELENIUM, "find(By.NAME, 'go')", "put together at run time"),
+        (SELENIUM, "click_id('go')", "looked up by id elsewhere"),
+    ],
+)
+def test_what_cannot_be_rewritten_says_why(change, ran, why):
+    with pytest.raises(rewrite.Unplaced, match=why):
+        rewritten(change, ran, broken="def (: '#go'")

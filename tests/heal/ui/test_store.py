@@ -1,0 +1,72 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from autofix.errors import AutofixError
+from autofix.heal.ui.store import Fingerprints
+
+SEEN = {"family": "press", "signature": "Go", "text": "Go", "x": 1, "id": "", "peers": []}
+
+
+def save(stored, key, **changes):
+    entry = stored.entry("/", key, {**SEEN, **changes}, lambda: "a picture")
+    stored.save([entry], stored.path.parent)
+    return entry
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return Fingerprints(tmp_path / "prints.json")
+
+
+def test_a_move_alone_changes_nothing(stored):
+    assert save(stored, "#go")
+    assert not save(stored, "#go", x=9)
+    assert save(stored, "#go", id="go")
+
+
+def test_typed_values_are_in_neither_a_fingerprint_nor_its_name(stored):
+    stored.typed.add("Ann Lee\ue007")
+    save(stored, "text=Ann Lee", text="Hi, Ann Lee!", href="/u/Ann%20Lee", peers=["Ann Lee"])
+    assert "Ann" not in stored.path.read_text()
+    assert Fingerprints(stored.path).look_up("/", "text=Ann Lee")[0]["text"] == "Hi, …!"
+
+
+def test_a_field_is_never_pictured(stored):
+    assert "picture" in save(stored, "#icon", text="")["/"]["#icon"]
+    assert "picture" not in save(stored, "#field", text="", family="type")["/"]["#field"]
+
+
+def test_runs_at_once_lose_nothing(stored):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: save(Fingerprints(stored.path), f"#n{n}"), range(24)))
+    assert len(Fingerprints(stored.path).pages["/"]) == 24
+
+
+@pytest.mark.parametrize(
+    ("address", "page"),
+    [
+        ("http://localhost:8123/orders/17/edit", "/orders/*/edit"),
+        ("https://example.com/#/users/0b9f3c2e-77aa-4c1d-9e55-3f1a2b4c5d6e", "/#/users/*"),
+        ("file:///home/ann/site/cart.html", "cart.html"),
+        ("nullblank", "the test"),
+    ],
+)
+def test_a_page_is_the_same_on_every_machine(stored, address, page):
+    assert stored.page(address, "the test") == page
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("<<<<<<< HEAD", "cannot be read"),
+        ("[]", "not as autofix writes it"),
+        (json.dumps({"version": 1, "pages": {"/": {"#a": {}}}}), "not as autofix writes it"),
+        (json.dumps({"version": 2}), "Upgrade autofix"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_named(stored, text, said):
+    stored.path.write_text(text)
+    with pytest.raises(AutofixError, match=said):
+        Fingerprints(stored.path)

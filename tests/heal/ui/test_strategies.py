@@ -1,0 +1,345 @@
+"""The executor in Chromium, under both drivers."""
+
+import json
+import sys
+
+import pytest
+
+from autofix.heal.ui import SelfHealingExecutor, executor, strategies
+from autofix.heal.ui.browser import launch
+from tests.support.shop import Shop
+from tests.support.web import selenium_chromium
+
+pytestmark = pytest.mark.real
+MISSING = "no such element"
+PLUS, MINUS, STAR = "M2 10h16M10 2v16", "M2 10h16", "M10 1l3 18L1 7h18L7 19z"
+
+
+def icon(drawing, attributes, tag="button"):
+    svg = f'<svg width=20 height=20><path d="{drawing}" stroke=black stroke-width=2 /></svg>'
+    style = "display:inline-block;padding:8px;border:0;background:#eee;line-height:0"
+    return f'<{tag} {attributes} style="{style}">{svg}</{tag}>'
+
+
+@pytest.fixture(scope="module", params=["playwright", "selenium"])
+def driver(request):
+    if request.param == "selenium":
+        with selenium_chromium() as driver:
+            yield driver
+    else:
+        with launch() as browser:
+            yield browser.new_page()
+
+
+class Stage:
+    def __init__(self, site, driver, folder):
+        self.site, self.driver, self.folder, self.shop = site, driver, folder, None
+
+    def show(self, html):
+        self.site.pages["/"] = html
+        getattr(self.driver, "goto", None) and self.driver.goto(self.site.url)
+        getattr(self.driver, "get", None) and self.driver.get(self.site.url)
+
+    def script(self, code):
+        run = getattr(self.driver, "evaluate", None)
+        return run(f"() => {{ {code} }}") if run else self.driver.execute_script(code)
+
+    def repo(self, answer=None):
+        """With an `answer`, an agent that picks the candidate whose line holds it."""
+        self.shop = Shop(self.folder, notify={"urls": [f"json{self.site.url[4:]}/alerts"]})
+        self.folder, self.site.posts = self.shop.root, []
+        del self.shop.config["agent"]
+        self.shop.configure()
+        if answer:
+            pick = (
+                "import json, sys; prompt = sys.stdin.read();"
+                f"open({str(self.shop.notes / 'prompts')!r}, 'a').write(prompt + '\\0');"
+                f"print(*(l for l in prompt.splitlines() if l[2:6] == 'cand' and {answer!r} in l))"
+            )
+            self.shop.configure(agent={"kind": "command", "command": [sys.executable, "-c", pick]})
+
+    def executor(self, **options):
+        return SelfHealingExecutor(self.driver, directory=self.folder, **options)
+
+    def redesign(self, old, new, locator="#old", error=MISSING, context=(), **options):
+        self.show(old)
+        healer = self.executor(**options)
+        healer.remember(locator)
+        self.show(new)
+        return healer.heal(error, {"locator": locator, **dict(context)})
+
+    def audit(self):
+        [file] = (self.folder / ".git/autofix/audit").glob("*.jsonl")
+        entries = map(json.loads, file.read_text().splitlines())
+        return [(entry["event"], entry["priority"]) for entry in entries]
+
+    def prompts(self):
+        return (self.shop.notes / "prompts").read_text().split("\0")[:-1]
+
+
+@pytest.fixture
+def stage(site, driver, tmp_path, monkeypatch):
+    """One round, and time limits that a busy machine can keep."""
+    monkeypatch.setattr(executor, "ROUNDS", 1)
+    for strategy, (seconds, find) in strategies.STRATEGIES.items():
+        if seconds > 1:
+            monkeypatch.setitem(strategies.STRATEGIES, strategy, (seconds * 4, find))
+    return Stage(site, driver, tmp_path)
+
+
+def used(result):
+    assert result.verification_result.status == "CONFIRMED", "\n".join(result.tree())
+    return result.strategy_used
+
+
+def said(result):
+    assert result.verification_result.status == "FAILED", "\n".join(result.tree())
+    assert (result.strategy_used, result.locator) == ("ReportFailure", None)
+    return "\n".join(result.tree())
+
+
+def test_quick_retry_waits_for_a_late_element(stage):
+    healer = stage.executor()
+    stage.show("<body>")
+    stage.script("setTimeout(() => document.body.innerHTML = '<button id=go>Go</button>', 400)")
+    result = healer.heal(TimeoutError("timed out"), {"locator": "#go"})
+    assert (used(result), result.attempts, result.locator) == ("QuickRetry", 1, "#go")
+
+
+def test_the_fingerprint_finds_a_renamed_element_and_prefers_its_test_id(stage):
+    result = stage.redesign(
+        "<form><button id=old class=primary>Save</button><button>Cancel</button></form>",
+        "<main><div><button>Cancel</button><button data-testid=save>Save</button></div></main>",
+    )
+    assert (used(result), result.locator) == ("AlternativeLocator", '[data-testid="save"]')
+    assert result.verification_result.level == 2
+
+
+def test_the_fingerprint_finds_a_row_among_thousands(stage):
+    def table(mark):
+        rows = (f"<tr><td>Order {n}<td><button class={mark}{n}>Open</button>" for n in range(1500))
+        return f"<table>{''.join(rows)}</table>"
+
+    result = stage.redesign(table("a"), table("b"), ".a42")
+    assert (used(result), result.locator) == ("AlternativeLocator", "button.b42")
+
+
+def test_without_a_fingerprint_the_value_may_have_moved_to_another_attribute(stage):
+    stage.show("<button name=submitBtn>Go</button><button>Help</button>")
+    result = stage.executor().heal(MISSING, {"locator": "accessibility_id:submit"})
+    assert used(result) == "AlternativeLocator"
+
+
+def test_scrolling_brings_up_what_is_loaded_late(stage):
+    stage.show("""<div style="height:200px;overflow:auto" onscroll="if (this.scrollTop > 400)
+        this.lastChild.innerHTML = '<button id=more>More</button>'"><p style="height:900px"><p></div>""")
+    assert (
+        used(stage.executor().heal(MISSING, {"locator": "//button[@id='more']"})) == "ScrollRetry"
+    )
+
+
+def test_the_agent_finds_a_reworded_element(stage):
+    stage.repo('"text": "Complete')
+    result = stage.redesign(
+        "<button id=old>Place order</button><button>Help</button>",
+        "<button>Help</button><button>Gift wrap</button><button id=pay>Complete purchase</button>",
+    )
+    assert used(result) == "AISuggestion"
+    assert (result.verification_result.level, len(stage.prompts())) == (3, 1)
+    assert [event for event, _ in stage.audit()] == [
+        *("ui classified", "ui QuickRetry", "ui AlternativeLocator", "ui ScrollRetry"),
+        *("ui AISuggestion", "ui confirmed"),
+    ]
+
+
+def test_the_picture_finds_an_icon(stage):
+    result = stage.redesign(
+        icon(PLUS, "id=old class=a") + icon(MINUS, "class=b"),
+        "<p>Cart</p>"
+        + "".join(icon(d, f"href=#{n} id=i{n}", "a") for n, d in enumerate([MINUS, STAR, PLUS])),
+    )
+    assert (used(result), result.locator) == ("VisualMatch", "#i2")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "model"), [("Log in", "Sign in", None), ("Edit address", "Modify address", True)]
+)
+def test_the_meaning_finds_another_wording(stage, old, new, model):
+    result = stage.redesign(
+        f"<button id=old>{old}</button>",
+        f"<h1>{new}</h1><button>Sign up</button><button id=new>{new}</button>",
+        **({} if model else {"model": None}),
+    )
+    assert used(result) == "SemanticFallback"
+    assert result.locator in ("#new", f'role=button[name="{new}"]')
+
+
+def test_without_a_model_it_goes_on_to_a_restart(stage):
+    stage.repo()
+    stage.shop.configure(agent={"kind": "command", "command": ["false"]})
+    loads = iter(["<button>Wait</button>", "<button id=old>Go</button>"])
+    result = stage.redesign("<button id=old>Go</button>", lambda: next(loads), model="/")
+    assert used(result) == "Restart"
+    assert stage.audit().count(("ui model fallback", "P1")) == 2
+    assert ["[P1]" in post for post in stage.site.posts] == [True]
+
+
+def test_the_restart_hook_takes_the_place_of_a_reload(stage):
+    stage.show("")
+    healer = stage.executor(restart=lambda _: stage.show("<button id=go>Go</button>"))
+    assert used(healer.heal("net::ERR_CONNECTION_RESET", {"locator": "id:go"})) == "Restart"
+
+
+ROW = "<li>{0} <button id={1}>Remove</button></li>"
+REFUSED = {
+    "a neighbour": (
+        "<button id=old>Delete</button><button id=b>Remove</button>",
+        "<button id=c>Remove</button><button>Zebra</button>",
+        '"id": "c"',
+    ),
+    "a reworded neighbour": (
+        "<button id=old>Delete</button><button id=c>Archive</button>",
+        "<button id=c>Remove</button><button>Zebra</button>",
+        '"id": "c"',
+    ),
+    "a link in the footer": (
+        "<a id=old href=#>Log in</a>" + "".join(f"<a href=#>Topic {n}</a>" for n in range(40)),
+        "<a href=#>Zebra</a><p style='height:2000px'></p><a id=c href=#>Sign in</a>",
+        '"id": "c"',
+    ),
+    "a neighbouring row": (
+        ROW.format("Ann", "old") + ROW.format("Bob", "b"),
+        ROW.format("Bob", "c") + "<button>Zebra</button>",
+        '"id": "c"',
+    ),
+    "a neighbouring icon": (
+        icon(PLUS, "id=old") + icon(PLUS.replace("16", "15"), "id=b"),
+        icon(PLUS.replace("16", "15"), "id=c") + "<button>Zebra</button>",
+        '"c"',
+    ),
+    "an opposite": (
+        "<button id=old class=big>Subscribe</button>",
+        "<button id=new class=big>Unsubscribe</button><button>Zebra</button>",
+        '"id": "new"',
+    ),
+    "an opposite icon": (
+        icon(STAR, "id=old class=next"),
+        icon(STAR, "id=new class=prev") + "<button>Zebra</button>",
+        '"new"',
+    ),
+    "a tie": (
+        "<button id=old>Log in</button>",
+        "<button id=a>Log in</button><button id=b>Log in</button><button>Zebra</button>",
+        '"b"',
+    ),
+    "a tie in meaning": (
+        "<button id=old>Log in</button>",
+        "<button id=a>Sign in</button><button id=b>Sign in</button><button>Zebra</button>",
+        '"b"',
+    ),
+    "a tie of pictures": (
+        icon(STAR, "id=old"),
+        icon(STAR, "id=a") + icon(STAR, "id=b") + "<button>Zebra</button>",
+        '"b"',
+    ),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "tempting"), REFUSED.values(), ids=REFUSED)
+def test_no_strategy_takes_the_wrong_element_though_the_agent_does(stage, old, new, tempting):
+    stage.repo(tempting)
+    result = stage.redesign(old, new)
+    [asked] = [step for step in result.steps if step.strategy == "AISuggestion"]
+    assert said(result) and asked.said.startswith("refused")
+    assert stage.audit()[-1] == ("ui exhausted", "P0")
+    assert "[P0]" in stage.site.posts[0]
+
+
+def test_a_plus_is_not_a_minus(stage):
+    result = stage.redesign(icon(PLUS, "id=old"), "<p>Cart</p>" + icon(MINUS, "href=#", "a"))
+    assert "no element looks like its picture" in said(result)
+
+
+def test_a_disabled_element_is_not_replaced(stage):
+    result = stage.redesign(
+        "<button id=old>Log in</button>",
+        "<button id=old disabled>Log in</button><button>Sign in</button>",
+    )
+    assert "it is not enabled" in said(result)
+
+
+def test_a_suggestion_must_suit_the_action(stage):
+    stage.show("<button name=email>Email</button>")
+    assert said(stage.executor().heal(MISSING, {"locator": "#email", "action": "fill"}))
+
+
+def test_rounds_requests_and_prompts_are_bounded(stage, monkeypatch):
+    monkeypatch.setattr(executor, "ROUNDS", 3)
+    stage.repo("nothing has this")
+    stage.show("".join(f"<button>{f'word{n} ' * 30}</button>" for n in range(80)))
+    result = stage.executor(model=None).heal(MISSING, {"locator": "#go"})
+    assert said(result) and {step.round for step in result.steps} == {1, 2, 3}
+    assert 1 < len(stage.prompts()) <= 5 and len("".join(stage.prompts())) <= 18_000
+
+
+@pytest.mark.parametrize("error", [AssertionError("1 != 2"), "403 Forbidden", ValueError("oh")])
+def test_a_business_failure_gets_no_attempt(stage, error):
+    stage.repo()
+    stage.show("<button id=go>Go</button>")
+    result = stage.executor().heal(error, {"locator": "#go"})
+    assert said(result) and result.attempts == 0
+    assert stage.audit() == [("ui classified", None), ("ui stopped", "P0")]
+
+
+def test_an_unknown_error_heals_once_the_element_is_shown_to_be_gone(stage):
+    pages = "<button id=old>Go</button>", "<button>Go</button>"
+    assert used(stage.redesign(*pages, error=ValueError("oh"))) == "AlternativeLocator"
+
+
+@pytest.mark.parametrize(
+    ("text", "context"), [("Go", {"operation": "delete_data"}), ("Delete my data", {})]
+)
+def test_a_critical_operation_needs_confirmation(stage, text, context):
+    stage.repo()
+    pages = f"<button id=old>{text}</button>", f"<button>{text}</button>"
+    result = stage.redesign(*pages, context=context)
+    assert said(result) and result.requires_user_confirmation
+    assert (result.critical_operations, stage.audit()[-1]) == (
+        ["delete_data"],
+        ("ui refused", "P0"),
+    )
+    assert used(stage.redesign(*pages, context={**context, "confirmed": True}))
+
+
+@pytest.mark.parametrize(
+    ("answer", "status"), [(True, "CONFIRMED"), (None, "UNCERTAIN"), (False, "FAILED")]
+)
+def test_the_flow_check_has_the_last_word_on_a_guess(stage, answer, status):
+    stage.show("<button onclick='document.title = 1'>Sign in</button>")
+    healer = stage.executor(verify=lambda element: element and answer, model=None)
+    result = healer.heal(MISSING, {"locator": "#login"})
+    assert result.verification_result.status == status
+    assert result.requires_user_confirmation == (status == "UNCERTAIN")
+    assert stage.script("return document.title") == ""
+
+
+def test_a_covered_element_stays_uncertain(stage, monkeypatch):
+    monkeypatch.setattr("autofix.heal.ui.verification.TRIAL_SECONDS", 0.3)
+    stage.show("<button id=go>Go</button><div style='position:fixed;inset:0'></div>")
+    verdict = stage.executor().heal("click intercepted", {"locator": "#go"}).verification_result
+    assert (verdict.status, verdict.level) == ("UNCERTAIN", 3)
+
+
+def test_nesting_stops_at_depth_five(stage):
+    stage.repo()
+    stage.show("<button name=go>Go</button>")
+    results = []
+
+    def flow(_):
+        results.append(healer.heal(MISSING, {"locator": "#go"}))
+        return True
+
+    healer = stage.executor(verify=flow)
+    flow(None)
+    assert [result.healed for result in results] == [False] + [True] * 5
+    assert stage.audit().count(("ui depth limit", "P1")) == 1

@@ -1,0 +1,134 @@
+"""How long a heal by fingerprint takes on 5,000 elements, and what recording costs a suite.
+
+Usage: python tools/benchmarks/ui.py [REPEATS]    (needs chromium, chromedriver and the dev extra)
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+REPO = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(REPO))
+
+from autofix.heal.ui import SelfHealingExecutor  # noqa: E402
+from autofix.heal.ui.browser import launch  # noqa: E402
+from tests.support.web import CONFTEST, Site, selenium_chromium  # noqa: E402
+
+PAGES, TESTS = 5, 30
+FORM = """<form><label>Name <input id=name></label> <label>City <input id=city></label>
+<button type=button id=save onclick="said.textContent = 'Saved'">Save</button></form><p id=said>"""
+SUITES = {
+    "playwright": """
+from playwright.sync_api import expect
+def test_form(page, url, n):
+    page.goto(f"{url}/form-{n % PAGES}")
+    page.get_by_label("Name").fill("Ann")
+    page.locator("#city").fill("Oslo")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#said")).to_have_text("Saved")
+""",
+    "selenium": """
+import selenium
+def test_form(driver, url, n):
+    driver.get(f"{url}/form-{n % PAGES}")
+    driver.find_element("id", "name").send_keys("Ann")
+    driver.find_element("id", "city").send_keys("Oslo")
+    driver.find_element("id", "save").click()
+    assert driver.find_element("id", "said").text == "Saved"
+""",
+}
+
+
+def catalogue(rows, mark):
+    """Five elements to a row."""
+    row = "<li><a href=/p/{0}>Product {0}</a><span>In stock</span><b>${0}</b>"
+    row += f"<button class={mark}{{0}}>Add to cart</button></li>"
+    return f"<ul>{''.join(map(row.format, range(rows)))}</ul><button id={mark}>Check out</button>"
+
+
+def cpu_seconds():
+    """Of this process and all that it started, the browser included."""
+    total = 0
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def timed(function, *args, **options):
+    cpu, wall = cpu_seconds(), time.perf_counter()
+    result = function(*args, **options)
+    wall = time.perf_counter() - wall
+    return result, (wall, cpu_seconds() - cpu)
+
+
+def medians(times):
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def heal(name, driver, visit, site, repeats):
+    for what, locator in (("a lone button", "#old"), ("one of 1,000 like buttons", ".old500")):
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run(
+                ["git", "init", "-q", folder], check=True
+            )  # So the audit log is written.
+            executor, times = SelfHealingExecutor(driver, directory=folder), []
+            site.pages["/"] = catalogue(1000, "old")
+            visit(site.url)
+            executor.remember(locator)
+            site.pages["/"] = catalogue(1000, "new")
+            for _ in range(repeats):
+                visit(site.url)
+                time.sleep(1)  # As after a driver's time-out, the page has been painted.
+                result, spent = timed(executor.heal, "no such element", {"locator": locator})
+                assert result.strategy_used == "AlternativeLocator", "\n".join(result.tree())
+                times.append(spent)
+        wall, cpu = medians(times)
+        print(f"heal, {name}, {what}: {wall * 1000:.0f} ms, CPU {cpu * 1000:.0f} ms")
+
+
+def record(name, site, repeats):
+    site.pages |= {f"/form-{n}": FORM + catalogue(60, "item") for n in range(PAGES)}
+    many = f"import pytest\nPAGES = {PAGES}\n"
+    many += f"pytestmark = pytest.mark.parametrize('n', range({TESTS}))"
+    env = {**os.environ, "SITE": site.url, "PYTHONPATH": str(REPO)}
+    times = {"": [], "--heal": []}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "conftest.py").write_text(CONFTEST)
+        Path(folder, "test_form.py").write_text(many + SUITES[name])
+        for turn in range(repeats):
+            for flag in sorted(times, reverse=turn % 2):
+                Path(folder, "ui-fingerprints.json").unlink(missing_ok=True)
+                argv = [sys.executable, "-m", "pytest", *flag.split()]
+                ran, spent = timed(subprocess.run, argv, cwd=folder, env=env, capture_output=True)
+                assert ran.returncode == 0, ran.stdout.decode()
+                times[flag].append(spent)
+    (wall, cpu), (wall_on, cpu_on) = map(medians, times.values())
+    print(
+        f"recording, {name}: {wall:.1f} s to {wall_on:.1f} s ({wall_on / wall - 1:+.1%}), "
+        f"CPU {cpu:.1f} s to {cpu_on:.1f} s ({cpu_on / cpu - 1:+.1%})"
+    )
+
+
+def main(repeats=5):
+    print(f"medians of {repeats}; {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    with Site() as site:
+        with launch() as browser:
+            page = browser.new_page()
+            heal("playwright", page, page.goto, site, repeats)
+        with selenium_chromium() as driver:
+            heal("selenium", driver, driver.get, site, repeats)
+        for name in SUITES:
+            record(name, site, repeats)
+    print(f"load at the end {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:2]))
