@@ -170,6 +170,12 @@ class Clash:
     """What fails when they merge cleanly."""
     tests: tuple[str, ...] = ()
 
+    @property
+    def why(self) -> str:
+        return (
+            f"together, {self.failure}" if self.failure else f"both change {', '.join(self.files)}"
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -189,3 +195,4 @@ class Outcome:
     commit: str | None = None
     pull: PullRequest | None = None
     conflicts_with: tuple[Clash, ...] = ()
+    worker: str | None = None

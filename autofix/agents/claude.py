@@ -5,13 +5,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from autofix.agents.conversation import DENIED, Cli, Launch, Transcript, Turn, option
+from autofix.agents.conversation import DENIED, Cli, Launch, Transcript, Turn, guarded, option
 from autofix.workspace.shell import remember_secrets
 
 _LOGIN_SETTINGS = (
     *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
     *("forceLoginMethod", "forceLoginOrgUUID", "model", "modelOverrides"),
 )
+_RESERVED = ("settings.json", "CLAUDE.md", "agents", "commands", "rules", "skills")
 _GUARDED = (
     *("settings*.json", ".claude.json", "CLAUDE.md", "*.sh", "agents", "commands", "hooks"),
     *("local", "output-styles", "plugins", "rules", "skills", "projects/*/memory"),
@@ -61,7 +62,7 @@ def launch(turn: Turn) -> Launch:
             "DISABLE_AUTOUPDATER": "1",
         },
         state=[state],
-        guarded=[path for pattern in _GUARDED for path in state.glob(pattern)],
+        guarded=guarded(state, _GUARDED, _RESERVED),
     )
 
 

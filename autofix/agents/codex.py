@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from autofix.agents.conversation import Cli, Launch, Transcript, Turn, option
+from autofix.agents.conversation import Cli, Launch, Transcript, Turn, guarded, option
 
+_RESERVED = ("config.toml", "AGENTS.md")
 _GUARDED = ("*.toml", "AGENTS*.md", "hooks*", "memories", "plugins", "prompts", "rules", "skills")
 
 
@@ -28,7 +29,7 @@ def launch(turn: Turn) -> Launch:
         ],
         stdin=turn.request.prompt,
         state=[state],
-        guarded=[path for pattern in _GUARDED for path in state.glob(pattern)],
+        guarded=guarded(state, _GUARDED, _RESERVED),
     )
 
 

@@ -219,3 +219,9 @@ def _make(folders: Iterable[Path]) -> None:
             raise AutofixError(
                 f"The agent keeps its state in {folder}, which cannot be made: {error.strerror}"
             ) from error
+
+
+def guarded(state: Path, patterns: Iterable[str], reserved: Iterable[str]) -> list[Path]:
+    """What could steer the user's later sessions. `reserved` names are closed even if missing."""
+    found = (path for pattern in patterns for path in state.glob(pattern))
+    return sorted({*found, *(state / name for name in reserved)})

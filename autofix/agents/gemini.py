@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
-from autofix.agents.conversation import DENIED, Cli, Launch, Transcript, Turn, option, show
+from autofix.agents.conversation import DENIED, Cli, Launch, Transcript, Turn, guarded, option, show
 
+_RESERVED = ("settings.json", "GEMINI.md")
 _GUARDED = (
     *("settings.json", "trusted*.json", "GEMINI.md", ".env"),
     *("agents", "commands", "extensions", "hooks", "policies", "skills"),
@@ -31,7 +32,7 @@ def launch(turn: Turn) -> Launch:
         # Settings are read before --skip-trust applies, so the repo's are left out.
         env={"GEMINI_CLI_TRUST_WORKSPACE": "false", "NO_BROWSER": "true"},
         state=[state, turn.scratch],
-        guarded=[policy, *(path for pattern in _GUARDED for path in state.glob(pattern))],
+        guarded=[policy, *guarded(state, _GUARDED, _RESERVED)],
     )
 
 

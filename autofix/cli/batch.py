@@ -17,6 +17,12 @@ from autofix.cli.options import (
 if TYPE_CHECKING:
     from autofix.model import Decision, Issue
 
+_HANDED_OVER = 64
+"""Issues with Temporal at once, unless `--jobs` says otherwise. The workers limit the agents."""
+queue_option = click.option(
+    "--task-queue", metavar="NAME", help="Temporal task queue. Default: named after the repository."
+)
+
 
 @command("autofix run --all --jobs 8")
 @ids_argument
@@ -28,6 +34,8 @@ if TYPE_CHECKING:
 @retry_option
 @click.option("--dry-run", is_flag=True, help="Say what would run. No agent, no cost.")
 @click.option("--no-publish", is_flag=True, help="Fix and validate. A later run publishes.")
+@click.option("--temporal", metavar="HOST:PORT", help="Hand the issues to workers.")
+@queue_option
 def run(
     ids: tuple[str, ...],
     everything: bool,
@@ -38,15 +46,21 @@ def run(
     retry: bool,
     dry_run: bool,
     no_publish: bool,
+    temporal: str | None,
+    task_queue: str | None,
 ) -> int:
     """Fix issues and open their pull requests."""
     if bool(ids) == everything:
         raise click.UsageError("Give either issue ids or --all.")
+    if temporal and shared_branch:
+        raise click.UsageError(
+            "--shared-branch takes the issues in turn: run it without --temporal."
+        )
     from autofix.cli import output, progress
     from autofix.runner import batch, result
 
-    project = open_project(jobs=jobs, agent=agent)
-    options = batch.Options(limit, retry, not no_publish, shared_branch)
+    project = open_project(jobs=jobs or (_HANDED_OVER if temporal else None), agent=agent)
+    options = batch.Options(limit, retry, not no_publish, shared_branch, temporal, task_queue)
     if dry_run:
         chosen = batch.rehearse(project, ids, options)
         count = sum(decision.kind != "skip" for _, decision in chosen)
@@ -89,6 +103,22 @@ def demo(folder: str | None) -> None:
     output.show(document, [*ended.summary(), "", *demo.tour(project, ended)])
 
 
+@command("autofix worker --temporal localhost:7233 --jobs 2")
+@click.option("--temporal", metavar="HOST:PORT", required=True, help="The Temporal server.")
+@queue_option
+@click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Agents at once.")
+@click.option("--name", help="What results call this worker. Default: host name and process id.")
+def worker(temporal: str, task_queue: str | None, jobs: int | None, name: str | None) -> None:
+    """Do the work of `run --temporal` in this clone, until stopped."""
+    import os
+
+    from autofix.cli import output
+    from autofix.runner.temporal.worker import serve
+
+    name = name or f"{os.uname().nodename}:{os.getpid()}"
+    serve(open_project(jobs=jobs), temporal, task_queue, name, output.note)
+
+
 def _table(decisions: Sequence[tuple["Issue", "Decision"]]) -> list[str]:
     from autofix.cli import output
 
@@ -101,4 +131,4 @@ def _table(decisions: Sequence[tuple["Issue", "Decision"]]) -> list[str]:
     return output.columns([("ISSUE", "SEVERITY", "TYPE", "DECISION", "REASONS"), *rows])
 
 
-COMMANDS = (run, assess, demo)
+COMMANDS = (run, assess, demo, worker)

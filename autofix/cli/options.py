@@ -67,8 +67,6 @@ def _exit_status(function: Callable[[], int | None]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return function() or 0
-    except BrokenPipeError:
-        raise
     except (AutofixError, OSError) as error:
         output.note(f"error: {error}")
         return 2

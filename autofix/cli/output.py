@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -38,7 +39,10 @@ def note(text: str) -> None:
 def show(document: dict[str, Any], lines: Iterable[str]) -> None:
     """Prints the document with `--json`, else the lines."""
     text = json.dumps(document, indent=2) if given("json") else printable("\n".join(lines))
-    print(text, flush=True)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # As under `| head`. Python would try the rest again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def columns(rows: Iterable[tuple[str, ...]]) -> list[str]:

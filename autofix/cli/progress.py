@@ -44,7 +44,8 @@ def plain_line(progress: Progress) -> None:
         )
     else:
         detail = f" (attempt {progress.attempt})" if progress.step in ("agent", "validate") else ""
-    note(f"{time.strftime('%H:%M:%S')} {progress.id} {progress.step}{detail}")
+    where = f" [{progress.worker}]" if progress.worker else ""
+    note(f"{time.strftime('%H:%M:%S')} {progress.id} {progress.step}{detail}{where}")
 
 
 class _Terminal:
@@ -93,6 +94,7 @@ class _Board:
         room = max(height - 4, 1)
         names = ["issue", "step", "try" if width < _NARROW else "attempt", "time"]
         names += ["cost"] * any(row.progress.cost_usd is not None for row in rows)
+        names += ["worker"] * any(row.progress.worker for row in rows)
         columns = [Column(name, justify="right", no_wrap=True) for name in names]
         # Only the id gives way in a narrow window. It has no space at which it could wrap.
         columns[:2] = Column("issue"), Column("step", min_width=9, no_wrap=True)
@@ -105,9 +107,12 @@ class _Board:
                 Text(progress.step, colour),
                 Text(str(progress.attempt or "")),
                 Text(f"{seconds // 60}:{seconds % 60:02}"),
-                Text("" if progress.cost_usd is None else f"${progress.cost_usd:.2f}"),
             )
-            table.add_row(*cells[: len(names)])
+            extra = {
+                "cost": Text("" if progress.cost_usd is None else f"${progress.cost_usd:.2f}"),
+                "worker": Text(printable(progress.worker or "")),
+            }
+            table.add_row(*cells, *(extra[name] for name in names[4:]))
         hidden = Counter(row.progress.step for row in by_need[room:])
         rest = ", ".join(f"{count} {step}" for step, count in hidden.items())
         more = [Text(f"and {rest}", "dim", no_wrap=True, overflow="ellipsis")] if rest else []

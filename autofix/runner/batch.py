@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import anyio
@@ -16,7 +16,7 @@ from autofix.errors import AutofixError, Postponed
 from autofix.model import Decision, Issue, Outcome
 from autofix.publishing import description
 from autofix.publishing.branch import Branch
-from autofix.runner import pipeline, preflight
+from autofix.runner import merging, pipeline, preflight
 from autofix.runner.job import Job, Progress, Tally, together
 from autofix.runner.project import Project
 from autofix.runner.result import Result
@@ -33,6 +33,8 @@ class Options:
     retry: bool = False
     publish: bool = True
     shared_branch: bool = False
+    temporal: str | None = None
+    task_queue: str | None = None
 
 
 def choose(project: Project, ids: Sequence[str], options: Options) -> list[tuple[Issue, Decision]]:
@@ -61,10 +63,16 @@ def run(
     options: Options,
     watch: Callable[[Progress], None] = lambda _: None,
 ) -> Result:
-    with open_session(project, "run") as session:
+    with open_session(project, "run") as session, ExitStack() as elsewhere:
         project.select(ids)
         preflight.connect(session)
         chosen = choose(project, ids, options)
+        if options.temporal:
+            from autofix.runner.temporal.submitter import handing_over
+
+            elsewhere.enter_context(
+                handing_over(session, options.temporal, options.task_queue, retry=options.retry)
+            )
         if any(decision.kind != "skip" for _, decision in chosen):
             preflight.verify(session, publish=options.publish)
         tally = Tally(watch)
@@ -72,7 +80,9 @@ def run(
         jobs = [Job(session, tally, issue, decision) for issue, decision in chosen]
         with stopping_on_signals() as stop, batch.claims:
             anyio.run(batch.work, jobs)
-        result = Result(flush(session, jobs), interrupted=stop.is_set())
+            flush(session, jobs)
+            order = merging.survey(session, jobs)
+        result = Result([job.outcome for job in jobs if job.outcome], stop.is_set(), order)
         session.record("run ended", None, result.totals)
         session.notifier.send_digest("\n".join(result.summary()) if result.processed else "")
         return result
@@ -176,9 +186,7 @@ def flush(session: Session, jobs: Sequence[Job]) -> list[Outcome]:
         session.record("write-back failed", None, str(error), "P1")
         for job in jobs:
             if job.outcome and job.outcome.pull:
-                job.outcome = replace(job.outcome, kind="deferred", error=str(error), fault=True)
-                with suppress(AutofixError):
-                    session.journal.add_outcome(session.id, job.issue, job.outcome)
+                job.amend(kind="deferred", error=str(error), fault=True)
     return [job.outcome for job in jobs if job.outcome]
 
 

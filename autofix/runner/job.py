@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import IO
+from typing import IO, Any
 
 from autofix import secrets
 from autofix.errors import AutofixError, Interrupted, Outage, Postponed, Skipped
 from autofix.model import Decision, Fix, Issue, Outcome, OutcomeKind, PullRequest
 from autofix.publishing.description import Delivery
+from autofix.runner import steps
 from autofix.runner.journal import Work
 from autofix.runner.project import log
 from autofix.runner.session import Session
@@ -18,8 +19,6 @@ from autofix.runner.standing import AlreadyProposed
 from autofix.validation import guards
 from autofix.workspace import process, trees
 from autofix.workspace.pool import issue_file
-
-MOST_ERRORS_IN_A_ROW = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +28,7 @@ class Progress:
     attempt: int
     cost_usd: float | None
     outcome: Outcome | None = None
+    worker: str | None = None
 
 
 @dataclass
@@ -60,6 +60,7 @@ class Job:
         self.branch: str | None = None
         self.commit: str | None = None
         self.pull: PullRequest | None = None
+        self.worker: str | None = None
         self._claim: IO[bytes] | None = None
         self._step = "look up"
 
@@ -81,19 +82,12 @@ class Job:
             self._require_going()
         self._session.journal.add_step(self._session.id, self.task.id, name, attempt)
         cost = self.fix.cost_usd if self.fix else None
-        self._tally.watch(Progress(self.task.id, name, attempt, cost))
+        self._tally.watch(Progress(self.task.id, name, attempt, cost, worker=self.worker))
 
     def allowance(self, fix: Fix) -> float:
-        budget = self._session.config.budget
-        left = {
-            f"budget.issue_usd (${budget.issue_usd:g})": budget.issue_usd - (fix.cost_usd or 0),
-            f"budget.run_usd (${budget.run_usd:g})": budget.run_usd
-            - sum(filter(None, self._tally.costs)),
-        }
-        for name, usd in left.items():
-            if usd <= 0:
-                raise Postponed(f"{name} is spent")
-        return min(left.values())
+        return steps.allowance(
+            self._session.config.budget, fix, sum(filter(None, self._tally.costs))
+        )
 
     def paid(self, usd: float | None) -> None:
         costs, session = self._tally.costs, self._session
@@ -160,6 +154,7 @@ class Job:
             branch=self.pull.branch if self.pull else self.branch if self.commit else None,
             commit=self.commit,
             pull=self.pull and replace(self.pull, body=""),
+            worker=self.worker,
         )
         try:
             if fix and kind == "opened":
@@ -175,7 +170,16 @@ class Job:
         if self._claim:
             self._claim.close()
             attempts, cost = self.outcome.attempts, self.outcome.cost_usd
-            self._tally.watch(Progress(self.task.id, kind, attempts, cost, self.outcome))
+            self._tally.watch(
+                Progress(self.task.id, kind, attempts, cost, self.outcome, self.worker)
+            )
+
+    def amend(self, **changes: Any) -> None:
+        """For what comes to light after the job has ended."""
+        assert self.outcome
+        self.outcome = replace(self.outcome, **changes)
+        with suppress(AutofixError):
+            self._session.journal.add_outcome(self._session.id, self.issue, self.outcome)
 
     def _require_going(self) -> None:
         process.pause(0)
@@ -186,7 +190,7 @@ class Job:
         tally = self._tally
         tally.errors_in_a_row[self._step] += tally.first_time(error)  # A batch shares one error.
         errors = tally.errors_in_a_row[self._step]
-        if errors > MOST_ERRORS_IN_A_ROW and tally.first_time("stop"):
+        if errors > steps.MOST_ERRORS_IN_A_ROW and tally.first_time("stop"):
             tally.stopped = f"the run was stopped after {errors} errors in a row"
             self._session.record("run stopped", None, f"{tally.stopped}: {error}", "P0")
 

@@ -15,6 +15,7 @@ _MOST_IDS = 20
 class Result:
     outcomes: Sequence[Outcome]
     interrupted: bool = False
+    merge_order: Sequence[str] = ()
 
     def count(self, kind: str) -> int:
         return sum(outcome.kind == kind for outcome in self.outcomes)
@@ -40,6 +41,7 @@ class Result:
             "processed": self.processed,
             "failed": self.count("failed"),
             "deferred": self.count("deferred"),
+            "merge_order": list(self.merge_order),
         }
 
     def summary(self) -> Iterator[str]:
@@ -60,11 +62,26 @@ class Result:
             if groups:
                 yield f"{kind.capitalize()}:"
             for reason, ids in groups.items():
-                more = f" and {len(ids) - _MOST_IDS} more" if ids[_MOST_IDS:] else ""
-                yield f"  {', '.join(ids[:_MOST_IDS])}{more}: {reason}"
+                yield f"  {_some(ids)}: {reason}"
+        yield from self._conflicts()
         if costs := [outcome.cost_usd for outcome in self.outcomes if outcome.cost_usd]:
             yield f"Cost: ${sum(costs):.2f}"
         yield self.totals
+
+    def _conflicts(self) -> Iterator[str]:
+        groups = defaultdict[str, dict[str, None]](dict)
+        for outcome in self.outcomes:
+            for clash in outcome.conflicts_with:
+                groups[clash.why] |= dict.fromkeys((outcome.id, clash.id))
+        if groups:
+            yield "Conflicts:"
+            yield from (f"  {_some(list(ids))}: {why}" for why, ids in groups.items())
+            yield f"Merge in this order: {', '.join(self.merge_order)}"
+
+
+def _some(ids: Sequence[str]) -> str:
+    more = f" and {len(ids) - _MOST_IDS} more" if ids[_MOST_IDS:] else ""
+    return ", ".join(ids[:_MOST_IDS]) + more
 
 
 def reason_of(outcome: Outcome) -> str:
@@ -129,4 +146,9 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
         "branch": outcome.branch,
         "commit": outcome.commit,
         "pr": pull and {"number": pull.number, "url": pull.url, "draft": pull.draft},
+        "conflicts_with": [
+            {"id": c.id, "files": list(c.files), "failure": c.failure, "tests": list(c.tests)}
+            for c in outcome.conflicts_with
+        ],
+        "worker": outcome.worker,
     }

@@ -58,12 +58,8 @@ class Session:
 
     @cached_property
     def pool(self) -> Pool:
-        git = self.git
-        withheld = [*self._tokens, *(os.environ.get(name, "") for name in self.notifier.variables)]
-        sandbox = open_sandbox(self.config, git, (git.root / TOKEN_FILE, self.audit.key_file))
-        return Pool(
-            git, self.config, Shell(git.root, None, untrusted_environment(git, withheld), sandbox)
-        )
+        notify = (os.environ.get(name, "") for name in self.notifier.variables)
+        return open_pool(self.project, *self._tokens, *notify)
 
     @cached_property
     def workshop(self) -> Workshop:
@@ -126,6 +122,14 @@ class Session:
             log.warning(f"the audit log could not be written: {error}")
         if priority:
             self.notifier.alert(priority, ": ".join(filter(None, [issue, event, detail])))
+
+
+def open_pool(project: Project, *withheld: str) -> Pool:
+    """Worktrees whose commands get neither a stored token nor a variable that holds `withheld`."""
+    git, config = project.git, project.config
+    environment = untrusted_environment(git, [*connect.stored_tokens(git.root).values(), *withheld])
+    sandbox = open_sandbox(config, git, (git.root / TOKEN_FILE, AuditLog(project.state).key_file))
+    return Pool(git, config, Shell(git.root, None, environment, sandbox))
 
 
 @contextmanager

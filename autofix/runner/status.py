@@ -13,13 +13,13 @@ from autofix.runner import batch, journal
 from autofix.runner.agreement import Agreement
 from autofix.runner.project import Project
 from autofix.runner.result import JSON_VERSION
+from autofix.runner.steps import MOST_ERRORS_IN_A_ROW
 from autofix.workspace import leftovers
 from autofix.workspace.git import POOL
 from autofix.workspace.pool import Pool
 from autofix.workspace.shell import Shell
 
 _MOST_IDLE = 30 * 60
-_MOST_ERRORS = 3
 _MOST_WAITING = 15
 
 Query = Callable[..., list[Any]]
@@ -172,7 +172,7 @@ def _errors(query: Query, issues: dict[str, Issue]) -> Iterator[Finding]:
         if outcome.kind == "failed" or outcome.fault
         if outcome.id in issues and issues[outcome.id].status == "open"
     ]
-    if len(errors) > _MOST_ERRORS:
+    if len(errors) > MOST_ERRORS_IN_A_ROW:
         last = errors[-1]
         yield Finding(
             "errors",

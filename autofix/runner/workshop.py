@@ -1,5 +1,6 @@
 """The part of an issue's life that needs a worktree: edit, validate, try again."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from autofix.errors import Outage, Postponed
 from autofix.model import Fix, Task, Verdict, digest
 from autofix.runner import steps
 from autofix.runner.project import Project, log
+from autofix.validation.baselines import Baselines
 from autofix.validation.excerpt import excerpt
 from autofix.validation.guards import Rules
 from autofix.validation.validator import Validator
@@ -44,9 +46,10 @@ class Workshop:
     ) -> None:
         """`own_files` stands in for the backlog on a worker, which has none."""
         self._project, self._config, self.pool = project, project.config, pool
-        self.validator = Validator(
-            self._config, Rules(self._config.triage, own_files or _own_files(project))
-        )
+        rules = Rules(self._config.triage, own_files or _own_files(project))
+        conditions = digest(self.rules, os.environ.get("PATH"), self._config.sandbox)
+        baselines = Baselines(project.state / "baselines", conditions)
+        self.validator = Validator(self._config, rules, baselines)
         self.on_progress: Callable[[str], None] | None = None
 
     @cached_property

@@ -14,9 +14,10 @@ from dataclasses import dataclass, field
 from autofix.model import CheckResult, Task
 from autofix.patterns import matches
 from autofix.validation import guards
-from autofix.validation.bench import Bench, Run
+from autofix.validation.bench import Bench
 from autofix.validation.guards import Rules, listed
 from autofix.validation.plan import SCRIPTS, Command
+from autofix.validation.run import Run
 from autofix.workspace.trees import Change
 
 _NOT_FOUND = 127
@@ -34,6 +35,7 @@ class Finding:
     """Why the attempt fails."""
     unjudged: str | None = None
     """Why the check says nothing of the fix."""
+    broken: set[str] = field(default_factory=set)
     already_failing: set[str] = field(default_factory=set)
     proving: set[str] = field(default_factory=set)
     flaky: set[str] = field(default_factory=set)
@@ -61,7 +63,7 @@ class Trial:
         self._source = [change for change in bench.changes if change not in self._tests]
         self._found = Finding(command.name, command.covers, command.shown, command.built_in)
 
-    def finding(self) -> Finding:
+    def finding(self, *, only_breakage: bool = False) -> Finding:
         found = self._found
         found.run = fixed = self._run(self._bench.changes)
         if fixed.installed_copies:
@@ -72,7 +74,10 @@ class Trial:
             return found
         found.unjudged = self._distrust(fixed)
         if fixed.has_results:
-            self._compare_tests(self._run(()), fixed)
+            base = self._run(())
+            self._find_broken(base, fixed)
+            if not found.failure and not only_breakage:
+                self._weigh_tests(base, fixed)
         elif fixed.code or self._command.per_test:
             self._compare_exits(self._run(()), fixed)
         return found
@@ -105,18 +110,16 @@ class Trial:
         elif base.code and not base.has_results and not (base.tests and newly_failing):
             found.unjudged = f"it fails on the base too, where it {base.ending}"
         elif newly_failing:
-            found.failure = f"{fixed.ending}; failing: {listed(sorted(newly_failing))}"
+            self._broke(newly_failing)
         elif self._command.per_test and not fixed.ran:
             found.failure = f"{fixed.ending} and reported no test that ran"
         else:
             found.failure = fixed.ending
 
-    def _compare_tests(self, base: Run, fixed: Run) -> None:
+    def _weigh_tests(self, base: Run, fixed: Run) -> None:
         found = self._found
-        found.already_failing, found.flaky = base.failing & fixed.failing, fixed.having("flaky")
-        self._find_broken(base, fixed)
-        if found.failure:
-            return
+        found.already_failing = base.failing & fixed.failing
+        found.flaky |= fixed.having("flaky")
         found.bent = self._bent(base, fixed) - found.flaky
         rigged = guards.changes_runner_settings(self._source, self._task)
         if self._source and not found.unjudged and not rigged:
@@ -126,7 +129,7 @@ class Trial:
         if newly_failing := fixed.failing - base.failing:
             # One more run tells a broken test from a flaky one. Neither counts as a pass.
             if broken := newly_failing - self._run(self._bench.changes).passed:
-                self._found.failure = f"{fixed.ending}; failing: {listed(sorted(broken))}"
+                self._broke(broken)
             else:
                 self._flipped(newly_failing)
         elif fixed.failing == base.failing and fixed.code not in (0, base.code):
@@ -163,6 +166,10 @@ class Trial:
         if newly_failing := fixed_again.failing - base.failing:
             self._flipped(newly_failing)
 
+    def _broke(self, tests: set[str]) -> None:
+        found = self._found
+        found.broken, found.failure = tests, f"{found.run.ending}; failing: {listed(sorted(tests))}"
+
     def _flipped(self, tests: set[str]) -> None:
         self._found.flaky |= tests
         self._found.unjudged = (
@@ -170,7 +177,7 @@ class Trial:
         )
 
     def _run(self, applied: Sequence[Change], turn: int = 1) -> Run:
-        return self._bench.run(self._command, applied, turn)
+        return self._bench.run(self._command, applied, turn, like=self._found.run)
 
 
 def _red(run: Run, base: Run) -> set[str]:

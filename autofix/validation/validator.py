@@ -1,29 +1,38 @@
 """From a candidate to its verdict: guards first, then the checks, cheapest first."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from autofix import secrets
 from autofix.config import Config
 from autofix.model import Candidate, Evidence, Task, Verdict
 from autofix.validation import guards, plan
-from autofix.validation.bench import Baselines, Bench, Run
+from autofix.validation.baselines import Baselines
+from autofix.validation.bench import Bench
 from autofix.validation.evidence import Finding, Trial
 from autofix.validation.excerpt import excerpt
 from autofix.validation.guards import Rules, listed
+from autofix.validation.run import Run
 from autofix.validation.syntax import Syntax, syntax_of
 from autofix.workspace import trees
+from autofix.workspace.git import Git
 from autofix.workspace.trees import Change, Files
 from autofix.workspace.worktree import SetupFailed, Worktree
 
 _FORMAT_TIMEOUT = 900
 
 
+@dataclass(frozen=True, slots=True)
+class Breakage:
+    failure: str
+    tests: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Validator:
     config: Config
     rules: Rules
-    baselines: Baselines = field(default_factory=Baselines)
+    baselines: Baselines
 
     def format(self, worktree: Worktree, candidate: Candidate) -> Candidate:
         """Runs `format`, and keeps what it does to the changed files only. It judges nothing."""
@@ -47,30 +56,53 @@ class Validator:
             replace(candidate, tree=trees.graft(git, candidate.tree, kept)) if kept else candidate
         )
 
+    def screen(self, git: Git, task: Task, candidate: Candidate) -> Verdict | None:
+        """The guards that fail an attempt. They need no worktree."""
+        return self._screen(git, task, candidate, trees.changes(git, candidate))[0]
+
     def validate(self, worktree: Worktree, task: Task, candidate: Candidate) -> Verdict:
         changes = trees.changes(worktree.git, candidate)
-        if not changes:
-            return Verdict("no change: the files are as they were on the base")
-        if verdict := guards.oversized(changes):
-            return verdict
-        patch = trees.patch(worktree.git, candidate)
-        if verdict := guards.oversized(changes, patch) or guards.refusal(changes, task, self.rules):
-            return verdict
+        refusal, patch = self._screen(worktree.git, task, candidate, changes)
+        if refusal:
+            return refusal
         findings = []
         for found in self._findings(worktree, task, candidate, changes):
             findings.append(found)
             if found.failure:
                 command = f"$ {found.command}\n" if found.command else ""
                 return Verdict(
-                    secrets.mask(f'check "{found.name}" failed: {found.failure}'),
+                    _failure(found),
                     feedback=secrets.mask(command + found.run.output),
                     checks=tuple(found.result for found in findings),
                 )
         doubts = list(guards.doubts(changes, patch, task, self.rules))
         return self._passed(changes, findings, doubts)
 
+    def breakage(self, worktree: Worktree, candidate: Candidate) -> Breakage | None:
+        """For a merge of fixes that each passed: only whether a check now fails."""
+        changes = trees.changes(worktree.git, candidate)
+        findings = self._findings(worktree, Task(""), candidate, changes, only_breakage=True)
+        failed = (found for found in findings if found.failure)
+        return next((Breakage(_failure(found), _names([found.broken])) for found in failed), None)
+
+    def _screen(
+        self, git: Git, task: Task, candidate: Candidate, changes: Sequence[Change]
+    ) -> tuple[Verdict | None, str]:
+        if not changes:
+            return Verdict("no change: the files are as they were on the base"), ""
+        if verdict := guards.oversized(changes):
+            return verdict, ""
+        patch = trees.patch(git, candidate)
+        return guards.oversized(changes, patch) or guards.refusal(changes, task, self.rules), patch
+
     def _findings(
-        self, worktree: Worktree, task: Task, candidate: Candidate, changes: Sequence[Change]
+        self,
+        worktree: Worktree,
+        task: Task,
+        candidate: Candidate,
+        changes: Sequence[Change],
+        *,
+        only_breakage: bool = False,
     ) -> Iterator[Finding]:
         git, config = worktree.git, self.config
         if config.setup:
@@ -89,7 +121,7 @@ class Validator:
         bench = Bench(worktree, candidate, changes, self.baselines, has_setup=bool(config.setup))
         for command in sorted(commands, key=lambda c: (c.per_test, "{files}" not in c.run)):
             if command.shown:
-                yield Trial(bench, command, task, self.rules).finding()
+                yield Trial(bench, command, task, self.rules).finding(only_breakage=only_breakage)
 
     def _passed(
         self, changes: Sequence[Change], findings: Sequence[Finding], doubts: list[str]
@@ -145,6 +177,10 @@ def _parse(changes: Sequence[Change]) -> Iterator[Finding]:
                     found.failure = found.failure or f"{change.path}: {problem}"
                     found.run = Run(output=f"{found.run.output}{change.path}: {problem}\n")
     yield from by_syntax.values()
+
+
+def _failure(found: Finding) -> str:
+    return secrets.mask(f'check "{found.name}" failed: {found.failure}')
 
 
 def _names(sets: Iterable[set[str]]) -> tuple[str, ...]:

@@ -95,8 +95,8 @@ def changes(git: Git, candidate: Candidate) -> list[Change]:
     ]
 
 
-def patch(git: Git, candidate: Candidate) -> str:
-    text = git("diff-tree", "-r", "-M", "--patch", "--binary", candidate.base, candidate.tree)
+def patch(git: Git, candidate: Candidate, *options: str) -> str:
+    text = git("diff-tree", "-r", "-M", "-p", "--binary", *options, candidate.base, candidate.tree)
     return text and text + "\n"
 
 
@@ -122,10 +122,11 @@ def with_entries(git: Git, base: str, entries: Sequence[tuple[str, str, str]]) -
         return git("write-tree", env=env)
 
 
-def apply(git: Git, base: str, diff: str) -> str:
+def apply(git: Git, base: str, diff: str, *options: str) -> str:
     """The tree of `base` with a patch applied."""
     with _index(git, base) as env:
-        git("apply", "--cached", "--allow-empty", "--whitespace=nowarn", stdin=diff, env=env)
+        options += ("--cached", "--allow-empty", "--whitespace=nowarn")
+        git("apply", *options, stdin=diff, env=env)
         return git("write-tree", env=env)
 
 

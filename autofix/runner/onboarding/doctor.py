@@ -19,7 +19,8 @@ from autofix.runner.onboarding.recipe import Folder
 from autofix.runner.project import Project, log
 from autofix.runner.session import Session, open_session
 from autofix.validation import plan
-from autofix.validation.bench import Baselines, Bench
+from autofix.validation.baselines import Baselines
+from autofix.validation.bench import Bench
 from autofix.validation.guards import listed
 from autofix.workspace.git import Git
 from autofix.workspace.trees import Change, Files
@@ -186,7 +187,8 @@ def _checks(diagnosis: Diagnosis, project: Project, worktree: Worktree) -> None:
     parts = {part.path for part in Folder(git.root, frozenset(files.blobs)).holding("package.json")}
     commands = [c for c in plan.builds(every, files, install=not config.setup) if c.cwd in parts]
     candidate = Candidate(base, worktree.base_tree)
-    bench = Bench(worktree, candidate, (), Baselines(), has_setup=bool(config.setup))
+    baselines = Baselines(project.state / "baselines", "doctor")
+    bench = Bench(worktree, candidate, (), baselines, has_setup=bool(config.setup))
     for check in config.checks:
         unused = plan.Command(check.name or check.run, check.run, ())
         commands.append(next(plan.configured([check], every), unused))

@@ -96,7 +96,7 @@ def notes(item: Item) -> Iterator[str]:
     if outcome:
         yield from outcome.draft_reasons
         for clash in outcome.conflicts_with:
-            yield f"conflicts with {clash.id}: {clash.failure or ', '.join(clash.files)}"
+            yield f"conflicts with {clash.id}: {clash.why}"
 
 
 def evidence(item: Item) -> str | None:

@@ -1,0 +1,230 @@
+"""The submitter's side: a workshop whose steps run on the workers."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from typing import Any, TypeVar
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import WorkflowExecutionDescription, WorkflowHandle
+from temporalio.client import WorkflowExecutionStatus as Status
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode
+
+from autofix import secrets
+from autofix.errors import AutofixError, Outage, Postponed
+from autofix.model import Fix, Task, digest
+from autofix.runner.job import Job
+from autofix.runner.project import log
+from autofix.runner.session import Session
+from autofix.runner.temporal.connection import connect, queue_of
+from autofix.runner.temporal.wire import PROBLEMS, Order, Parcel, pack, patch_of, rebuild, unpack
+from autofix.runner.temporal.workflows import FixIssue, Purse
+from autofix.runner.workshop import Witness, Workshop
+from autofix.workspace import process
+
+T = TypeVar("T")
+Handle = WorkflowHandle[Any, Any]
+
+_POLL = 0.5
+_PATIENCE = 300
+"""Seconds for which the server may be away."""
+_QUIET = 15
+"""Seconds after which it is worth saying that no worker has shown up."""
+_PASSING = (
+    *(RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED),
+    *(RPCStatusCode.UNKNOWN, RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.INTERNAL),
+)
+
+
+@contextmanager
+def handing_over(
+    session: Session, address: str, queue: str | None, *, retry: bool
+) -> Iterator[None]:
+    with start_blocking_portal() as portal:
+        session.workshop = workshop = Submitter(session, portal, address, queue, retry=retry)
+        try:
+            yield
+        finally:
+            workshop.close()
+
+
+class Submitter(Workshop):
+    def __init__(
+        self,
+        session: Session,
+        portal: BlockingPortal,
+        address: str,
+        queue: str | None,
+        *,
+        retry: bool,
+    ) -> None:
+        super().__init__(session.project, session.pool)
+        self._git, self._portal, self._retry = session.git, portal, retry
+        self._client = portal.call(connect, address)
+        self._queue = queue or queue_of(session.project)
+        # Forks share their first commit, but not their issues.
+        self._home = f"{self._queue}/{session.site.repo}" if session.site else self._queue
+        self._settings = {
+            **self._config.model_dump(
+                by_alias=True, exclude={"forge", "notify"}, exclude_none=True
+            ),
+            "base": session.project.remote.base,
+        }
+        start = partial(self._start, Purse.run, id=f"{self._home} purse {session.id}")
+        self._purse = self._call(partial(start, execution_timeout=timedelta(days=7)))
+        self._silent_since: float | None = time.monotonic()
+
+    def verify_agents(self) -> None:
+        """They are the workers' to have."""
+
+    def close(self) -> None:
+        with suppress(RPCError):
+            self._portal.call(
+                partial(self._purse.signal, Purse.close, rpc_timeout=timedelta(seconds=5))
+            )
+
+    def fix(self, task: Task, fix: Fix, branch: str | None, witness: Witness) -> Fix:
+        assert isinstance(witness, Job)
+        handle = self._attach_or_start(task, fix, branch, witness)
+        try:
+            return self._follow(handle, witness)
+        except BaseException:
+            with suppress(RPCError):
+                self._portal.call(partial(handle.cancel, rpc_timeout=timedelta(seconds=5)))
+            raise
+
+    def _attach_or_start(self, task: Task, fix: Fix, branch: str | None, job: Job) -> Handle:
+        """A workflow for the same work is the one to follow, even if it has ended since."""
+        id, key = f"{self._home}/{task.id}", digest(job.key, self.rules)
+        if earlier := self._describe(self._client.get_workflow_handle(id)):
+            handle = self._client.get_workflow_handle(id, run_id=earlier.run_id)
+            same = self._call(partial(earlier.memo_value, "key", None)) == key
+            if earlier.status == Status.RUNNING:
+                if not same:
+                    raise Postponed("held by another run, with another plan or other checks")
+                return handle
+            if same and earlier.status == Status.COMPLETED:
+                last = unpack(Parcel, self._call(handle.result))
+                current = self._git.is_ancestor(last.fix.candidate.base, fix.candidate.base)
+                if current and (last.fix.passed or not (last.problem or self._retry)):
+                    return handle
+        git = self._git
+        order = Order(
+            replace(task, title=secrets.mask(task.title), plan=secrets.mask(task.plan)),
+            *(branch, git.tree_of(fix.candidate.base), self._config.attempts, self._settings),
+            *(tuple(sorted(self.validator.rules.own_files)), self._purse.id),
+        )
+        withheld = fix.candidate.tree == order.base_tree or self.validator.screen(
+            git, task, fix.candidate
+        )
+        parcel = Parcel(fix, "" if withheld else patch_of(git, fix.candidate))
+        args = [pack(order), pack(parcel)]
+        started = self._call(
+            partial(self._start, FixIssue.run, args=args, id=id, memo={"key": key})
+        )
+        return self._client.get_workflow_handle(id, run_id=started.result_run_id)
+
+    def _follow(self, handle: Handle, job: Job) -> Fix:
+        """Reads the workflow's history, so that a submitter which attaches late misses nothing."""
+        assert job.fix
+        known, read, length = job.fix.attempts, 0, 0
+        shown: tuple[str, int, str | None] | None = None
+
+        def show(step: str, attempt: int, worker: str | None) -> None:
+            nonlocal shown
+            if shown != (shown := (step, attempt, worker)):
+                job.worker = worker or job.worker
+                job.step(step, attempt)
+
+        while True:
+            now = self._describe(handle)
+            if not now:
+                raise Outage("Temporal has lost the workflow. Does the server keep its data?")
+            if now.history_length != length:
+                length = now.history_length
+                results = self._call(partial(_results, handle))
+                for step, parcel in results[read:]:
+                    show(step, parcel.fix.attempts, parcel.worker)
+                    self._receive(job, step, parcel, known)
+                read = len(results)
+            if now.status == Status.COMPLETED:
+                return job.fix
+            if now.status != Status.RUNNING:
+                raise AutofixError(f"its workflow {handle.id} has ended as {now.status!r}")
+            for pending in now.raw_description.pending_activities:
+                step = pending.activity_type.name
+                if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED:
+                    show(step, job.fix.attempts + (step == "agent"), pending.last_worker_identity)
+                self._silent_since = None
+            if not shown:
+                show("queued", job.fix.attempts, None)
+            self._warn_of_silence()
+            process.pause(_POLL)
+
+    def _receive(self, job: Job, step: str, parcel: Parcel, known: int) -> None:
+        git, fix = self._git, parcel.fix
+        with self.pool.file(job.task.id, ".log").open("a", errors="replace") as file:
+            file.write(secrets.mask(f"[autofix] {step} on worker {parcel.worker}\n{parcel.log}"))
+        if fix.attempts > known or parcel.problem or step != "agent":
+            for usd in parcel.costs:
+                job.paid(usd)
+        # A worker's word is not enough: the tree is built here, and the guards see it here.
+        candidate = rebuild(git, parcel)
+        if candidate != fix.candidate and not (fix.verdict and fix.verdict.failure):
+            raise AutofixError(f"the patch from worker {parcel.worker} does not give its tree")
+        verdict = self.validator.screen(git, job.task, candidate) if fix.passed else None
+        fix = replace(fix, candidate=candidate, verdict=verdict or fix.verdict)
+        if fix != job.fix:
+            job.keep(fix)
+        if parcel.problem:
+            raise PROBLEMS[parcel.problem[0]](parcel.problem[1])
+
+    def _warn_of_silence(self) -> None:
+        since = self._silent_since
+        if since and time.monotonic() - since > _QUIET:
+            self._silent_since = None
+            log.warning(f"no worker is on task queue {self._queue} yet. Start `autofix worker`.")
+
+    async def _start(self, workflow: Any, **options: Any) -> Handle:
+        policy = WorkflowIDConflictPolicy.USE_EXISTING
+        handle: Handle = await self._client.start_workflow(
+            workflow, task_queue=self._queue, id_conflict_policy=policy, **options
+        )
+        return handle
+
+    def _describe(self, handle: Handle) -> WorkflowExecutionDescription | None:
+        async def describe() -> WorkflowExecutionDescription | None:
+            try:
+                return await handle.describe(rpc_timeout=timedelta(seconds=5))
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+            return None
+
+        return self._call(describe)
+
+    def _call(self, function: Callable[[], Awaitable[T]]) -> T:
+        """Waits out a restart of the server."""
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                return self._portal.call(function)
+            except RPCError as error:
+                if error.status not in _PASSING or time.monotonic() > deadline:
+                    raise Outage(f"Temporal: {error}") from error
+            process.pause(1)
+
+
+async def _results(handle: Handle) -> list[tuple[str, Parcel]]:
+    """What each step has returned so far."""
+    results, step = [], ""
+    async for event in handle.fetch_history_events():
+        step = event.activity_task_scheduled_event_attributes.activity_type.name or step
+        for payload in event.activity_task_completed_event_attributes.result.payloads:
+            results.append((step, unpack(Parcel, payload.data)))
+    return results

@@ -1,0 +1,65 @@
+"""What travels between the submitter and the workers. They share no disk, so all is values."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, field
+from typing import Any, TypeVar
+
+from autofix.errors import AutofixError, Outage, Postponed
+from autofix.model import Candidate, Fix, Task
+from autofix.runner.journal import load
+from autofix.workspace import trees
+from autofix.workspace.git import Git, to_bytes, to_text
+
+T = TypeVar("T")
+PROBLEMS = {"outage": Outage, "postponed": Postponed, "fault": AutofixError}
+_VERSION = b"\x01"
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """One issue, and the submitter's rules for it."""
+
+    task: Task
+    branch: str | None
+    base_tree: str
+    attempts: int
+    config: dict[str, Any]
+    own_files: tuple[str, ...]
+    purse: str
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    """A fix on its way to a step, or back from one."""
+
+    fix: Fix
+    patch: str = ""
+    failed: dict[str, str] = field(default_factory=dict)
+    """Why each earlier tree failed."""
+    worker: str = ""
+    log: str = ""
+    costs: tuple[float | None, ...] = ()
+    problem: tuple[str, str] | None = None
+    """A key of `PROBLEMS`, and the message."""
+
+
+def patch_of(git: Git, candidate: Candidate) -> str:
+    """With no context, since a line that the fix does not touch may hold a secret."""
+    return trees.patch(git, candidate, "--unified=0")
+
+
+def rebuild(git: Git, parcel: Parcel) -> Candidate:
+    base = parcel.fix.candidate.base
+    return Candidate(base, trees.apply(git, base, parcel.patch, "--unidiff-zero"))
+
+
+def pack(value: Order | Parcel) -> bytes:
+    """Compressed: the largest plan and the largest patch together fill Temporal's 2 MiB."""
+    return _VERSION + zlib.compress(to_bytes(json.dumps(asdict(value), ensure_ascii=False)))
+
+
+def unpack(kind: type[T], data: bytes) -> T:
+    if not data.startswith(_VERSION):
+        raise AutofixError("this batch comes from a newer autofix. Upgrade.")
+    return load(kind, to_text(zlib.decompress(data[1:])))

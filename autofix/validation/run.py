@@ -1,0 +1,65 @@
+"""What one run of a check reported."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from autofix.patterns import matches
+from autofix.validation import junit
+
+_TEST_MODULES = ("test_*.py", "*_test.py", "*.test.*", "*.spec.*")
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    code: int = 0
+    ending: str = ""
+    output: str = ""
+    seconds: float = 0
+    tests: Mapping[str, junit.Status] = field(default_factory=dict)
+    had_no_file: bool = False
+    rewrote: tuple[str, ...] = ()
+    """Tracked files that the command changed."""
+    installed_copies: tuple[str, ...] = ()
+    """Changed modules of which it imported another copy."""
+    wrong_code: str | None = None
+    """Why it may have run other code than the worktree's."""
+
+    def having(self, *statuses: junit.Status) -> set[str]:
+        return {name for name, status in self.tests.items() if status in statuses}
+
+    @property
+    def passed(self) -> set[str]:
+        return self.having("passed")
+
+    @property
+    def failing(self) -> set[str]:
+        return self.having("failed", "unloadable")
+
+    @property
+    def ran(self) -> set[str]:
+        return self.having("passed", "failed", "flaky")
+
+    @property
+    def has_results(self) -> bool:
+        """Tests really ran, and they account for the exit status."""
+        return bool(self.ran) and self.code >= 0 and (self.code == 0 or bool(self.failing))
+
+    def dropped_since(self, base: "Run") -> set[str]:
+        """Tests that ran on the base, and are skipped or gone here."""
+        # A new case can renumber the others of a parametrised test, so those are only counted.
+        shrunk = Counter(map(_function, base.tests)) - Counter(map(_function, self.tests))
+        gone = {name for name in base.ran - self.tests.keys() if _function(name) in shrunk}
+        return gone | (base.ran & self.having("skipped"))
+
+    def reaches(self, path: str) -> bool:
+        """Whether its results speak for this test file, as far as their names tell."""
+        files = {name.partition("::")[0] for name in self.ran}
+        named = [file for file in files if matches(file, _TEST_MODULES)]
+        if named and matches(path, _TEST_MODULES):
+            return any(f"/{path}".endswith(f"/{file}") for file in named)
+        return bool(files)
+
+
+def _function(test: str) -> str:
+    return test.partition("[")[0]
