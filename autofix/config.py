@@ -1,6 +1,7 @@
 """`autofix.toml`: its keys, their defaults, and its errors."""
 
 import difflib
+import io
 import re
 import tomllib
 from collections.abc import Iterator
@@ -192,18 +193,25 @@ class Config(Table):
 
 def load_config(path: Path) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        return parse_config(path.read_bytes(), str(path))
     except OSError as error:
         raise AutofixError(f"{path}: {error.strerror}") from error
+
+
+def parse_config(data: bytes, name: str) -> Config:
+    try:
+        # As a text file is read, so that any line ending will do.
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        return Config.model_validate(tomllib.loads(text))
     except UnicodeDecodeError as error:
-        raise AutofixError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise AutofixError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
     except ValidationError as error:
         # A misspelt key is also a missing one.
         causes = [e for e in error.errors() if e["type"] != "missing"] or error.errors()
-        problems = (f"{path}: {_explain(problem)}" for problem in causes)
+        problems = (f"{name}: {_explain(problem)}" for problem in causes)
         raise AutofixError("\n".join(problems)) from error
     except (ValueError, RecursionError) as error:
-        raise AutofixError(f"{path} is not valid TOML: {error}") from error
+        raise AutofixError(f"{name} is not valid TOML: {error}") from error
 
 
 def _explain(problem: Any) -> str:

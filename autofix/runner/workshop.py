@@ -1,6 +1,7 @@
 """The part of an issue's life that needs a worktree: edit, validate, try again."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -25,6 +26,9 @@ from autofix.workspace.worktree import SetupFailed, Worktree
 
 _CONVENTIONS = ("AGENTS.md", "CLAUDE.md")
 _LONGEST_CONVENTIONS = 64_000
+_HEALS = ".learnings/HEALS.md"
+_DISTILLED = re.compile(r"^ {0,3}(?:[-*+]\s+)?\**Distilled Rule\**:\**[ \t]*(\S.*)", re.I | re.M)
+_MOST_RULES = 50
 
 
 class Witness(Protocol):
@@ -171,7 +175,17 @@ class Workshop:
         entries = git("ls-tree", worktree.base_tree, "--", *_CONVENTIONS).splitlines()
         blobs = dict.fromkeys(entry.split()[2] for entry in entries if entry.startswith("100"))
         texts = (git.read(blob).decode(errors="replace") for blob in blobs)
-        return "\n\n".join(texts)[:_LONGEST_CONVENTIONS]
+        conventions = "\n\n".join(texts)[:_LONGEST_CONVENTIONS]
+        return f"{conventions}\n\n{self._distilled_rules(worktree)}".strip()
+
+    def _distilled_rules(self, worktree: Worktree) -> str:
+        """What failed checks have taught, as the base and the user's checkout record it."""
+        git = worktree.git
+        blob, file = git.resolve(f"{worktree.base_tree}:{_HEALS}"), git.root / _HEALS
+        records = (git.read(blob) if blob else b"", file.read_bytes() if file.is_file() else b"")
+        found = _DISTILLED.findall(b"\n".join(records).decode(errors="replace"))
+        rules = list(dict.fromkeys(f"\n- {rule.strip()[:500]}" for rule in found))[-_MOST_RULES:]
+        return "Learned from failed checks:" + "".join(rules) if rules else ""
 
 
 def _pay(fix: Fix, reply: Reply, witness: Witness) -> Fix:
