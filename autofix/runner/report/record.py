@@ -89,6 +89,8 @@ class Item:
     """In this run alone."""
     steps: list[Step] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
+    comparisons: list[dict[str, Any]] = field(default_factory=list)
+    """Old and new side by side, as the task's source left them in the journal."""
 
     @property
     def kind(self) -> str:
@@ -189,6 +191,7 @@ def _items(journal: Journal, run: Entry) -> list[Item]:
         item.attempts.append(Attempt(*about, diff, earlier=row.run != run.id))
     for id, item in items.items():
         item.id, item.spent = secrets.mask(id), costs.get(id)
+        item.comparisons = _masked(json.loads(journal.fact(f"comparisons {id}") or "[]"))
         item.attempts.sort(key=lambda attempt: attempt.time)
     return list(items.values())
 
