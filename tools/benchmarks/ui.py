@@ -21,7 +21,7 @@ from autofix.heal.ui import SelfHealingExecutor  # noqa: E402
 from autofix.heal.ui.browser import launch  # noqa: E402
 from tests.support.web import CONFTEST, Site, selenium_chromium  # noqa: E402
 
-PAGES, TESTS = 5, 30
+TESTS = 24
 FORM = """<form><label>Name <input id=name></label> <label>City <input id=city></label>
 <button type=button id=save onclick="said.textContent = 'Saved'">Save</button></form><p id=said>"""
 SUITES = {
@@ -94,9 +94,10 @@ def heal(name, driver, visit, site, repeats):
         print(f"heal, {name}, {what}: {wall * 1000:.0f} ms, CPU {cpu * 1000:.0f} ms")
 
 
-def record(name, site, repeats):
-    site.pages |= {f"/form-{n}": FORM + catalogue(60, "item") for n in range(PAGES)}
-    many = f"import pytest\nPAGES = {PAGES}\n"
+def record(name, pages, site, repeats):
+    """A locator is recorded once a page, so a page for each test is the worst case."""
+    site.pages |= {f"/form-{n}": FORM + catalogue(60, "item") for n in range(pages)}
+    many = f"import pytest\nPAGES = {pages}\n"
     many += f"pytestmark = pytest.mark.parametrize('n', range({TESTS}))"
     env = {**os.environ, "SITE": site.url, "PYTHONPATH": str(REPO)}
     times = {"": [], "--heal": []}
@@ -112,7 +113,8 @@ def record(name, site, repeats):
                 times[flag].append(spent)
     (wall, cpu), (wall_on, cpu_on) = map(medians, times.values())
     print(
-        f"recording, {name}: {wall:.1f} s to {wall_on:.1f} s ({wall_on / wall - 1:+.1%}), "
+        f"recording, {name}, {TESTS} tests on {pages} pages: "
+        f"{wall:.1f} s to {wall_on:.1f} s ({wall_on / wall - 1:+.1%}), "
         f"CPU {cpu:.1f} s to {cpu_on:.1f} s ({cpu_on / cpu - 1:+.1%})"
     )
 
@@ -126,7 +128,8 @@ def main(repeats=5):
         with selenium_chromium() as driver:
             heal("selenium", driver, driver.get, site, repeats)
         for name in SUITES:
-            record(name, site, repeats)
+            for pages in (4, TESTS):
+                record(name, pages, site, repeats)
     print(f"load at the end {os.getloadavg()[0]:.1f}")
 
 

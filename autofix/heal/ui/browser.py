@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 from autofix.errors import AutofixError
 from autofix.heal.ui.locators import Locator
@@ -18,6 +18,7 @@ FLAGS = (
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 )
+_ON_THE_ROOT = f"request => ({SCRIPT})([document.documentElement], request)"
 _FIND_AND_RUN = f"""
 const [root, by, value, request] = arguments, scope = root ?? document;
 let nodes = [];
@@ -33,7 +34,6 @@ return [nodes[0], ({SCRIPT})(nodes, request)];
 class Browser(Protocol):
     """One page, and in it a scope, from which every locator starts."""
 
-    playwright: ClassVar[bool]
     driver: Any
 
     def run(self, operation: str, locator: Locator | None = None, **request: object) -> Any:
@@ -48,15 +48,17 @@ class Browser(Protocol):
 
 @dataclass
 class Playwright:
-    playwright: ClassVar[bool] = True
     driver: Any
     scope: Any = None
 
     def run(self, operation: str, locator: Locator | None = None, **request: object) -> Any:
-        target = self.element(locator) if locator else self.scope or self.driver
-        if not hasattr(target, "evaluate_all"):
+        request["operation"], scope = operation, self.scope or self.driver
+        if not locator and hasattr(scope, "goto"):
+            return json.loads(scope.evaluate(_ON_THE_ROOT, request))
+        target = self.element(locator) if locator else scope
+        if not hasattr(target, "evaluate_all"):  # A frame locator.
             target = target.locator(":root")
-        return json.loads(target.evaluate_all(SCRIPT, {"operation": operation, **request}))
+        return json.loads(target.evaluate_all(SCRIPT, request))
 
     def element(self, locator: Locator) -> Any:
         return reduce(lambda owner, call: call.on(owner), locator.chain, self.scope or self.driver)
@@ -70,7 +72,6 @@ class Playwright:
 
 @dataclass
 class Selenium:
-    playwright: ClassVar[bool] = False
     driver: Any
     scope: Any = None
 

@@ -100,9 +100,9 @@ class Case:
             return Proposal(locator, pick, reasons, guessed)
         raise Refusal(f"no locator matches {name(pick)} alone")
 
-    def locators(self, element: Element) -> Iterator[Locator]:
-        """Those that match this element and no other, the best first."""
-        for locator in suggestions(element, playwright=self.browser.playwright):
+    def locators(self, element: Element, *, playwright: bool = False) -> Iterator[Locator]:
+        """Those that match it alone, the best first. Playwright's roles are slow to find."""
+        for locator in suggestions(element, playwright=playwright):
             state = self.inspect(locator)
             if state["count"] == 1 and state.get("index") == element["index"]:
                 yield locator

@@ -9,7 +9,8 @@ CRITICAL_OPERATIONS = ("grant_permission", "revoke_permission", "delete_data")
 
 # The first row that applies decides, so a sign of the business level outweighs any other.
 _SIGNS = {
-    ErrorType.ASSERTION_FAILED: r"assert|\bexpect\(|\bexpected\b(?! condition).*\b(?:to|but|got|actual)\b",
+    ErrorType.ASSERTION_FAILED: r"assert|\bexpect\("
+    r"|\bexpected\b(?! condition).*\b(?:to|but|got|actual)\b",
     ErrorType.PERMISSION_DENIED: r"permission ?(?:error|denied)|access (?:is )?denied|forbidden"
     r"|unauthori[sz]ed|not (?:authori[sz]ed|permitted)|insufficient (?:permission|privilege)"
     r"|(?:http|status|code|error)\W{1,3}40[13]\b|err_invalid_auth",

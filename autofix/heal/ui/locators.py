@@ -60,8 +60,12 @@ class Locator:
 
     @property
     def chain(self) -> tuple[Call, ...]:
-        bare = self.selector.startswith("./")  # Playwright would take it for CSS.
-        return self.calls or (Call("locator", ("xpath=" * bare + self.selector,)),)
+        return self.calls or (Call("locator", (self.for_playwright,)),)
+
+    @property
+    def for_playwright(self) -> str:
+        """It would take an XPath that starts with `./` or a single `/` for CSS."""
+        return "xpath=" * bool(re.match(r"\./|/(?!/)", self.selector)) + self.selector
 
     @property
     def pair(self) -> tuple[str, str]:
@@ -106,8 +110,8 @@ def of_calls(calls: tuple[Call, ...]) -> Locator:
     return Locator(".".join(map(str, calls)), calls)
 
 
-def suggestions(element: Element, *, playwright: bool) -> Iterator[Locator]:
-    """The most lasting first. Whether one is unique is for the page to say."""
+def suggestions(element: Element, *, playwright: bool = False) -> Iterator[Locator]:
+    """The most lasting first, as CSS or XPath unless Playwright's own forms are asked for."""
     tag, role, name, text = (element[key] for key in ("tag", "role", "accessible_name", "text"))
     if test_id := element["test_id"]:
         selector = f"[{element['test_id_attribute']}={_css(test_id)}]"
@@ -123,9 +127,7 @@ def suggestions(element: Element, *, playwright: bool) -> Iterator[Locator]:
         if element[key]:
             yield Locator(f"{tag}[{attribute}={_css(element[key])}]")
     if text and element["family"] != "plain":  # Text that is only read is what a test checks.
-        if tag == "a" and not playwright:
-            yield of_kind("link_text", text)
-        yield Locator(f"{'' if playwright else '.'}//{tag}[normalize-space()={_xpath(text)}]")
+        yield Locator(f".//{tag}[normalize-space()={_xpath(text)}]")
     for name in element["class"].split():
         if re.fullmatch(r"[A-Za-z][\w-]*", name) and not _GENERATED.search(name):
             yield Locator(f"{tag}.{name}")
@@ -134,6 +136,8 @@ def suggestions(element: Element, *, playwright: bool) -> Iterator[Locator]:
 
 def literal(value: object) -> str:
     """As Python source, in double quotes where that needs no escape."""
+    if chain := getattr(value, "_autofix", None):  # A locator's own repr holds the page's URL.
+        return ".".join(map(str, chain[1]))
     if isinstance(value, str) and '"' not in value and repr(value).startswith("'"):
         return f'"{repr(value)[1:-1]}"'
     return repr(value)

@@ -11,7 +11,7 @@ from autofix.errors import AutofixError
 from autofix.heal.ui import callers, executor, matcher
 from autofix.heal.ui.browser import Browser
 from autofix.heal.ui.case import Case
-from autofix.heal.ui.locators import Element, Locator
+from autofix.heal.ui.locators import Call, Element, Locator
 from autofix.heal.ui.store import Fingerprints, Pages
 
 
@@ -32,8 +32,8 @@ class Recorder:
         self.thread = _Thread()
         self.heals: dict[str, dict[str, Any]] = {}
         self.trees: list[str] = []
-        self.mended: dict[str, Locator] = {}
-        """What each locator was last healed to, in any test."""
+        self.mended: dict[tuple[str, str], tuple[Call, ...]] = {}
+        """By address and locator, the Playwright chain that it was healed to, in any test."""
         self.seen: dict[str, set[str]] = defaultdict(set)
         """By locator, the addresses where it was recorded. Once a run is enough."""
         self._fresh: list[tuple[str, str, Pages]] = []
@@ -96,7 +96,6 @@ class Recorder:
             heal |= {"old": case.old, "new": element, "score": round(score, 2)}
             heal["reasons"] = [*proposal.reasons, *reasons]
             heal["rewrite"] = {**rewrite(), **callers.trail(self._root)}
-            self.mended[key] = proposal.locator
         self.heals[f"{len(self.heals) + 1:03}"] = heal
         return proposal.locator
 

@@ -181,7 +181,8 @@ def semantic_fallback(case: Case, means: Means) -> Proposal:
 def restart(case: Case, means: Means) -> Proposal:
     """The last resort where no agent could be asked. It is tried once."""
     is_pointless = case.agent_answered or (case.settled and not means.restart)
-    if case.restarted or is_pointless or not case.may_wait:
+    is_read = case.old.get("family") == "plain" and case.action != "click"
+    if case.restarted or is_pointless or is_read or not case.may_wait:
         raise Refusal("not called for")
     case.restarted, case.settled = True, False
     if not means.restart:

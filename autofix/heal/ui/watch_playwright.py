@@ -12,6 +12,7 @@ from typing import Any
 from autofix.heal.ui import callers
 from autofix.heal.ui.browser import Playwright
 from autofix.heal.ui.case import Case
+from autofix.heal.ui.failures import words
 from autofix.heal.ui.locators import Call, Locator, of_calls
 from autofix.heal.ui.recorder import Recorder
 
@@ -27,6 +28,7 @@ _ACTIONS = {
     "is_disabled is_editable bounding_box wait_for wait_for_selector",
 }
 _NOT_OF_ONE_ELEMENT = ("to_be_hidden", "to_have_count")
+_MARKS = ("test_id", "id", "role", "class")
 
 Patch = Callable[[object, str, object], None]
 
@@ -184,6 +186,10 @@ class Use:
     def _page(self) -> Any:
         return self.root if hasattr(self.root, "goto") else getattr(self.root, "page", None)
 
+    @property
+    def _address(self) -> str:
+        return str(getattr(self._page, "url", "")).partition("?")[0]
+
     def _replay(self, calls: tuple[Call, ...]) -> Any:
         return reduce(lambda owner, call: call.on(owner), calls, self.root)
 
@@ -191,7 +197,7 @@ class Use:
         from playwright.sync_api import Error
 
         browser, locator = Playwright(self._page, self.root), of_calls(self.calls)
-        if getattr(self._page, "url", "").partition("?")[0] in self.recorder.seen[self._key]:
+        if self._address in self.recorder.seen[self._key]:
             return True
         with suppress(Error):
             if seen := browser.run("fingerprint", locator):
@@ -203,12 +209,11 @@ class Use:
         """Then there is no need to sit through the time-out again."""
         from playwright.sync_api import Error, TimeoutError
 
-        if not (mended := self.recorder.mended.get(self._key)) or callers.expects(TimeoutError("")):
+        mended = self.recorder.mended.get((self._address, self._key))
+        if not mended or any(map(callers.expects, (TimeoutError(""), AssertionError()))):
             return False
         with suppress(Error):
-            found = Playwright(self._page, self.root).element(mended).count()
-            asked = callers.expects(AssertionError()) and self.action == "read"
-            return bool(found) and not asked and not self._replay(self.calls).count()
+            return bool(self._replay(mended).count()) and not self._replay(self.calls).count()
         return False
 
     def _heal(self, error: Exception | str) -> Any:
@@ -225,8 +230,11 @@ class Use:
             error = "no such element"  # Nothing was compared. The assertion itself runs again.
         case.may_wait = self.action != "read"
         healed = self.recorder.heal(self._key, error, case, lambda: _rewrite(case))
-        self.selector = healed.selector if healed else None
-        return healed and browser.element(healed)
+        if not healed:
+            return None
+        self.selector = healed.for_playwright
+        self.recorder.mended[self._address, self._key] = (*self.calls[:cut], *healed.chain)
+        return browser.element(healed)
 
     def _is_empty(self, index: int) -> bool:
         from playwright.sync_api import Error
@@ -238,12 +246,22 @@ class Use:
 
 def _rewrite(case: Case) -> dict[str, Any]:
     """Only the broken link if that is enough, since the others may be written elsewhere."""
-    assert case.proposal
-    old, new = case.locator.chain, case.proposal.locator
+    assert case.proposal and case.proposal.element
+    old = case.locator.chain
+    new = next(case.locators(case.proposal.element, playwright=True), case.proposal.locator)
     if (rest := old[1:]) and not any(word.startswith("has") for word in old[0].keywords):
         _, *holders = case.browser.run("lineage", new)
-        for holder in (h for h in holders if h["test_id"] or h["id"] or h["role"] or h["class"]):
-            for outer in islice(case.locators(holder), 1):
+        # Other tests find other elements in the same container, and should agree on which it is.
+        asked = set(of_calls(old[:1]).hint.split())
+        holders = [holder for holder in holders if any(holder[key] for key in _MARKS)]
+        holders.sort(
+            key=lambda holder: (
+                asked.isdisjoint(words(" ".join(holder[key] for key in _MARKS))),
+                [not holder[key] for key in _MARKS],
+            )
+        )
+        for holder in holders:
+            for outer in islice(case.locators(holder, playwright=True), 1):
                 state = case.inspect(Locator("", (*outer.chain, *rest)))
                 if (state["count"], state.get("index")) == (1, 0):
                     return _change(old[:1], outer)
@@ -257,5 +275,5 @@ def _change(old: tuple[Call, ...], new: Locator) -> dict[str, Any]:
         "calls": [str(call) for call in old],
         "text": whole.selector if is_text else None,
         "shown": str(new.chain[0]),
-        "selector": new.selector,
+        "selector": new.for_playwright,
     }

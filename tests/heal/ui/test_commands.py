@@ -10,8 +10,8 @@ OLD = """
 <button id=help onclick="document.title = 'Help'">Help &lt;me&gt;</button>
 """
 NEW = """
-<form data-testid=login><label>Email <input class=field></label>
-<button type=button id=go onclick="document.title = 'In'">Log in</button></form>
+<form data-testid=login><label>Email <input class=field></label><div id=actions>
+<button type=button id=go onclick="document.title = 'In'">Log in</button></div></form>
 <button data-testid=help onclick="document.title = 'Help'">Help &lt;me&gt;</button>
 """
 FILES = {

@@ -12,7 +12,8 @@ OLD = """
   <button type=button id=drop>Delete</button> <button type=button id=keep>Archive</button>
 </form>
 <p id=hello>Hello</p> <p id=status_></p> <p id=total>Total: 5</p> <p id=note>Order 5 placed</p>
-<div id=spinner>Loading</div> <button id=wipe>Wipe</button> <a id=tab class="tab active" href=#>Tab</a>
+<div id=spinner>Loading</div> <button id=wipe>Wipe</button>
+<a id=tab class="tab active" href=#>Tab</a>
 <ul><li>Ann <button>Edit</button></li><li>Bob <button>Edit</button></li></ul>
 <script>if (location.search) spinner.remove()</script>
 """

@@ -132,7 +132,8 @@ def test_without_a_fingerprint_the_value_may_have_moved_to_another_attribute(sta
 
 def test_scrolling_brings_up_what_is_loaded_late(stage):
     stage.show("""<div style="height:200px;overflow:auto" onscroll="if (this.scrollTop > 400)
-        this.lastChild.innerHTML = '<button id=more>More</button>'"><p style="height:900px"><p></div>""")
+        this.lastChild.innerHTML = '<button id=more>More</button>'"
+        ><p style="height:900px"><p></div>""")
     assert (
         used(stage.executor().heal(MISSING, {"locator": "//button[@id='more']"})) == "ScrollRetry"
     )
@@ -170,8 +171,7 @@ def test_the_meaning_finds_another_wording(stage, old, new, model):
         f"<h1>{new}</h1><button>Sign up</button><button id=new>{new}</button>",
         **({} if model else {"model": None}),
     )
-    assert used(result) == "SemanticFallback"
-    assert result.locator in ("#new", f'role=button[name="{new}"]')
+    assert (used(result), result.locator) == ("SemanticFallback", "#new")
 
 
 def test_without_a_model_it_goes_on_to_a_restart(stage):
