@@ -27,6 +27,11 @@ OPERATIONS = {
     "issues/list-comments",
     "issues/create-comment",
     "issues/update-comment",
+    "checks/list-for-ref",
+    "actions/list-workflow-runs-for-repo",
+    "actions/get-workflow-run",
+    "actions/list-jobs-for-workflow-run",
+    "actions/download-job-logs-for-workflow-run",
 }
 ERRORS = ("basic-error", "validation-error")
 PROSE = {"description", "example", "examples", "title", "summary", "externalDocs", "headers"}

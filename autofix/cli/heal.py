@@ -2,6 +2,7 @@
 
 import click
 
+from autofix.cli.heal_ci import ci
 from autofix.cli.heal_ui import ui
 
 
@@ -10,5 +11,6 @@ def heal() -> None:
     """Turn a failed check or a broken locator into a verified patch."""
 
 
+heal.add_command(ci)
 heal.add_command(ui)
 COMMANDS = (heal,)

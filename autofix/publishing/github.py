@@ -41,7 +41,7 @@ _log = logging.getLogger("autofix")
 
 class GitHub:
     def __init__(self, api_url: str, repo: str, token: str, settings: ForgeSettings) -> None:
-        self._client = Client(api_url, token, settings.write_interval)
+        self.client = Client(api_url, token, settings.write_interval)
         self._settings = settings
         self._given_name = repo
         self._current_name: str | None = None
@@ -63,40 +63,40 @@ class GitHub:
 
     def find(self, branch: str) -> PullRequest | None:
         pull = self._find(branch)
-        return self._value(pull) if pull else None
+        return self.value(pull) if pull else None
 
     def named(self, name: str) -> PullRequest | None:
         number = re.fullmatch(r"PR ?#(\d+)", name)
-        return number and self._value(self._client.get(Pull, self._path(f"pulls/{number[1]}")))
+        return number and self.value(self.client.get(Pull, self.path(f"pulls/{number[1]}")))
 
     def open_pulls(self) -> list[PullRequest]:
-        pulls = self._client.get_all(list[Pull], self._path("pulls"), state="open")
+        pulls = self.client.get_all(list[Pull], self.path("pulls"), state="open")
         # One that is opened while we read pushes another onto the next page as well.
-        return list({p.number: self._value(p) for p in pulls if p.state == "open"}.values())
+        return list({p.number: self.value(p) for p in pulls if p.state == "open"}.values())
 
     def ended_pulls(self) -> list[PullRequest]:
         """The hundred that were closed or merged most lately. A large repo has far too many."""
         latest = {"state": "closed", "sort": "updated", "direction": "desc"}
-        pulls = self._client.get_all(list[Pull], self._path("pulls"), 1, **latest)
-        return [self._value(pull) for pull in pulls if pull.state != "open"]
+        pulls = self.client.get_all(list[Pull], self.path("pulls"), 1, **latest)
+        return [self.value(pull) for pull in pulls if pull.state != "open"]
 
     def open(self, proposal: Proposal) -> PullRequest:
         pull = _fitting(proposal.body, lambda body: self._create(replace(proposal, body=body)))
         self._add_labels_and_reviewers(pull)
-        return self._value(pull)
+        return self.value(pull)
 
     def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
         def edit(**fields: str) -> Pull:
-            return self._client.write(Pull, "PATCH", self._path(f"pulls/{pull.number}"), fields)
+            return self.client.write(Pull, "PATCH", self.path(f"pulls/{pull.number}"), fields)
 
         title = _title(proposal.title, marked=pull.title.startswith(_DRAFT))
         edited = _fitting(proposal.body, lambda body: edit(title=title, body=body))
-        updated = self._value(edited)
+        updated = self.value(edited)
         if updated.draft or not proposal.draft:
             return updated
         if self._convert_to_draft(edited):
             return replace(updated, draft=True)
-        return self._value(edit(title=_title(proposal.title, marked=True)))
+        return self.value(edit(title=_title(proposal.title, marked=True)))
 
     def review_comments(self, pull: PullRequest) -> list[Comment]:
         """What people with write access have said, and no `comment` of ours has answered."""
@@ -133,10 +133,10 @@ class GitHub:
 
         def send(body: str) -> Remark:
             if not old:
-                path = self._path(conversation)
-                return self._client.write(Remark, "POST", path, {"body": body}, find)
-            path = self._path(f"issues/comments/{old.id}")
-            return self._client.write(Remark, "PATCH", path, {"body": body})
+                path = self.path(conversation)
+                return self.client.write(Remark, "POST", path, {"body": body}, find)
+            path = self.path(f"issues/comments/{old.id}")
+            return self.client.write(Remark, "PATCH", path, {"body": body})
 
         old = find()
         ids = {comment.id for comment in answers}.union(_answers(old) if old else ())
@@ -151,27 +151,27 @@ class GitHub:
             self._read_repo()
         return self._current_name or self._given_name
 
-    def _path(self, rest: str) -> str:
+    def path(self, rest: str) -> str:
         return f"/repos/{self._name}/{rest}"
 
     def _read_repo(self) -> Repo:
         try:
-            repo = self._client.get(Repo, f"/repos/{self._given_name}")
+            repo = self.client.get(Repo, f"/repos/{self._given_name}")
         except Refusal as refusal:
             if refusal.status != 404:
                 raise
             raise AutofixError(
-                f"The repo {self._given_name} was not found at {self._client.url} (404). "
+                f"The repo {self._given_name} was not found at {self.client.url} (404). "
                 "Check forge.repo and forge.api_url, and that the token has access to it."
             ) from None
         self._current_name = repo.full_name or self._given_name
         return repo
 
-    def _from_fork(self, pull: Pull) -> bool:
-        repo = pull.head.repo
+    def is_another(self, repo: Repo | None) -> bool:
+        """Whether it is a fork. None is one that was deleted."""
         return repo is None or (repo.full_name or self._name).lower() != self._name.lower()
 
-    def _value(self, pull: Pull) -> PullRequest:
+    def value(self, pull: Pull) -> PullRequest:
         return PullRequest(
             branch=pull.head.ref,
             state="open" if pull.state == "open" else "merged" if pull.merged_at else "closed",
@@ -183,13 +183,17 @@ class GitHub:
             head=pull.head.sha,
             # Before a merge this field names a trial merge.
             merge_commit=pull.merge_commit_sha if pull.merged_at else None,
-            from_fork=self._from_fork(pull),
+            from_fork=self.is_another(pull.head.repo),
         )
 
     def _find(self, branch: str) -> Pull | None:
         head = f"{self._name.partition('/')[0]}:{branch}"
-        pulls = self._client.get_all(list[Pull], self._path("pulls"), state="all", head=head)
-        ours = [pull for pull in pulls if pull.head.ref == branch and not self._from_fork(pull)]
+        pulls = self.client.get_all(list[Pull], self.path("pulls"), state="all", head=head)
+        ours = [
+            pull
+            for pull in pulls
+            if pull.head.ref == branch and not self.is_another(pull.head.repo)
+        ]
         return max(ours, key=lambda pull: (pull.state == "open", pull.number), default=None)
 
     def _create(self, proposal: Proposal) -> Pull:
@@ -206,7 +210,7 @@ class GitHub:
             "draft": draft,
         }
         try:
-            return self._client.write(Pull, "POST", self._path("pulls"), fields, find_open)
+            return self.client.write(Pull, "POST", self.path("pulls"), fields, find_open)
         except Refusal as refusal:
             if refusal.says("already exists") and (pull := find_open()):
                 return pull
@@ -231,18 +235,18 @@ class GitHub:
         ):
             if fields := {name: values for name, values in lists.items() if values}:
                 try:
-                    self._client.write(object, "POST", self._path(path), fields)
+                    self.client.write(object, "POST", self.path(path), fields)
                 except AutofixError as error:
                     _log.warning("PR#%d is open, but without its %s: %s", pull.number, what, error)
 
     def _convert_to_draft(self, pull: Pull) -> bool:
         with suppress(AutofixError, LookupError, TypeError):
-            data = self._client.graphql(_TO_DRAFT, input={"pullRequestId": pull.node_id})
+            data = self.client.graphql(_TO_DRAFT, input={"pullRequestId": pull.node_id})
             return bool(data["convertPullRequestToDraft"]["pullRequest"]["isDraft"])
         return False
 
     def _remarks(self, path: str) -> list[Remark]:
-        return self._client.get_all(list[Remark], self._path(path))
+        return self.client.get_all(list[Remark], self.path(path))
 
     def _resolved_threads(self, pull: PullRequest) -> set[int]:
         """The id of the first comment of each, which only GraphQL can tell."""
@@ -251,7 +255,7 @@ class GitHub:
         after = None
         try:
             while True:
-                data = self._client.graphql(
+                data = self.client.graphql(
                     _THREADS, owner=owner, name=name, number=pull.number, after=after
                 )
                 threads = data["repository"]["pullRequest"]["reviewThreads"]
@@ -268,9 +272,9 @@ class GitHub:
     def _can_write(self, user: User) -> bool:
         """`author_association` cannot tell: a member or collaborator may have read access only."""
         if user.login not in self._writers:
-            path = self._path(f"collaborators/{quote(user.login, safe='')}/permission")
+            path = self.path(f"collaborators/{quote(user.login, safe='')}/permission")
             try:
-                permission = self._client.get(Access, path).permission
+                permission = self.client.get(Access, path).permission
             except Refusal as refusal:
                 if refusal.status != 404:
                     raise
@@ -284,8 +288,8 @@ class GitHub:
             return False
         if remark.user.is_bot or self._can_write(remark.user):
             return True
-        opened = self._client.get(Pull, self._path(f"pulls/{pull.number}"))
-        return remark.user == opened.user and not self._from_fork(opened)
+        opened = self.client.get(Pull, self.path(f"pulls/{pull.number}"))
+        return remark.user == opened.user and not self.is_another(opened.head.repo)
 
 
 def _answers(remark: Remark) -> list[str]:

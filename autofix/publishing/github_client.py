@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cache
 from itertools import count, islice
 from time import monotonic, time
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import github
 import requests
@@ -34,7 +34,10 @@ _ADVICE = {
         'Turn on "Allow GitHub Actions to create and approve pull requests" under '
         "Settings > Actions > General, or use another token."
     ),
-    "not accessible by": "Give the token write access to contents and pull requests.",
+    "not accessible by": (
+        "Give the token write access to contents and pull requests. "
+        "`heal ci` also reads actions and checks."
+    ),
     "saml": "Authorise the token for the organisation's single sign-on.",
     "no commits between": "The base already holds this change.",
     "head invalid": "Check that forge.repo names the repo that the branch was pushed to.",
@@ -132,6 +135,11 @@ class Client:
             if not (page and reply and 'rel="next"' in reply.headers.get("link", "")):
                 break
         return items
+
+    def redirect(self, path: str) -> tuple[str | None, str]:
+        """Where a download is to be fetched, or else its text."""
+        reply = self._request(_Reply, "GET", path)[0]
+        return reply.headers.get("location") if reply.status >= 300 else None, reply.text
 
     def write(
         self,
@@ -244,6 +252,8 @@ def _read(shape: type[T], request: str, reply: _Reply) -> T:
         )
     if reply.status >= 500 or reply.status == 408:
         raise _Fault(f"HTTP {reply.status}")
+    if shape is _Reply and reply.status < 400:
+        return cast(T, reply)
     if reply.status >= 300:
         raise Refusal(request, reply.status, reply.words)
     try:

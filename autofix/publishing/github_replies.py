@@ -29,10 +29,16 @@ class Branch(Reply):
     """None once the fork is deleted."""
 
 
+class Label(Reply):
+    name: str = ""
+
+
 class Pull(Reply):
     number: int
     state: str
     head: Branch
+    base: Branch | None = None
+    labels: list[Label] = Field(default_factory=list)
     node_id: str | None = None
     html_url: str | None = None
     title: str = ""

@@ -134,6 +134,8 @@ class FakeGitHub:
         self.offers_drafts = self.offers_graphql = self.filters_by_head = True
         self.page_size = 100
         self.longest_body = LONGEST["body"]
+        self.api = Api
+        """The endpoints. tests/support/github_actions.py puts more in their place."""
         self.pulls = []
         self.requests = []
         self.violations = []
@@ -260,7 +262,7 @@ class FakeGitHub:
         if headers["Authorization"] not in (f"token {self.token}", f"Bearer {self.token}"):
             return refusal(401, "Bad credentials")
         with self._lock:
-            return Api(self, method, path, dict(parse_qsl(query)), body).serve()
+            return self.api(self, method, path, dict(parse_qsl(query)), body).serve()
 
     def _serve_git(self, method, path, query, headers, body):
         pushing = "git-receive-pack" in path + query

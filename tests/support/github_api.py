@@ -64,7 +64,11 @@ class Api:
         self._check_name("/".join(values[:2]), path)
         self._check_lengths()
         handler = getattr(self, re.sub(r"\W", "_", operation.id))
-        text, problems = operation.reply(handler(*map(unquote, values[2:])))
+        value = handler(*map(unquote, values[2:]))
+        if isinstance(value, Reply):  # A redirect has no body to check.
+            assert value.status == operation.status
+            return value
+        text, problems = operation.reply(value)
         self._violate(problems)
         return Reply(operation.status, text, self.headers)
 

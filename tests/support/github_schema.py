@@ -60,6 +60,10 @@ def _complete(schema, value):
     return value
 
 
+def blank(name):
+    return _complete(_schema(name), ...)
+
+
 class Operation:
     def __init__(self, route, described):
         self.id = described["operationId"]
@@ -83,6 +87,10 @@ class Operation:
 
     def reply(self, value):
         """The whole reply around the fields that the stand-in knows, and what is wrong with it."""
+        if "properties" in self._reply:  # A list with its count.
+            schema = _inline(self._reply)
+            whole = _complete(schema, value)
+            return json.dumps(whole), _problems(schema, whole)
         many = "items" in self._reply
         name = self._reply.get("items", self._reply)["$ref"]
         items = [json.dumps(_complete(_schema(name), v)) for v in (value if many else [value])]

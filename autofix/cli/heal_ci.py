@@ -1,0 +1,65 @@
+"""`autofix heal ci`."""
+
+from typing import Any
+
+import click
+
+from autofix.cli.options import agent_option, command, given, open_project
+
+
+@command("autofix heal ci --log build.log --check 'pytest -q'")
+@click.option("--pr", type=click.IntRange(1), metavar="N", help="Heal this pull request.")
+@click.option("--run", type=click.IntRange(1), metavar="ID", help="Heal this workflow run.")
+@click.option("--own", is_flag=True, help="Heal each open pull request of autofix that is red.")
+@click.option("--log", metavar="FILE", help="Heal HEAD, from the log of any CI. Needs --check.")
+@click.option("--check", metavar="COMMAND", help="The shell line that failed.")
+@agent_option
+def ci(
+    pr: int | None,
+    run: int | None,
+    own: bool,
+    log: str | None,
+    check: str | None,
+    agent: str | None,
+) -> int:
+    """Turn a failed check into a verified patch. In GitHub Actions, it reads the event."""
+    if sum(map(bool, (pr, run, own, log))) > 1:
+        raise click.UsageError("Give only one of --pr, --run, --own and --log.")
+    if (log is not None or check is not None) and not (log and check and check.strip()):
+        raise click.UsageError("--log FILE and --check COMMAND go together.")
+    from pathlib import Path
+
+    from autofix.cli import output
+    from autofix.heal.ci import command, outcome
+
+    project = open_project()
+    if log and check:
+        file = Path(given("directory") or ".", log)
+        heals, status = command.from_log(project, file, check, agent, output.note)
+    else:
+        heals, status = command.from_github(project, pr, run, own, agent, output.note)
+    documents = _printable(outcome.documents(heals))
+    if given("json"):
+        output.show({"version": 1, "documents": documents}, ())
+    elif documents:
+        import sys
+
+        from ruamel.yaml import YAML
+
+        yaml = YAML(typ="safe", pure=True)
+        yaml.default_flow_style, yaml.explicit_start, yaml.width = False, True, 4096
+        yaml.representer.sort_base_mapping_type_on_output = False
+        yaml.dump_all(documents, sys.stdout)
+    elif not status:
+        output.note("No check has failed.")
+    return status
+
+
+def _printable(value: Any) -> Any:
+    from autofix.cli import output
+
+    if isinstance(value, dict):
+        return {key: _printable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_printable(item) for item in value]
+    return output.printable(value) if isinstance(value, str) else value

@@ -1,0 +1,74 @@
+"""`autofix heal ci`, from its inputs to its heals and its exit status."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from autofix.errors import AutofixError, Postponed
+from autofix.heal.ci.healer import Healer
+from autofix.heal.ci.memory import InCheckout
+from autofix.heal.ci.outcome import FILED, Failure, Heal
+from autofix.runner.project import Project, log
+from autofix.runner.session import open_session
+from autofix.validation.excerpt import excerpt
+from autofix.workspace.locks import try_lock
+
+Say = Callable[[str], None]
+_LONGEST_LOG = 256 << 20
+
+
+def from_log(
+    project: Project, file: Path, command: str, agent: str | None, say: Say
+) -> tuple[list[Heal], int]:
+    """Heals HEAD. It needs no forge, token or remote."""
+    project = replace(project, config=project.config.overridden(agent=agent))
+    git = project.git
+    if not (head := git.resolve("HEAD")):
+        raise AutofixError("HEAD has no commit yet. Commit the code that fails, and run again.")
+    if file.stat().st_size > _LONGEST_LOG:
+        raise AutofixError(f"{file} is over the limit of 256 MiB. Give the end of it.")
+    failure = Failure(command, head, excerpt(file.read_bytes().decode("utf-8-sig", "replace")))
+    if git("--no-optional-locks", "status", "--porcelain", "-uno", "--", ":!.learnings"):
+        log.warning("HEAD is healed, without the changes that are not committed")
+    memory = InCheckout(git.root)
+    with _alone(project), open_session(project, "heal ci") as session:
+        heal = Healer(session, memory, head, _since(project, head), [], say).heal(failure, command)
+        if heal.status in FILED:
+            memory.file(heal)
+        session.record(f"heal {heal.status}", heal.id, failure.place)
+    return [heal], _exit_status([heal])
+
+
+def from_github(
+    project: Project, pr: int | None, run: int | None, own: bool, agent: str | None, say: Say
+) -> tuple[list[Heal], int]:
+    from autofix.heal.ci import pulls, sources
+
+    request = sources.Request(pr, run, own) if pr or run or own else sources.from_event()
+    with _alone(project):
+        github = pulls.OnGitHub(project, agent, say)
+        github.serve(request)
+    return github.heals, 1 if github.faults else _exit_status(github.heals)
+
+
+def _exit_status(heals: list[Heal]) -> int:
+    return int(any(h.status in ("pending-verify", "abandoned", "deferred") for h in heals))
+
+
+def _since(project: Project, head: str) -> str | None:
+    """Where HEAD left the base, or else its parent."""
+    with suppress(AutofixError):
+        fork = project.git.maybe("merge-base", project.remote.base_commit(), head)
+        if fork and fork != head:
+            return fork
+    return project.git.resolve(f"{head}^")
+
+
+@contextmanager
+def _alone(project: Project) -> Iterator[None]:
+    """Two at once would give two heals one id."""
+    if not (lock := try_lock(project.git.folder / "autofix" / "locks" / "heal-ci")):
+        raise Postponed("another `autofix heal ci` is at work in this checkout. Wait for it.")
+    with lock:
+        yield

@@ -1,0 +1,98 @@
+"""A failed check, what became of it, and the document that says so."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from autofix.heal.ci.cause import Cause
+from autofix.heal.ci.workflow import Step
+from autofix.model import Fix
+
+Status = Literal["verified", "pending-verify", "abandoned", "flaky", "skipped", "deferred"]
+FILED = ("verified", "pending-verify", "abandoned")
+
+
+@dataclass(frozen=True)
+class Failure:
+    check: str
+    commit: str
+    log: str = ""
+    """The excerpt."""
+    pr: int | None = None
+    run_id: int | None = None
+    step_name: str = ""
+    step: Step | None = None
+    """As the base branch has it."""
+
+    @property
+    def place(self) -> str:
+        return f"{f'PR#{self.pr}' if self.pr else 'commit'}@{self.commit[:12]}"
+
+
+@dataclass
+class Heal:
+    failure: Failure
+    status: Status
+    diagnosis: str
+    cause: Cause | None = None
+    summary: str = ""
+    fix: Fix | None = None
+    patch: str = ""
+    files: tuple[str, ...] = ()
+    replayed: bool = False
+    command: str | None = None
+    exit_code: int | None = None
+    output: str = ""
+    evidence: str = ""
+    """What was run, or what would verify the patch."""
+    id: str | None = None
+    diff_path: str | None = None
+    count: int = 0
+    promoted: bool = False
+    delivery: str = ""
+    """The commit that was pushed, or why there is none."""
+
+    @property
+    def trigger(self) -> str:
+        if self.failure.step and self.failure.step.uses:
+            return "external-change"
+        return "env-issue" if self.cause and self.cause.area == "env" else "tool-failure"
+
+
+def documents(heals: Sequence[Heal]) -> list[dict[str, Any]]:
+    statuses = [heal.status for heal in heals]
+    summary = {
+        "heals_filed": sum(heal.id is not None for heal in heals),
+        **{status.replace("-", "_"): statuses.count(status) for status in FILED},  # type: ignore[arg-type]
+        "promotion_candidates": len({heal.id for heal in heals if heal.promoted}),
+    }
+    return [{"self_healing_ci": {**_describe(heal), "summary": dict(summary)}} for heal in heals]
+
+
+def _describe(heal: Heal) -> dict[str, Any]:
+    failure = heal.failure
+    return {
+        "source": {
+            "pr_number": failure.pr,
+            "commit_sha": failure.commit,
+            "failed_check": failure.check,
+            "workflow_run_id": failure.run_id,
+        },
+        "heal": {
+            "heal_id": heal.id,
+            "status": heal.status,
+            "trigger": heal.trigger,
+            "active_context": "ci",
+            "area": heal.cause and heal.cause.area,
+            "pattern_key": heal.cause and heal.cause.key,
+            "diagnosis": " ".join(filter(None, [heal.diagnosis, heal.evidence])),
+            "fix": {"summary": heal.summary or None, "diff_path": heal.diff_path},
+            "verification": {
+                "command": heal.command,
+                "exit_code": heal.exit_code,
+                "output_excerpt": heal.output,
+            },
+            "recurrence_count": heal.count,
+            "promotion_ready": heal.promoted,
+        },
+    }

@@ -1,0 +1,197 @@
+"""Heals on GitHub: which pull requests are worked on, and how a patch reaches them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import cast
+
+from autofix.errors import AutofixError, Postponed, Skipped
+from autofix.heal.ci import cause, comment, settings, sources, workflow
+from autofix.heal.ci.healer import Healer
+from autofix.heal.ci.memory import BRANCH, OnBranch
+from autofix.heal.ci.outcome import FILED, Failure, Heal
+from autofix.heal.ci.sources import Request
+from autofix.model import Task
+from autofix.publishing import commits, connect, description
+from autofix.publishing.actions import Actions, Job, Run, Subject
+from autofix.publishing.commits import Commit
+from autofix.publishing.github import GitHub
+from autofix.runner.project import Project, log
+from autofix.runner.session import open_session
+from autofix.validation.excerpt import excerpt
+from autofix.workspace.trees import Files
+
+LABEL = "autofix:commit"
+MOST_COMMITS = 3
+_FORK = (
+    "The code is a fork's, and that never runs where a write token is. To heal it on a machine "
+    "with no token, use `autofix heal ci --log FILE --check COMMAND`."
+)
+
+
+class OnGitHub:
+    def __init__(self, project: Project, agent: str | None, say: Callable[[str], None]) -> None:
+        self._project, self._agent, self._say = project, agent, say
+        near = settings.to_connect(project)
+        self._git, self._remote, self._prefix = near.git, near.remote, near.config.branch_prefix
+        site = connect.find_site(near.config, near.remote)
+        if not site:
+            raise AutofixError(
+                "the remote is not on GitHub. Set forge.kind, or use --log FILE --check COMMAND."
+            )
+        self._github = cast(GitHub, connect.connect(near.config, near.git, near.remote, site)[0])
+        self._actions = Actions(self._github)
+        self._costs: list[float] = []
+        self.heals: list[Heal] = []
+        self.faults = 0
+
+    def serve(self, request: Request) -> None:
+        run = self._actions.run(request.run) if request.run else None
+        if run:
+            subjects = [self._actions.subject_of(run)]
+        elif request.pr:
+            subjects = [self._actions.pull(request.pr)]
+        else:
+            subjects = [
+                self._actions.pull(pull.number)
+                for pull in self._github.open_pulls()
+                if pull.number and not pull.from_fork
+                if pull.branch.startswith(self._prefix) or description.tasks_of(pull)
+            ]
+        self._remote.fetch_base()
+        self._memory = OnBranch(self._git, self._remote, self._github)
+        for subject in subjects:
+            with self._going_on():
+                self._heal(subject, run, sweep=request.own)
+        if request.nightly:
+            with self._going_on():
+                self.heals += sources.flaky(self._actions)
+
+    def _heal(self, subject: Subject, run: Run | None, *, sweep: bool) -> None:
+        jobs = sources.red_jobs(self._actions, subject, run)
+        if not jobs:
+            return
+        branch = subject.base or self._remote.base
+        self._remote.fetch(branch, *([] if subject.from_fork else [subject.branch]))
+        base = self._remote.tip(branch) or self._remote.base_commit()
+        try:
+            history = self._admit(subject, base, sweep=sweep)
+        except Skipped as skip:
+            heals = [Heal(_bare(subject, *job), "skipped", str(skip)) for job in jobs]
+            self.heals += heals
+            return
+        if history is None:
+            return
+        found = (self._failure(subject, base, *job) for job in jobs)
+        failures = [f for f in found if not (f.step and "autofix heal" in f.step.run)]
+        first = len(self.heals)
+        if subject.from_fork:
+            for failure in failures:
+                why = cause.of(failure.log, failure.check)
+                self.heals.append(Heal(failure, "skipped", f"{why.words}.", why, evidence=_FORK))
+        elif failures:
+            self._work(subject, base, history, failures)
+        if subject.pull and self.heals[first:]:
+            text = comment.render(self.heals[first:])
+            self._github.comment(subject.pull, "heal ci", text)
+
+    def _admit(self, subject: Subject, base: str, *, sweep: bool) -> list[Commit] | None:
+        """The commits of the change. None if a sweep finds that it is not one of ours."""
+        pull = subject.pull
+        if pull and pull.state != "open":
+            raise Skipped(f"{pull.name} is {pull.state}.")
+        if pull and pull.head != subject.commit:
+            raise Skipped(f"{pull.name} has moved on since this run.")
+        if subject.from_fork:
+            return []
+        if subject.branch == BRANCH:
+            raise Skipped("These are autofix's own records.")
+        if not self._git.resolve(f"{subject.commit}^{{commit}}"):
+            raise Skipped(f"The commit is no longer on {subject.branch}.")
+        if self._git("rev-parse", "--is-shallow-repository") == "true":
+            with self._git.exclusively():  # Without history, nothing tells where a change began.
+                self._git("fetch", "--quiet", "--no-tags", "--unshallow", str(self._remote.name))
+        history = commits.read_commits(self._git, f"{base}..{subject.commit}")
+        [head] = commits.read_commits(self._git, "-1", subject.commit)
+        is_ours = bool(history) and history[0].is_ours
+        if sweep and not is_ours:
+            return None
+        if head.is_ours and (_is_heal(head) or (history and not is_ours)):
+            raise Skipped("The commit is autofix's own, and it never reacts to that.")
+        place = Failure("", subject.commit, pr=subject.number).place
+        if sweep and place in self._memory.ledger().text:
+            raise Skipped("This commit was worked on before. --pr tries it again.")
+        return history
+
+    def _failure(self, subject: Subject, base: str, run: Run | None, job: Job) -> Failure:
+        name, nth = sources.failed_step(job)
+        path = run.path.partition("@")[0] if run else ""
+        step = workflow.find_step(path, Files(self._git, base).read(path), job.name, name, nth)
+        text = excerpt(self._actions.log(job) if run else job.report)
+        return replace(_bare(subject, run, job), log=text, step_name=name, step=step)
+
+    def _work(
+        self, subject: Subject, base: str, history: list[Commit], failures: list[Failure]
+    ) -> None:
+        project = settings.of_base(self._project, base)
+        project = replace(project, config=project.config.overridden(agent=self._agent))
+        git, head = self._git, subject.commit
+        since = git.maybe("merge-base", base, head) if history else git.resolve(f"{head}^")
+        with open_session(project, "heal ci") as session:
+            healer = Healer(session, self._memory, head, since, self._costs, self._say)
+            for failure in failures:
+                try:
+                    heal = healer.heal(failure)
+                except AutofixError as error:
+                    self.faults += not isinstance(error, Postponed)
+                    heal = Heal(failure, "deferred", str(error))
+                self.heals.append(heal)
+                if heal.status in FILED:
+                    with self._going_on():
+                        self._memory.file(heal)
+                if heal.status == "verified" and subject.pull:
+                    heal.delivery = self._deliver(subject, history, healer, heal)
+                session.record(f"heal {heal.status}", heal.id, f"{failure.place} {heal.delivery}")
+
+    def _deliver(self, subject: Subject, history: list[Commit], healer: Healer, heal: Heal) -> str:
+        """Pushes a verified patch if it may. Returns what to tell the pull request."""
+        assert heal.fix and subject.pull and subject.pull.number
+        if heal.failure.step and heal.failure.step.path in heal.files:
+            return "Not committed: a change to a workflow is for a person to apply."
+        if sum(map(_is_heal, history)) + len(healer.committed) >= MOST_COMMITS:
+            return f"Not committed: a pull request gets at most {MOST_COMMITS} heals."
+        try:
+            now = self._actions.pull(subject.pull.number)  # The agent may have taken a while.
+            if not (now.pull and now.pull.state == "open"):
+                return "Not committed: the pull request is no longer open."
+            if LABEL not in now.labels and not (history and all(c.is_ours for c in history)):
+                return f"Not committed. With the label `{LABEL}`, autofix commits verified patches."
+            task = Task(heal.id or "HEAL-", f"Make {heal.failure.check} pass")
+            text = commits.message(task, heal.fix)
+            commit = healer.session.committer.commit(heal.fix.candidate, text)
+            lfs = "filter=lfs" in Files(self._git, commit).read(".gitattributes")
+            self._remote.push(commit, subject.branch, replacing=healer.head, lfs=lfs)
+        except AutofixError as error:
+            self.faults += 1
+            log.warning(f"{subject.pull.name}: the patch was not committed: {error}")
+            return f"Not committed: the branch has moved, or refuses the push. {error}"
+        healer.advance(commit)
+        return f"Committed as {commit}."
+
+    @contextmanager
+    def _going_on(self) -> Iterator[None]:
+        """A fault is told and counted, and the rest of the work is still done."""
+        try:
+            yield
+        except AutofixError as error:
+            self.faults += 1
+            log.warning(str(error))
+
+
+def _bare(subject: Subject, run: Run | None, job: Job) -> Failure:
+    return Failure(job.name, subject.commit, pr=subject.number, run_id=run.id if run else None)
+
+
+def _is_heal(commit: Commit) -> bool:
+    """By its subject, which outlasts a rebase."""
+    return commit.message.startswith("fix(HEAL-")

@@ -1,0 +1,89 @@
+"""From a pull request, a workflow run or an Actions event to the checks that failed."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from autofix.errors import AutofixError
+from autofix.heal.ci.outcome import Failure, Heal
+from autofix.publishing.actions import Actions, Job, Run, Subject
+
+_RED = ("failure", "timed_out")
+
+
+@dataclass(frozen=True)
+class Request:
+    pr: int | None = None
+    run: int | None = None
+    own: bool = False
+    nightly: bool = False
+
+
+def from_event() -> Request:
+    name, path = (os.environ.get(f"GITHUB_EVENT_{part}") for part in ("NAME", "PATH"))
+    if not path:
+        raise AutofixError("Give --pr, --run, --own, or --log with --check, or run it in Actions.")
+    try:
+        event = json.loads(Path(path).read_bytes())
+        if "workflow_run" in event:
+            return Request(run=int(event["workflow_run"]["id"]))
+        if "pull_request" in event:
+            return Request(pr=int(event.get("number") or event["pull_request"]["number"]))
+        inputs = event.get("inputs") or {}
+        if pr := inputs.get("pr") or inputs.get("pr_number"):
+            return Request(pr=int(str(pr).strip().removeprefix("#")))
+        if run := inputs.get("run") or inputs.get("run_id"):
+            return Request(run=int(run))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise AutofixError(f"the event in {path} cannot be used: {error!r}") from error
+    if name not in ("schedule", "workflow_dispatch"):
+        raise AutofixError(
+            f"heal ci has nothing to do on the event {name}. It takes workflow_run, pull_request, "
+            "schedule and workflow_dispatch."
+        )
+    return Request(own=True, nightly=True)
+
+
+def red_jobs(actions: Actions, subject: Subject, run: Run | None) -> list[tuple[Run | None, Job]]:
+    """Of one run, or else of the newest run of each workflow and of other services' checks."""
+    runs = [run] if run else sorted(actions.runs(subject.commit), key=lambda run: run.id)
+    found: list[tuple[Run | None, Job]] = [
+        (newest, job)
+        for newest in {run.path or run.name: run for run in runs}.values()
+        if newest.conclusion != "success"
+        for job in actions.jobs(newest)
+    ]
+    if not run:
+        names = {job.name for _, job in found}
+        checks = sorted(actions.check_runs(subject.commit), key=lambda check: check.id)
+        newest = {check.name: check for check in checks if not check.by_actions}
+        found += [(None, check) for name, check in newest.items() if name not in names]
+    return [(run, job) for run, job in found if job.conclusion in _RED]
+
+
+def failed_step(job: Job) -> tuple[str, int]:
+    """Its name, and how many steps before it have that name."""
+    for number, step in enumerate(job.steps):
+        if step.conclusion in (*_RED, "cancelled"):
+            return step.name, sum(other.name == step.name for other in job.steps[:number])
+    return "", 0
+
+
+def flaky(actions: Actions) -> Iterator[Heal]:
+    """The checks that both passed and failed on one commit, in the latest runs."""
+    groups = defaultdict(list)
+    for run in actions.runs():
+        # A push and a pull request test different trees under one SHA.
+        groups[run.head_sha, run.path or run.name, run.event].append(run)
+    for (commit, *_), runs in groups.items():
+        if len(runs) > 1 or runs[0].run_attempt > 1:
+            jobs = [(run, job) for run in runs for job in actions.jobs(run, every_attempt=True)]
+            green = {job.name for _, job in jobs if job.conclusion == "success"}
+            red = {job.name: run for run, job in jobs if job.conclusion in _RED}
+            for name in sorted(green & red.keys()):
+                pr = next((pull.number for pull in red[name].pull_requests or ()), None)
+                failure = Failure(name, commit, pr=pr, run_id=red[name].id)
+                yield Heal(failure, "flaky", "It is flaky: it passed and failed on this commit.")

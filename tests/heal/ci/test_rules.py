@@ -1,0 +1,171 @@
+"""The pure rules: causes, workflow steps, and patches that gut a check."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from autofix.config import TriageSettings
+from autofix.heal.ci import cause, gutting, workflow
+from autofix.validation.guards import Rules
+
+
+@pytest.mark.parametrize(
+    ("log", "key"),
+    [
+        ("app.py:1:8: F401 [*] `os` imported but unused", "lint.f401"),
+        ("E711 Comparison to `None`\n --> app.py:3:9", "lint.e711"),
+        ("##[error]a.ts(1,14): error TS2322: Type 'string' is not assignable", "types.ts2322"),
+        ("a.py:3: error: Bad return  [return-value]", "types.mypy.return_value"),
+        ("  3:7  error  'x' is never used  no-unused-vars", "lint.eslint.no_unused_vars"),
+        ("Would reformat: app.py", "lint.format"),
+        ("E   ModuleNotFoundError: No module named 'yaml'", "deps.missing_module.yaml"),
+        ("FAILED t/test_a.py::T::test_b[1-2] - AssertionError: no", "tests.test_a.test_b"),
+        ("FAILED t/test_a.py::test_b - TypeError: no", "tests.test_a.test_b.typeerror"),
+        ("--- FAIL: TestSum (0.00s)", "tests.testsum"),
+        ("  ● cart › adds up", "tests.cart_adds_up"),
+        ("/bin/sh: 1: yarn: not found", "env.missing_program.yarn"),
+        ('npm error Missing script: "tset"', "env.missing_path.tset"),
+    ],
+)
+def test_the_key_names_the_kind_and_what_makes_it_particular(log, key):
+    assert cause.of(f"Run it\n{log}\nProcess completed with exit code 1.", "ci").key == key
+
+
+def test_unknown_failures_share_a_key_only_if_they_say_the_same():
+    logs = (
+        "error: quota hit after 3 s in /a",
+        "error: quota hit after 71 s in /b",
+        "error: no disk",
+    )
+    first, again, other = (cause.of(log, "Build (linux)").key for log in logs)
+
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("output", "log", "lacks"),
+    [
+        ("E   KeyError: 'STRIPE_TOKEN'", "E   KeyError: 'STRIPE_TOKEN'", True),
+        ('        assert key, "API_KEY is not set"\nE   assert 1 == 2', "", False),
+        ("/usr/bin/python: No module named pytest", "FAILED a.py::b", True),
+        ("sh: 1: yarn: not found", "line 1: yarn: command not found", False),
+        ("Error: connect ECONNREFUSED", "expected 1", True),
+    ],
+)
+def test_what_this_machine_lacks_is_told_from_the_failure(output, log, lacks):
+    assert bool(cause.lacking(output, log)) == lacks
+
+
+def test_files_are_named_by_any_ending_of_their_path():
+    log = r"/home/runner/w/src/a.py:3 src\my b.py:1 lib/c.ts(1,1) data.py d.pyc"
+    paths = ["src/a.py", "src/my b.py", "web/lib/c.ts", "ta.py", "d.py", "old/a.py"]
+
+    assert cause.named_files(log, paths, "web") == paths[:3]
+
+
+WORKFLOW = """
+env: {LEVEL: on}
+defaults: {run: {working-directory: web}}
+jobs:
+  test:
+    strategy: {matrix: {node: [20, 22.10]}}
+    steps:
+      - run: |
+          pip install tools
+          pnpm install --frozen-lockfile
+      - {name: Check, run: first}
+      - {name: Check, run: "check ${{ matrix.node }} ${{ env.LEVEL }}", shell: bash}
+  db:
+    name: With a database
+    services: {postgres: {image: postgres}}
+    steps: [{run: make test}]
+  odd:
+    steps: [{run: "echo ${{ github.event.pull_request.title }}"}]
+"""
+
+
+def test_a_step_is_found_by_the_names_that_github_shows():
+    step = workflow.find_step("ci.yml", WORKFLOW, "test (22.10)", "Check", 1)
+
+    assert (step.script, step.cwd, step.obstacle) == ("check 22.10 on", "web", None)
+    assert step.line == "env CI=true LEVEL=on bash -eo pipefail -c 'check 22.10 on'"
+    assert step.install == "(cd web && CI=true pnpm install --frozen-lockfile)"
+    assert "services" in workflow.find_step("", WORKFLOW, "With a database", "").obstacle
+    assert "pull_request.title" in workflow.find_step("", WORKFLOW, "odd", "").obstacle
+    for text in ("", "[", "jobs: 3", "jobs: {test: {steps: [1]}}", "jobs: {test: {steps: 1}}"):
+        assert workflow.find_step("", text, "test", "Check") is None
+
+
+def test_only_the_steps_own_run_may_change():
+    step = workflow.find_step("ci.yml", WORKFLOW, "test (20)", "Check")
+
+    def after(old, new):
+        return workflow.patched_run(step, WORKFLOW, WORKFLOW.replace(old, new))
+
+    assert after("run: first", "run: second") == "second"
+    assert after("run: first", "run: first, continue-on-error: true") is None
+    assert (after("make test", "make"), after("jobs:", "[")) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("npm ci", "pnpm install --frozen-lockfile", "same"),
+        ("npm install && npm test", "corepack enable\npnpm i\npnpm run test", "same"),
+        ("npm ci", "npm install -g pnpm && pnpm install", "same"),
+        ("yarn", "pnpm install", "same"),
+        ("npm run build", "pnpm install && pnpm build", "same"),
+        ("pytest -q", "python -m pytest -q", "same"),
+        ("npm run tset", "npm run test", "same"),
+        ("npm ci", "npm install", "less"),
+        ("npm ci", "pnpm install --no-frozen-lockfile", "less"),
+        ("npm ci", "pnpm install --help", "less"),
+        ("pytest", "pytest -k 'not total'", "less"),
+        ("pytest tests/a.py", "pytest tests/b.py", "less"),
+        ("ruff check .", "ruff check . --exit-zero", "less"),
+        ("npm test", "npm run test2", "less"),
+        ("npm ci", "true", "gutted"),
+        ("npm ci", "echo npm ci", "gutted"),
+        ("npm ci", "pnpm --version", "gutted"),
+        ("npm ci && npm test", "pnpm install", "gutted"),
+        ("pytest", "pytest || true", "gutted"),
+        ("pytest", "pytest | cat", "gutted"),
+        ("pytest", "pytest &", "gutted"),
+        ("pytest", "set +e\npytest\ntrue", "gutted"),
+        ("pytest", "rm tests/a.py\npytest", "gutted"),
+        ("pytest", "pytest && pip install x\npip install y", "gutted"),
+    ],
+)
+def test_a_changed_step_must_still_do_its_job(old, new, verdict):
+    same = gutting.does_the_same(old, new, 'Missing script: "tset"')
+
+    assert ("gutted" if gutting.drops_its_job(old, new) else "same" if same else "less") == verdict
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "doubted"),
+    [
+        ("app.py", "import os\nx = 1\n", "x = 1\n", False),
+        ("app.py", "x = 1\n", "x = {1: any(y)}\n", False),
+        (".github/x/app.py", "x = 1\n", "x = 2\n", False),
+        ("package.json", '{"dependencies": {}}', '{"dependencies": {"a": "1"}}', False),
+        ("pyproject.toml", "[project]\n", "[project]\ndependencies = ['a']\n", False),
+        ("app.py", "import os\n", "import os  # noqa\n", True),
+        ("a.ts", "f(1)\n", "// @ts-expect-error\nf(1)\n", True),
+        ("a.ts", "let n: number\n", "let n: any\n", True),
+        ("app.py", "import os\n", "", True),
+        ("tests/test_a.py", "def test():\n  no()\n", "def test():\n  return\n  no()\n", True),
+        ("pyproject.toml", "[project]\n", "[project]\n[tool.ruff]\nexclude = ['*']\n", True),
+        ("package.json", '{"scripts": {"test": "jest"}}', '{"scripts": {"test": ":"}}', True),
+        ("tsconfig.json", "{}", '{"exclude": ["a.ts"]}', True),
+        ("sub/.ruff.toml", "", "lint.select = []", True),
+        (".gitignore", "", "app.py", True),
+        ("tools/check.sh", "lint\n", "true\n", True),
+        ("ruff/__main__.py", "", "pass\n", True),
+    ],
+)
+def test_a_patch_that_makes_the_check_look_away_is_doubted(path, old, new, doubted):
+    change = SimpleNamespace(path=path, old=old, new=new, added=not old)
+    command = "python -m ruff check app.py && ./tools/check.sh"
+
+    assert bool(list(gutting.doubts([change], command, Rules(TriageSettings())))) == doubted

@@ -1,0 +1,50 @@
+# Copy to .github/workflows/heal-ci-nightly.yml. Each night it heals the red pull requests of
+# autofix and lists flaky checks. By hand, it takes any pull request or run.
+# The repository variable AUTOFIX_PACKAGE is what pip installs: a wheel's URL, or git+https://...
+name: heal ci nightly
+
+on:
+  schedule:
+    - cron: "30 4 * * *"
+  workflow_dispatch:
+    inputs:
+      pr:
+        description: The number of a pull request
+      run:
+        description: The id of a workflow run
+
+permissions:
+  actions: read
+  checks: read
+  contents: write
+  pull-requests: write
+
+concurrency: heal-ci-nightly
+
+jobs:
+  heal:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      # The default branch. autofix checks the pull request out in a worktree of its own.
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+
+      # Add here the programs that your checks need.
+      - name: Install autofix, the agent and the sandbox
+        env:
+          PACKAGE: ${{ vars.AUTOFIX_PACKAGE }}
+        run: |
+          pipx install "$PACKAGE"
+          npm install --global @anthropic-ai/claude-code
+          sudo apt-get update && sudo apt-get install --yes bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+
+      - name: Heal
+        env:
+          # Pushes made with github.token start no workflow. A token of your own has no such limit.
+          GITHUB_TOKEN: ${{ secrets.AUTOFIX_TOKEN || github.token }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        run: autofix heal ci

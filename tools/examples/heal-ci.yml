@@ -1,0 +1,45 @@
+# Copy to .github/workflows/heal-ci.yml on the default branch, and name your workflows below.
+# The repository variable AUTOFIX_PACKAGE is what pip installs: a wheel's URL, or git+https://...
+name: heal ci
+
+on:
+  workflow_run:
+    workflows: [CI]
+    types: [completed]
+
+permissions:
+  actions: read
+  checks: read
+  contents: write
+  pull-requests: write
+
+concurrency: heal-ci-${{ github.event.workflow_run.head_sha }}
+
+jobs:
+  heal:
+    if: github.event.workflow_run.conclusion == 'failure'
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      # The default branch. autofix checks the pull request out in a worktree of its own.
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+
+      # Add here the programs that your checks need.
+      - name: Install autofix, the agent and the sandbox
+        env:
+          PACKAGE: ${{ vars.AUTOFIX_PACKAGE }}
+        run: |
+          pipx install "$PACKAGE"
+          npm install --global @anthropic-ai/claude-code
+          sudo apt-get update && sudo apt-get install --yes bubblewrap
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+
+      - name: Heal
+        env:
+          # Pushes made with github.token start no workflow. A token of your own has no such limit.
+          GITHUB_TOKEN: ${{ secrets.AUTOFIX_TOKEN || github.token }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+        run: autofix heal ci
