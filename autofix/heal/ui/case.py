@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from autofix.heal.ui import meaning
 from autofix.heal.ui.browser import Browser
 from autofix.heal.ui.failures import words
 from autofix.heal.ui.locators import Element, Locator, suggestions
+from autofix.heal.ui.opposites import opposed
 from autofix.heal.ui.store import Typed
 
 _CONTROLS = ("press", "type", "check", "select")
@@ -109,7 +109,7 @@ class Case:
 
     def objection(self, pick: Element, among: Sequence[Element], *, guessed: bool) -> str | None:
         old, said = self.old, pick["signature"]
-        if meaning.opposed(old, pick):
+        if opposed(old, pick):
             return "it means the opposite"
         # Of a list's buttons, which all say the same, only the row tells which one it is.
         same_row = said == old["signature"] and pick["neighbour_text"] == old.get("neighbour_text")

@@ -1,4 +1,4 @@
-"""Whether two names mean the same or the opposite: by tables of English, then by embeddings."""
+"""Whether two names mean the same: by a table of the web's stock phrases, then by embeddings."""
 
 import re
 import threading
@@ -10,7 +10,6 @@ from typing import Any
 
 from autofix.errors import Outage
 from autofix.heal.ui.failures import words
-from autofix.heal.ui.locators import Element
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 ALIKE = 0.68
@@ -31,43 +30,8 @@ _PHRASES = (
 )
 _STOCK = {phrase: row.partition("|")[0] for row in _PHRASES for phrase in row.split("|")}
 _ANY_STOCK = re.compile(rf"\b(?:{'|'.join(sorted(_STOCK, key=len, reverse=True))})\b")
-_OPPOSITES = (
-    "log_in/log_out sign_up, in/out, on/off, up/down, left/right, top/bottom, first/last",
-    "next forward/previous prev back, more/less fewer, plus increase increment/minus decrease",
-    "save submit ok yes confirm apply keep next/cancel discard no reset abort close delete",
-    "accept approve allow agree grant/reject decline deny block revoke refuse",
-    "add create new insert restore/remove delete clear, open show expand/close hide collapse",
-    "start play resume begin/stop pause end finish, enable/disable, upload/download, buy/sell",
-    "import/export, include/exclude, join/leave, undo/redo, deposit/withdraw, min/max, from/to",
-    "ascending asc/descending desc, upgrade/downgrade, public/private, now/later, copy/paste",
-    "success succeeded saved passed/error failure failed, maximize/minimize, upvote/downvote",
-)
-_SIDES = [
-    [set(side.split()) for side in pair.split("/")] for pair in ",".join(_OPPOSITES).split(",")
-]
-_NEGATIONS = {"not", "no", "never", "don", "without"}
 
 Embed = Callable[[str], Any]
-
-
-def opposed(old: Element, new: Element) -> bool:
-    """Their names or identifiers say opposite things. For an icon, its classes count too."""
-    keys = ["signature", "id", "test_id", "name", *["class"] * old["signature"].startswith("<")]
-    was, now = (
-        {term.rstrip("_") for key in keys for term in _terms(element.get(key, ""))}
-        for element in (old, new)
-    )
-    gone, come = was - now, now - was
-    return bool(
-        (gone | come) & _NEGATIONS
-        or any((a & gone and b & come) or (b & gone and a & come) for a, b in _SIDES)
-        or any(
-            prefix + word in others
-            for own, others in ((gone, come), (come, gone))
-            for word in own
-            for prefix in ("un", "dis", "de", "in", "non")
-        )
-    )
 
 
 def likeness(one: str, other: str, embed: Embed | None) -> float:

@@ -3,6 +3,7 @@
 import json
 import posixpath
 import shlex
+import shutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -129,7 +130,8 @@ def _plan(heals: Mapping[str, list[Heal]], sources: list[Source], folder: str) -
                 edits.update(found)
                 if _overlap(edits):
                     raise Unplaced("another heal gives it another new locator")
-                named[found[-1].path, heal["locator"], heal["rewrite"]["shown"]] = heal
+                old = ".".join(heal["rewrite"].get("calls", [heal["locator"]]))
+                named[found[-1].path, old, heal["rewrite"]["shown"]] = heal
         except Unplaced as why:
             log.warning(f"{test} is left out: {heal['locator']}: {why}")
         else:
@@ -159,7 +161,11 @@ def _task(plan: _Plan) -> Task:
 def _workshop(session: Session, plan: _Plan, folder: str, arguments: Sequence[str]) -> Workshop:
     """Here a test file is the fix, not its proof. That is sound since only locators change."""
     config = session.config
-    line = shlex.join([sys.executable, "-m", "pytest", *arguments, *plan.tests])
+    # The line goes into the pull request, where a path of this machine is of no use.
+    on_path = Path(shutil.which("python") or "").parent == Path(sys.executable).parent
+    line = shlex.join(
+        ["python" if on_path else sys.executable, "-m", "pytest", *arguments, *plan.tests]
+    )
     check = Check(name="healed tests, healing off", run=f"{line} --junitxml={{junit}}", cwd=folder)
     triage = config.triage.model_copy(update={"tests": []})
     config = config.model_copy(update={"triage": triage, "checks": [check, *config.checks]})

@@ -1,7 +1,7 @@
 import pytest
 
 from autofix.errors import AutofixError
-from autofix.heal.ui import callers, locators, meaning
+from autofix.heal.ui import callers, locators, meaning, opposites
 from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among
 
 
@@ -100,8 +100,8 @@ def test_a_bad_locator_is_named(text):
     ],
 )
 def test_opposites_either_way(old, new, opposed):
-    one, other = {"signature": old}, {"signature": new}
-    assert meaning.opposed(one, other) == meaning.opposed(other, one) == opposed
+    one, other = {"text": old}, {"text": new}
+    assert opposites.opposed(one, other) == opposites.opposed(other, one) == opposed
 
 
 @pytest.mark.real
