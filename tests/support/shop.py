@@ -1,17 +1,17 @@
 """A checkout with a remote, a backlog and a scripted agent, driven through the real command."""
 
 import json
-import os
 import subprocess
 import sys
 import textwrap
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 from ruamel.yaml import YAML
 
-AUTOFIX = [sys.executable, "-m", "autofix"]
+from tests.support import warm
+
+AUTOFIX = _PLAIN = [sys.executable, "-m", "autofix"]
 FIX_THE_FILES = 'for file in $FILES; do echo "# $AUTOFIX_ISSUE" >> "$file"; done; echo "Mend it"'
 PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider --junitxml={{junit}}"
 
@@ -58,7 +58,7 @@ class Shop:
         for path in (self.root, self.home, self.notes):
             path.mkdir(parents=True)
         self.env = {
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PATH": warm.PATH,
             "HOME": str(self.home),
             "NOTES": str(self.notes),
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -151,6 +151,8 @@ class Shop:
         )
 
     def autofix(self, *args, cwd=None):
+        if AUTOFIX is _PLAIN and warm.suits(self.env):
+            return _without_a_crash(Ran(*warm.run(args, cwd or self.root, self.env)))
         return finish(self.start(*args, cwd=cwd))
 
     def run(self, *args):
@@ -189,16 +191,24 @@ class Shop:
         return (self.notes / f"{id}.{attempt}.prompt").read_text()
 
     def calls(self):
-        """The issue of each call of the agent so far."""
+        """The issue of each call of the agent so far, and the file of each check that notes it.
+
+        A check on the trial merge of several fixes notes several files in a line, and is left out.
+        """
         path = self.notes / "calls"
-        return path.read_text().split() if path.exists() else []
+        lines = path.read_text().splitlines() if path.exists() else []
+        return [line for line in lines if len(line.split()) == 1]
 
 
 def finish(process):
-    out, err = process.communicate(timeout=280)
-    assert "Traceback" not in err, err
-    assert "a bug in autofix" not in out + err, out + err
-    return Ran(process.returncode, out, err)
+    out, err = process.communicate(timeout=warm.TIMEOUT)
+    return _without_a_crash(Ran(process.returncode, out, err))
+
+
+def _without_a_crash(ran):
+    assert "Traceback" not in ran.err, ran.err
+    assert "a bug in autofix" not in ran.out + ran.err, ran.out + ran.err
+    return ran
 
 
 def wait_for(condition, seconds=60):
