@@ -39,20 +39,22 @@ def ci(
     else:
         heals, status = command.from_github(project, pr, run, own, agent, output.note)
     documents = _printable(outcome.documents(heals))
-    if given("json"):
-        output.show({"version": 1, "documents": documents}, ())
-    elif documents:
-        import sys
-
-        from ruamel.yaml import YAML
-
-        yaml = YAML(typ="safe", pure=True)
-        yaml.default_flow_style, yaml.explicit_start, yaml.width = False, True, 4096
-        yaml.representer.sort_base_mapping_type_on_output = False
-        yaml.dump_all(documents, sys.stdout)
+    if documents or given("json"):
+        output.show({"version": 1, "documents": documents}, [_yaml(documents)])
     elif not status:
         output.note("No check has failed.")
     return status
+
+
+def _yaml(documents: list[Any]) -> str:
+    import io
+
+    from ruamel.yaml import YAML
+
+    yaml, text = YAML(), io.StringIO()
+    yaml.explicit_start, yaml.width = True, 4096
+    yaml.dump_all(documents, text)
+    return text.getvalue().rstrip()
 
 
 def _printable(value: Any) -> Any:

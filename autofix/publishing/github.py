@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -117,6 +118,11 @@ class GitHub:
             if r.user and not r.user.is_bot and self._can_write(r.user)
         ]
 
+    def said(self, pull: PullRequest, key: str) -> str:
+        """The text of our comment with this key, if there is one."""
+        remark = self._keyed(pull, key)
+        return (remark.body or "").partition("\n")[2] if remark else ""
+
     def comment(
         self, pull: PullRequest, key: str, text: str, answers: Iterable[Comment] = ()
     ) -> None:
@@ -125,11 +131,7 @@ class GitHub:
         They are named, not told by time, so that one written during a revision stays open.
         """
         conversation = f"issues/{pull.number}/comments"
-        start = f"<!-- autofix:comment:1 key={digest(key)} "
-
-        def find() -> Remark | None:
-            keyed = (r for r in self._remarks(conversation) if (r.body or "").startswith(start))
-            return next((r for r in keyed if self._is_ours(pull, r)), None)
+        find = partial(self._keyed, pull, key)
 
         def send(body: str) -> Remark:
             if not old:
@@ -140,7 +142,7 @@ class GitHub:
 
         old = find()
         ids = {comment.id for comment in answers}.union(_answers(old) if old else ())
-        body = f"{start}answers={','.join(sorted(ids))} -->\n{text}"
+        body = f"{_start(key)}answers={','.join(sorted(ids))} -->\n{text}"
         if not old or old.body != body:
             _fitting(body, send)
 
@@ -248,6 +250,11 @@ class GitHub:
     def _remarks(self, path: str) -> list[Remark]:
         return self.client.get_all(list[Remark], self.path(path))
 
+    def _keyed(self, pull: PullRequest, key: str) -> Remark | None:
+        remarks = self._remarks(f"issues/{pull.number}/comments")
+        keyed = (r for r in remarks if (r.body or "").startswith(_start(key)))
+        return next((r for r in keyed if self._is_ours(pull, r)), None)
+
     def _resolved_threads(self, pull: PullRequest) -> set[int]:
         """The id of the first comment of each, which only GraphQL can tell."""
         owner, _, name = self._name.partition("/")
@@ -290,6 +297,10 @@ class GitHub:
             return True
         opened = self.client.get(Pull, self.path(f"pulls/{pull.number}"))
         return remark.user == opened.user and not self.is_another(opened.head.repo)
+
+
+def _start(key: str) -> str:
+    return f"<!-- autofix:comment:1 key={digest(key)} "
 
 
 def _answers(remark: Remark) -> list[str]:

@@ -20,6 +20,10 @@ class Cause:
     def area(self) -> str:
         return self.key.partition(".")[0]
 
+    @property
+    def diagnosis(self) -> str:
+        return f'{self.words}. The log says: "{self.line}"' if self.line else f"{self.words}."
+
 
 _BEFORE = " Check with {command} before you finish."
 # The first that matches decides. Its groups make the key finer, and fill `{0}`.

@@ -8,11 +8,19 @@ from autofix.publishing import inert
 from autofix.validation.excerpt import excerpt
 
 _ROOM = 48_000
+_BREAK = "\n\n<!-- autofix heal -->\n"
 
 
-def render(heals: Sequence[Heal]) -> str:
+def render(heals: Sequence[Heal], earlier: str) -> str:
+    """Each workflow is healed in a run of its own, so `earlier` words on this commit are kept."""
     title = f"## autofix: the failed checks of {heals[0].failure.commit[:12]}"
-    return "\n\n".join([title, *(part for h in heals for part in _parts(h, _ROOM // len(heals)))])
+    old_title, *old = earlier.split(_BREAK)
+    new = ["\n\n".join(_parts(heal, _ROOM // len(heals))) for heal in heals]
+    names = tuple(f"### {inert.code(heal.failure.check)}: " for heal in heals)
+    kept = [part for part in old if old_title == title and not part.startswith(names)]
+    while kept and sum(map(len, kept + new)) > _ROOM:
+        kept.pop(0)
+    return _BREAK.join([title, *kept, *new])
 
 
 def _parts(heal: Heal, room: int) -> Iterator[str]:

@@ -9,13 +9,16 @@ from pathlib import PurePosixPath
 
 from autofix.agents.prompt import block
 from autofix.config import FILE_NAME, Check
+from autofix.errors import Outage, Postponed
 from autofix.heal.ci import cause as causes
 from autofix.heal.ci.cause import Cause
 from autofix.heal.ci.gate import TIMES, Gate, Rerun
 from autofix.heal.ci.memory import Memory
 from autofix.heal.ci.outcome import Failure, Heal
+from autofix.heal.ci.workflow import in_a_shell
 from autofix.model import Candidate, Fix, Task, digest
 from autofix.patterns import matches
+from autofix.publishing import inert
 from autofix.runner import steps
 from autofix.runner.session import Session
 from autofix.runner.workshop import Workshop
@@ -85,19 +88,25 @@ class Healer:
     _last: Rerun | None = None
 
     def heal(self, failure: Failure, command: str | None = None) -> Heal:
+        try:
+            return self._heal(failure, command)
+        except (Outage, Postponed) as error:
+            return Heal(failure, "deferred", str(error))
+
+    def _heal(self, failure: Failure, command: str | None) -> Heal:
         id = self.memory.ledger().next_id()
         files = Files(self.session.git, self.head)
         cwd = failure.step.cwd if failure.step else "."
         named = causes.named_files(f"{failure.log}\n{command or ''}", files.blobs, cwd)
         scope = self._scope(failure, files, named)
-        reruns = [Rerun(command, command)] if command else list(self._reruns(failure, scope))
+        given = [Rerun(command, in_a_shell("sh", command))] if command else []
+        reruns = given or list(self._reruns(failure, scope))
         self.say(f"{id}: reproducing {failure.check}")
         with self.session.pool.lease(id, self.head) as worktree:
             rerun, before, obstacle = self._reproduce(worktree, failure, reruns)
             failure = replace(failure, log=failure.log or before.output)
             cause = causes.of(failure.log, failure.check)
-            diagnosis = f"{cause.words}: {cause.line}" if cause.line else cause.words
-            heal = Heal(failure, "pending-verify", f"{diagnosis.rstrip('.')}.", cause)
+            heal = Heal(failure, "pending-verify", cause.diagnosis, cause)
             heal.command = rerun.shown if rerun else (failure.step and failure.step.script) or None
             if not obstacle and not before.code:
                 return self._passes_unchanged(heal, before)
@@ -117,6 +126,8 @@ class Healer:
                     f"The check cannot be run here: {obstacle}. What would verify a fix is a pass "
                     f"of {failure.check} in CI, with the patch applied."
                 )
+                if heal.fix and heal.fix.verdict and (doubts := heal.fix.verdict.draft_reasons):
+                    heal.evidence += f" The patch {'; '.join(doubts)}."
                 return heal
             # A check that has come to pass by itself would vouch for any patch.
             again = self._run(worktree, rerun)
@@ -199,7 +210,7 @@ class Healer:
     def _gate(self, rerun: Rerun | None, before: Run, cause: Cause) -> Gate:
         config, usual = self.session.config, self._workshop.validator
         protected = [*config.triage.protected, "/.learnings/"]
-        others = [c for c in config.checks if not rerun or c.run != rerun.line]
+        others = [c for c in config.checks if not rerun or c.run != rerun.shown]
         config = config.model_copy(update={"checks": [*others, *self.committed]})
         rules = replace(
             usual.rules, triage=config.triage.model_copy(update={"protected": protected})
@@ -251,12 +262,13 @@ class Healer:
         return None
 
     def _refine_key(self, heal: Heal, gate: Gate) -> None:
-        """One symptom has another cause if it is cured in other files than before."""
+        """The cause is another if the known patch was no cure, and the words or files differ."""
         cause = gate.cause
-        known = [e for e in self.memory.ledger().kin(cause.key) if e.status == "verified"]
-        elsewhere = not any(path in e.field("Related Files") for e in known for path in heal.files)
-        if known and elsewhere and not cause.rule and not heal.replayed:
-            heal.cause = replace(cause, key=f"{cause.key}.{digest(heal.files)[:6]}")
+        tried = [entry for entry, _ in self.memory.patches(cause.key) if entry.key == cause.key]
+        marks = (inert.prose(cause.line, 200).rstrip("…"), *heal.files)
+        same = any(all(mark in entry.text for mark in marks) for entry in tried)
+        if tried and not (same or cause.rule or heal.replayed):
+            heal.cause = replace(cause, key=f"{cause.key}.{digest(marks)[:6]}")
 
     def _judge(self, heal: Heal, gate: Gate) -> Heal:
         fix = heal.fix
@@ -269,8 +281,8 @@ class Healer:
             heal.evidence = f"No fix in {fix.attempts} attempts. The last: {fix.verdict.failure}."
         elif doubts := fix.verdict.draft_reasons:
             heal.evidence = (
-                f"The check passes with the patch, but the patch {'; '.join(doubts)}. "
-                "What would verify it is a person's review of that."
+                f"The patch {'; '.join(doubts)}. What would verify it is a person's review of that"
+                + (", and a pass in CI." if run.code else ". The check passes with it.")
             )
         else:
             heal.status = "verified"

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from pathlib import Path
 
+from autofix.errors import AutofixError
 from autofix.heal.ci.ledger import PATH, Entry, Ledger
 from autofix.heal.ci.outcome import Heal
 from autofix.model import Candidate, Proposal, digest
@@ -10,7 +11,7 @@ from autofix.publishing.commits import Committer
 from autofix.publishing.forge import Forge
 from autofix.workspace import trees
 from autofix.workspace.git import Git, to_bytes, to_text
-from autofix.workspace.remote import PushRejected, Remote
+from autofix.workspace.remote import Remote
 from autofix.workspace.trees import Files
 
 BRANCH = "autofix/heals"
@@ -88,10 +89,10 @@ class OnBranch(Memory):
             try:
                 self._push(heal)
                 break
-            except PushRejected:
-                tip = self._tip
+            except AutofixError:
+                tip, heal.id, heal.diff_path = self._tip, None, None
                 self._look()
-                if turn == _TRIES or tip == self._tip:  # Nobody was quicker, so a rule refused it.
+                if turn == _TRIES or tip == self._tip:  # Nobody was quicker, so it was refused.
                     raise
         self._look()
         self._leave_a_copy(heal)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import cast
 
-from autofix.errors import AutofixError, Postponed, Skipped
+from autofix.errors import AutofixError, Skipped
 from autofix.heal.ci import cause, comment, settings, sources, workflow
 from autofix.heal.ci.healer import Healer
 from autofix.heal.ci.memory import BRANCH, OnBranch
@@ -23,6 +23,7 @@ from autofix.workspace.trees import Files
 
 LABEL = "autofix:commit"
 MOST_COMMITS = 3
+_KEY = "heal ci"
 _FORK = (
     "The code is a fork's, and that never runs where a write token is. To heal it on a machine "
     "with no token, use `autofix heal ci --log FILE --check COMMAND`."
@@ -88,12 +89,12 @@ class OnGitHub:
         if subject.from_fork:
             for failure in failures:
                 why = cause.of(failure.log, failure.check)
-                self.heals.append(Heal(failure, "skipped", f"{why.words}.", why, evidence=_FORK))
+                self.heals.append(Heal(failure, "skipped", why.diagnosis, why, evidence=_FORK))
         elif failures:
             self._work(subject, base, history, failures)
         if subject.pull and self.heals[first:]:
-            text = comment.render(self.heals[first:])
-            self._github.comment(subject.pull, "heal ci", text)
+            earlier = self._github.said(subject.pull, _KEY)
+            self._github.comment(subject.pull, _KEY, comment.render(self.heals[first:], earlier))
 
     def _admit(self, subject: Subject, base: str, *, sweep: bool) -> list[Commit] | None:
         """The commits of the change. None if a sweep finds that it is not one of ours."""
@@ -143,7 +144,6 @@ class OnGitHub:
                 try:
                     heal = healer.heal(failure)
                 except AutofixError as error:
-                    self.faults += not isinstance(error, Postponed)
                     heal = Heal(failure, "deferred", str(error))
                 self.heals.append(heal)
                 if heal.status in FILED:
@@ -166,7 +166,7 @@ class OnGitHub:
                 return "Not committed: the pull request is no longer open."
             if LABEL not in now.labels and not (history and all(c.is_ours for c in history)):
                 return f"Not committed. With the label `{LABEL}`, autofix commits verified patches."
-            task = Task(heal.id or "HEAL-", f"Make {heal.failure.check} pass")
+            task = Task(heal.id or "HEAL-unfiled", f"Make {heal.failure.check} pass")
             text = commits.message(task, heal.fix)
             commit = healer.session.committer.commit(heal.fix.candidate, text)
             lfs = "filter=lfs" in Files(self._git, commit).read(".gitattributes")

@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import replace
+from typing import Any
 
 from autofix.config import FILE_NAME, Config, parse_config
 from autofix.runner.project import Project
+from autofix.workspace.git import to_text
 
 
 def to_connect(project: Project) -> Project:
@@ -12,14 +14,16 @@ def to_connect(project: Project) -> Project:
     if _is_the_users(project):
         return project
     config = project.config
-    remote = replace(project, config=config.model_copy(update={"base": None})).remote
+    usual = "origin" in project.git("remote").split()
+    remote = replace(
+        project, config=Config() if usual else Config(**_keys(config, "remote"))
+    ).remote
     if base := remote.tip(remote.base):
         return of_base(project, base)
     # A shallow checkout has no base yet.
     url = os.environ.get("GITHUB_API_URL") or config.forge.api_url
     forge = config.forge.model_copy(update={"api_url": url})
-    kept = config.model_dump(include={"remote", "branch_prefix"}, exclude_unset=True)
-    return replace(project, config=Config(**kept, forge=forge))
+    return replace(project, config=Config(**_keys(config, "remote", "branch_prefix"), forge=forge))
 
 
 def of_base(project: Project, base: str) -> Project:
@@ -30,14 +34,17 @@ def of_base(project: Project, base: str) -> Project:
     return replace(project, config=parse_config(project.git.read(blob), name) if blob else Config())
 
 
+def _keys(config: Config, *names: str) -> dict[str, Any]:
+    return config.model_dump(include=set(names), exclude_unset=True)
+
+
 def _is_the_users(project: Project) -> bool:
     """A file from `--config`, or with edits that are not committed, is from no pull request."""
     git, path = project.git, project.config_path
     if path != git.root / FILE_NAME:
         return True
-    return (
-        path.is_file()
-        and not path.is_symlink()
-        and git.resolve(f"HEAD:{FILE_NAME}") != git("hash-object", "--", FILE_NAME)
-        and git.resolve(f"HEAD:{FILE_NAME}") != git("hash-object", "--no-filters", "--", FILE_NAME)
-    )
+    if path.is_symlink() or not path.is_file():
+        return False
+    # As a checkout writes it. To `git status`, .gitattributes can make a file look edited.
+    committed = git.attempt("cat-file", "--filters", f"HEAD:{FILE_NAME}")[1]
+    return committed.splitlines() != to_text(path.read_bytes()).splitlines()

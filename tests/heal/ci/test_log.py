@@ -34,7 +34,9 @@ def test_head_is_healed_and_only_learnings_change(laptop):
     shop = laptop(MEND)
     head = shop.git("rev-parse", "HEAD")
 
-    code, [document] = heal(shop, "--log", "../ci.log", "--check", PYTEST)
+    code, [document] = heal(
+        shop, "--log", "../ci.log", "--check", "python -c 'import test_cart as t; t.test_total()'"
+    )
 
     found = document["heal"]
     assert (code, found["status"], found["fix"]["summary"]) == (0, "verified", "Add them")
@@ -45,6 +47,21 @@ def test_head_is_healed_and_only_learnings_change(laptop):
     assert f"## [{found['heal_id']}] " in (shop.root / ".learnings/HEALS.md").read_text()
     shop.git("apply", found["fix"]["diff_path"])
     assert "a + b" in (shop.root / "cart.py").read_text()
+
+
+def test_a_known_patch_needs_no_agent_and_another_cause_gets_a_finer_key(laptop):
+    shop, seen, check = laptop(MEND), [], "grep -q 'a + b' cart.py"
+
+    for body in ("a - b", "a - b", "a * b"):
+        shop.write({"cart.py": f"def total(a, b):\n    return {body}\n"})
+        shop.write({"../ci.log": f"FAILED test_cart.py::test_total - assert {body} == 3"})
+        shop.git("commit", "-qam", "Break it", "--allow-empty")
+        seen.append(heal(shop, "--log", "../ci.log", "--check", check)[1][0]["heal"])
+
+    first, again, other = seen
+    assert [found["recurrence_count"] for found in seen] == [1, 2, 1]
+    assert shop.calls() == [again["heal_id"], other["heal_id"]]
+    assert other["pattern_key"].startswith(first["pattern_key"] + ".")
 
 
 @pytest.mark.parametrize(

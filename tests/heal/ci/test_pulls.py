@@ -102,16 +102,18 @@ def test_what_cannot_be_shown_is_neither_verified_nor_committed(red_shop):
         **{"deleted": PYTEST, "calm": "echo calm", "coin": coin, "secret": [secret]},
         **{"gutted": GREP, "action": [{"uses": "acme/scan@main"}]},
         "deploy": 'touch "$NOTES/deployed"; ./deploy',
+        "script": "files=state.txt; grep -q more ${files}",
     }
     agent = f"""
         case $(grep '^title:' "$PROMPT") in
         *deleted*) rm tests/test_cart.py ;;
         *gutted*) sed -i.old 's/state.txt.*/state.txt || true/' {WORKFLOW}; rm {WORKFLOW}.old ;;
+        *script*) echo 'more  # noqa' >> state.txt ;;
         *) echo more >> state.txt ;;
         esac; echo Done"""
     red = red_shop(jobs, CART | STATE, agent, sandbox="off")
     pull = red.open("topic", {"cart.py": BAD, **BROKEN}, **LABELLED)
-    run, head = red.fail(pull, deleted=PYTEST, gutted=GREP), pull.sha
+    run, head = red.fail(pull, deleted=PYTEST, gutted=GREP, script=jobs["script"]), pull.sha
     steps = {"secret": secret["run"], "action": "acme/scan@main"}
     for name in ("calm", "coin", "secret", "action", "deploy"):
         run.jobs.append(Job(name, f"Run {steps.get(name, jobs[name])}", f"error in {name}"))
@@ -120,9 +122,9 @@ def test_what_cannot_be_shown_is_neither_verified_nor_committed(red_shop):
 
     assert statuses(documents) == {
         **{"calm": "flaky", "coin": "flaky", "gutted": "abandoned"},
-        **dict.fromkeys(("deleted", "secret", "action", "deploy"), "pending-verify"),
+        **dict.fromkeys(("deleted", "secret", "action", "deploy", "script"), "pending-verify"),
     }
-    assert (code, red.tip(pull), documents[0]["summary"]["heals_filed"]) == (1, head, 5)
+    assert (code, red.tip(pull), documents[0]["summary"]["heals_filed"]) == (1, head, 6)
     heals = {doc["source"]["failed_check"]: doc["heal"] for doc in documents}
     assert "test_total" in heals["deleted"]["diagnosis"].partition("skips or drops")[2]
     assert "secrets.KEY" in heals["secret"]["diagnosis"]
@@ -145,13 +147,22 @@ def test_nothing_of_a_fork_is_run_fetched_or_remembered(red_shop):
     assert "fork" in pull.comments[0].text
     assert "@mia" not in pull.comments[0].text
 
+    # Another workflow on the same commit adds to the comment.
+    run = red.actions.add_run(pull, Job("docs", "Build", "error: no page"), path="docs.yml")
+    red.heal("--run", str(run.id))
+    [comment] = pull.comments
+    assert ("### `check`" in comment.text, "### `docs`" in comment.text) == (True, True)
+
 
 def test_a_pull_request_chooses_neither_the_settings_nor_the_command(red_shop):
     red = red_shop({"check": GREP}, STATE, MEND)
     shop = red.shop
     theirs = 'setup = "touch $NOTES/theirs"\n[agent]\nkind = "patch"\n'
     theirs += '[forge]\nkind = "github"\nrepo = "acme/shop"\n'
-    files = {**BROKEN, "autofix.toml": theirs, **RedShop.workflow({"check": "true"})}
+    # With mixed line endings, git takes the file for one that the user has edited.
+    shop.commit_on_remote("topic", {"autofix.toml": theirs + "\r\n"})
+    files = {**BROKEN, ".gitattributes": "*.toml text eol=crlf\n"}
+    files |= RedShop.workflow({"check": "true"})
     pull = red.open("topic", files)
     red.actions.add_run(pull, Job("check", f"Run {GREP}", None))
     url, shop.root = red.github.url, shop.folder / "shallow"
