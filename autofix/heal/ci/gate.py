@@ -76,7 +76,7 @@ class Gate(Validator):
         doubts = [f"bends tests: {guards.listed(verdict.bent)}"] if verdict.bent else []
         step = rerun.step if rerun else None
         if step and (edit := next((c for c in changes if c.path == step.path), None)):
-            changes.remove(edit)
+            changes = [change for change in changes if change is not edit]
             script = workflow.patched_run(step, edit.old, edit.new)
             if script is None:
                 return Verdict(f"in {step.path}, only the failed step's `run` may change")

@@ -60,6 +60,8 @@ class Ledger:
     def __init__(self, text: str) -> None:
         if "\0" in text:
             raise AutofixError(f"{PATH} is not UTF-8 text. Save it as UTF-8.")
+        if "\r" in text and "\n" not in text:
+            raise AutofixError(f"{PATH} ends its lines with CR alone. Save it with LF or CRLF.")
         self.text = text
         self._newline = "\r\n" if "\r\n" in text else "\n"
 

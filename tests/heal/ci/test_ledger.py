@@ -94,6 +94,8 @@ def test_a_handoff_takes_three_in_two_pulls_in_30_days(first_seen, links, cause,
     assert (ledger.text.count("Handoff"), handoff in ledger.text) == (promoted, promoted)
 
 
-def test_utf_16_is_refused_by_name():
+def test_what_cannot_be_read_is_refused_by_name():
+    with pytest.raises(AutofixError, match="CR alone"):
+        Ledger(theirs().replace("\n", "\r"))
     with pytest.raises(AutofixError, match="Save it as UTF-8"):
         Ledger(theirs()[:40].encode("utf-16").decode(errors="surrogateescape"))

@@ -32,6 +32,9 @@ def laptop(make_shop):
 
 def test_head_is_healed_and_only_learnings_change(laptop):
     shop = laptop(MEND)
+    shop.write({"latin.txt": b"caf\xe9\n"})
+    shop.git("add", "latin.txt")
+    shop.git("commit", "-qm", "Add text that is not UTF-8")
     head = shop.git("rev-parse", "HEAD")
 
     code, [document] = heal(

@@ -1,5 +1,6 @@
 """`heal ci` against the stand-in for GitHub, with checks that really fail."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -227,10 +228,16 @@ def test_a_commit_needs_the_head_that_was_healed_and_room_under_the_cap(red_shop
     def push_meanwhile(request):
         if shop.calls() and not theirs:
             theirs.append(shop.commit_on_remote("raced", {"new.txt": "mine\n"}))
+            entry = f"## [{shop.calls()[0]}] quicker\n"
+            shop.commit_on_remote("autofix/heals", {".learnings/HEALS.md": entry})
 
     red.github.on_request = push_meanwhile
     codes = [red.heal("--pr", number)[0] for number in ("1", "2")]
 
     assert (codes, [red.tip(raced)], red.tip(full)) == ([1, 0], theirs, full.sha)
     assert "the branch has moved" in raced.comments[0].text
+    assert re.findall(r"^## \[HEAL-\d+-(\d+)\] (\w\w)", red.record(), re.M) == [
+        ("001", "qu"),
+        ("002", "ci"),
+    ]
     assert "at most 3" in full.comments[0].text
