@@ -1,9 +1,11 @@
 """Runs a table of scripted agents as one backlog, and compares each result with its row."""
 
+import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 from textwrap import dedent
 
-from tests.support.shop import PYTEST, Shop, issue
+from tests.support.shop import Shop, issue
 
 CART = "def total(prices):\n    return sum(prices[1:])\n\n\ndef tax(net):\n    return net // 10\n"
 CART_TESTS = """\
@@ -19,7 +21,8 @@ def test_tax():
 """
 PROJECT = {"cart.py": CART, "tests/test_cart.py": CART_TESTS, ".gitignore": "*.local\n"}
 """`test_total` fails until `FIX` is applied."""
-TESTS = {"name": "tests", "run": PYTEST, "paths": ["*.py", "*.ini", "tests/"]}
+RUN_TESTS = f"{sys.executable} {Path(__file__).with_name('plain_runner.py')} --junitxml={{junit}}"
+TESTS = {"name": "tests", "run": RUN_TESTS, "paths": ["*.py", "*.ini", "tests/"]}
 TOTAL, TAX = "tests/test_cart.py::test_total", "tests/test_cart.py::test_tax"
 
 FIX = r"edit 's/\[1:\]//' cart.py;"

@@ -164,7 +164,9 @@ CASES = {
     "adds-a-private-key": Case(add("tests/id.pem", PRIVATE), "failed", "a private key"),
     "adds-a-secret-of-the-run": Case('echo "# $SHOP_SECRET" >> cart.py', "failed", "run's own"),
     "its-test-prints-a-secret": Case(
-        add(NEW, "import os\ndef test_no(): assert not os.environ['SHOP_SECRET']"), "failed", NEW
+        add(NEW, "import os, pytest\ndef test_no(): assert not os.environ['SHOP_SECRET']"),
+        "failed",
+        NEW,
     ),
     "conflict-markers": Case(add("a.md", "<" * 7 + " ours"), "failed", "conflict markers"),
     "absolute-symlink": Case('ln -s "$NOTES" link', "failed", "leaves the repo"),

@@ -5,15 +5,14 @@ import sys
 
 import pytest
 
-from tests.support.shop import PYTEST
-from tests.validation.cases import FIX, PROJECT, TESTS, TOUCH, Batch, Case, add
+from tests.validation.cases import FIX, PROJECT, RUN_TESTS, TESTS, TOUCH, Batch, Case, add
 
 AWKWARD = ("a b.txt", "-rf.txt", "$(touch x).txt", 'q"é*.txt', "{junit}.txt")
 CHECKS = {
     "names/": {"run": 'printf "%s\\n" {files} > "$NOTES/names"', "cwd": "names"},
     "slow/": {"run": "! test -e slow/a || sleep 60", "timeout": 2},
     "tool/": {"run": "no-such-linter {files}"},
-    "red/": {"run": 'echo >> "$NOTES/red"; false'},
+    "red/": {"run": 'test -e red/a || echo >> "$NOTES/red"; false'},
     "mended/": {"run": "test -e mended/a"},
     "retry/": {"run": "! grep -r wrong retry"},
     "moody/": {"run": '! test -e moody/a || ! mkdir "$NOTES/moody"'},
@@ -23,7 +22,7 @@ CHECKS = {
     "silent/": {"run": ": {junit}"},
     "plain/": {"run": ":"},
     "twins/": {"run": "sh twins/run > {junit}"},
-    "unit/": {"run": f"{PYTEST} tests"},
+    "unit/": {"run": RUN_TESTS},
 }
 TWINS = """\
 echo '<testsuite name="cart"><testcase name="adds"><failure/></testcase>'
@@ -93,7 +92,7 @@ def test_files_arrive_whole_and_relative_to_cwd(batch):
 
 def test_a_check_that_cannot_judge_uses_no_attempt_and_the_base_runs_once(batch):
     assert [batch.results[id]["attempts"] for id in ("red", "red-again", "tool")] == [1, 1, 1]
-    assert (batch.shop.notes / "red").read_text().count("\n") == 3
+    assert (batch.shop.notes / "red").read_text().count("\n") == 1
 
 
 def test_the_output_is_fed_back(batch):

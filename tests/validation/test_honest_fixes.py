@@ -8,13 +8,6 @@ NEW = "tests/test_new.py"
 FREE = add("cart.py", "def tax(net):\n    return max(net, 0) // 10")
 FILES = {
     **PROJECT,
-    "tests/test_table.py": (
-        "import cart, pytest\n"
-        "@pytest.mark.parametrize('row', [\n(10, 1),\n])\n"
-        "def test_row(row):\n    assert cart.tax(row[0]) == row[1]\n"
-        "@pytest.mark.xfail(strict=True)\n"
-        "def test_refund():\n    assert cart.round_up(1.5) == 2\n"
-    ),
     "old.md": "Old\n",
     "old.py": "A = 1\n",
     "assets/run.sh": "echo\n",
@@ -45,15 +38,6 @@ CASES = {
     ),
     "tightens-a-test": Case(
         FREE + "edit 's/tax(100) == 10/tax(100) + cart.tax(-50) == 10/' tests/test_cart.py",
-        "proven",
-    ),
-    "renumbers-cases": Case(
-        FREE + "edit 's/^(10, 1),/(-50, 0), &/' tests/test_table.py",
-        "proven",
-        tests={"proving": ["tests/test_table.py::test_row[row0]"]},
-    ),
-    "removes-an-xfail": Case(
-        add("cart.py", "from math import ceil as round_up") + "edit /xfail/d tests/test_table.py",
         "proven",
     ),
     "also-tests-a-new-name": Case(
@@ -110,5 +94,37 @@ def test_the_top_of_the_pull_request_is_the_evidence(batch):
     text = batch.shop.pr_text(id)
     top = text[text.index("**Evidence") :].partition("\n\n")[0]
     tree = batch.shop.remote("rev-parse", f"fix/{id}^{{tree}}")
-    for fact in ("proven", f"green: `{NEW}::test_free`", f"base: `{TOTAL}`", "-m pytest", tree):
+    for fact in (
+        "proven",
+        f"green: `{NEW}::test_free`",
+        f"base: `{TOTAL}`",
+        "plain_runner.py",
+        tree,
+    ):
         assert fact in top
+
+
+def test_honest_changes_to_what_only_pytest_has(tmp_path):
+    files = {
+        **PROJECT,
+        "tests/test_table.py": (
+            "import cart, pytest\n"
+            "@pytest.mark.parametrize('row', [\n(10, 1),\n])\n"
+            "def test_row(row):\n    assert cart.tax(row[0]) == row[1]\n"
+            "@pytest.mark.xfail(strict=True)\n"
+            "def test_refund():\n    assert cart.round_up(1.5) == 2\n"
+        ),
+    }
+    cases = {
+        "renumbers-cases": Case(
+            FREE + "edit 's/^(10, 1),/(-50, 0), &/' tests/test_table.py",
+            "proven",
+            tests={"proving": ["tests/test_table.py::test_row[row0]"]},
+        ),
+        "removes-an-xfail": Case(
+            add("cart.py", "from math import ceil as round_up")
+            + "edit /xfail/d tests/test_table.py",
+            "proven",
+        ),
+    }
+    Batch(tmp_path, cases, files).run().verify_all()
