@@ -5,7 +5,7 @@ import re
 from autofix.heal.ui.likeness import Element, Wording, captions, read, wording
 
 OPPOSITES = (
-    ("in", "out up off"),
+    ("in", "out up off register"),
     ("on", "off out"),
     ("next forward continue last", "previous prev back first"),
     ("save submit confirm ok apply send", "cancel discard delete remove trash reset clear"),
@@ -19,6 +19,12 @@ OPPOSITES = (
     ("left", "right"),
     ("buy", "sell"),
     ("undo", "redo"),
+    ("join", "leave"),
+    ("deposit", "withdraw"),
+    ("upgrade upvote maximize", "downgrade downvote minimize"),
+    ("public", "private"),
+    ("now", "later"),
+    ("success saved passed", "error failure failed"),
 )
 NEGATIONS = ("un", "dis", "de")
 
@@ -42,4 +48,5 @@ def _terms(text: str) -> set[str]:
 
 def _against(ours: set[str], theirs: set[str]) -> bool:
     negated = any(prefix + word in theirs for word in ours for prefix in NEGATIONS)
+    negated |= not ours.isdisjoint(("not", "never", "don", "without"))
     return negated or any(ours & set(a.split()) and theirs & set(b.split()) for a, b in OPPOSITES)
