@@ -10,9 +10,8 @@ _CLOSING = re.compile(
     r"|https?://\S{1,300}/(?:issues|pull)/\d))",
     re.IGNORECASE,
 )
-_MENTION = re.compile(
-    r"(?<![A-Za-z0-9])(@|&#0*64;|&#x0*40;|&commat;)(?=[A-Za-z0-9])", re.IGNORECASE
-)
+_AT = r"(@|&#0*64;|&#x0*40;|&commat;)"
+_MENTION = re.compile(rf"(?<![A-Za-z0-9]){_AT}(?=[A-Za-z0-9])", re.IGNORECASE)
 _SKIP_CI = re.compile(r"\[((?:skip|no) ci|ci skip|skip actions|actions skip)\]", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NO_WIDTH = "\u200b"
@@ -44,7 +43,8 @@ def code(raw: str, most: int = 200) -> str:
 
 
 def fenced(raw: str, language: str = "") -> str:
-    clean = text(raw).strip("\n")
+    """Nothing pings in a fence that its text cannot close, so code there keeps a plain `@`."""
+    clean = re.sub(_AT + _NO_WIDTH, r"\1", text(raw), flags=re.IGNORECASE).strip("\n")
     ticks = _ticks(clean, 3)
     return f"{ticks}{language}\n{clean}\n{ticks}"
 

@@ -33,6 +33,8 @@ _PLACEHOLDER = (
 )
 _EXCUSE = r"write|add|fill|in|out|up|the|a|this|me|fix|plan|steps?|here|later|details|\d+"
 _ONLY_PLACEHOLDER = re.compile(rf"(\d+ )*(({_PLACEHOLDER}) (({_PLACEHOLDER}|{_EXCUSE}) )*)?")
+# Unlike "TODO", these say that nothing is decided, whatever follows.
+_UNDECIDED = re.compile(r"[\s\d*_#>()\[.+-]*tb[da](?![a-z\d(]|[./_-]\w)", _FLAGS)
 _PLACEHOLDER_HINT = re.compile(rf"\b({_PLACEHOLDER}|n/a)\b")
 
 # A section's name consists of these words alone, so "Investigate the root cause" names none.
@@ -82,7 +84,9 @@ def may_hold_a_place(text: str) -> bool:
 
 
 def holds_a_place(text: str) -> bool:
-    """True of "TODO", "1. TBD", "TODO: write the plan" and "..."; not of "Remove the TODO"."""
+    """True of "TODO", "TBD - blocked", "TODO: write the plan", "..."; not of "Drop the TODO"."""
+    if _UNDECIDED.match(text):
+        return True
     words = re.findall(r"[^\W_]+", text.lower())
     return len(words) < 20 and bool(_ONLY_PLACEHOLDER.fullmatch(" ".join([*words, ""])))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from autofix.model import digest
 from autofix.validation.run import Run
 
-_VERSION = 1
+_VERSION = 2
 _KEPT_SECONDS = 7 * 86400
 
 

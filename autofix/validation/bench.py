@@ -3,22 +3,23 @@
 import json
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from autofix.model import Candidate, digest
 from autofix.patterns import matches
-from autofix.validation import junit
+from autofix.validation import junit, stopping
 from autofix.validation.baselines import Baselines
 from autofix.validation.excerpt import excerpt
 from autofix.validation.guards import listed
 from autofix.validation.plan import SCRIPTS, Command
 from autofix.validation.run import Run
 from autofix.workspace import trees
+from autofix.workspace.git import to_bytes
 from autofix.workspace.process import Finished
-from autofix.workspace.trees import Change
+from autofix.workspace.trees import Change, Files
 from autofix.workspace.worktree import SetupFailed, Worktree
 
 _ISOLATED_PYTHON = re.compile(r"python[\d.]*(?: +-\w+)*? +-[A-Za-z]*[IE][A-Za-z]*?(?: +-\w*)?m ")
@@ -33,8 +34,9 @@ class Bench:
         shared: Baselines,
         *,
         has_setup: bool,
+        is_test: Callable[[str], bool] = lambda _: True,
     ) -> None:
-        self.changes, self._has_setup = changes, has_setup
+        self.changes, self._has_setup, self._is_test = changes, has_setup, is_test
         self._worktree, self._candidate, self._shared = worktree, candidate, shared
         self._python_files = [change.path for change in changes if change.path.endswith(".py")]
 
@@ -66,20 +68,47 @@ class Bench:
                 worktree.prepare(tree, command.install)
             except SetupFailed as failure:
                 return replace(_summary(failure.finished), ending=f"could not start: {failure}")
-            report, copies = Path(scratch, "junit.xml"), Path(scratch, "copies")
+            report = Path(scratch, "junit.xml")
+            env = {"AUTOFIX_CHANGED": json.dumps([scratch, *self._python_files])}
+            if command.per_test:
+                theirs = worktree.shell.environment.get("PYTEST_ADDOPTS", "")
+                env["PYTEST_ADDOPTS"] = f"{theirs} {stopping.GO_ON}".lstrip()
             finished = worktree.test(
                 command.line(paths, report) or "",
                 timeout=command.timeout,
-                env={"AUTOFIX_CHANGED": json.dumps([str(copies), *self._python_files])},
+                env=env,
                 writable=[Path(scratch)],
             )
-            return replace(
+            cwd, roots = worktree.path / command.cwd, (worktree.path, worktree.git.root)
+            run = replace(
                 _summary(finished),
-                tests=junit.read(report, worktree.path / command.cwd),
+                tests=junit.read(report, cwd, roots, lambda file: not self._is_test(str(file))),
                 rewrote=worktree.modified(),
-                installed_copies=_lines(copies),
-                wrong_code=self._isolated_python(command.run) or self._borrowed_packages(command),
+                installed_copies=_lines(Path(scratch, "copies")),
+                wrong_code=self._isolated_python(command.run)
+                or self._borrowed_packages(command)
+                or self._stale_copy(_lines(Path(scratch, "imported"))),
             )
+            if not run.failing:
+                return run
+            hidden = stopping.what_a_failure_hides(command.run, run.code, finished.output, cwd)
+            return replace(run, incomplete=hidden)
+
+    def _stale_copy(self, imported: Sequence[str]) -> str | None:
+        """`setup` runs on the base, so what it copies is the source as it was before the fix."""
+        if not self._has_setup or not imported:
+            return None
+        tracked = Files(self._worktree.git, self._candidate.tree).blobs
+        files = (self._worktree.path / path for path in imported if path not in tracked)
+        made = {file.read_bytes() for file in files if file.is_file()}
+        edited = (c for c in self.changes if c.path in self._python_files and c.old != c.new)
+        stale = [c.path for c in edited if c.old.strip() and to_bytes(c.old) in made]
+        if not stale:
+            return None
+        return (
+            f'it imported a copy of {listed(stale)} that "setup" made from the base. '
+            "Build in the check's own line"
+        )
 
     def _isolated_python(self, line: str) -> str | None:
         if self._has_setup or not self._python_files or not _ISOLATED_PYTHON.search(line):

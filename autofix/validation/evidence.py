@@ -17,10 +17,8 @@ from autofix.validation import guards
 from autofix.validation.bench import Bench
 from autofix.validation.guards import Rules, listed
 from autofix.validation.plan import SCRIPTS, Command
-from autofix.validation.run import Run
+from autofix.validation.run import NOT_FOUND, Run
 from autofix.workspace.trees import Change
-
-_NOT_FOUND = 127
 
 
 @dataclass
@@ -31,6 +29,8 @@ class Finding:
     built_in: bool = True
     run: Run = field(default_factory=Run)
     """On the candidate's tree."""
+    old_tests: Run = field(default_factory=Run)
+    """The base's tests on the new source, if the fix changes tests."""
     failure: str | None = None
     """Why the attempt fails."""
     unjudged: str | None = None
@@ -40,6 +40,11 @@ class Finding:
     proving: set[str] = field(default_factory=set)
     flaky: set[str] = field(default_factory=set)
     bent: set[str] = field(default_factory=set)
+
+    def speaks_for(self, test_file: Change) -> bool:
+        """Whether a bent test in it would show: the file ran both as it was and as it is."""
+        path = test_file.path
+        return self.run.reaches(path) and (test_file.added or self.old_tests.reaches(path))
 
     @property
     def result(self) -> CheckResult:
@@ -95,17 +100,17 @@ class Trial:
         ]
         if rewrote:
             return f"it changed {listed(rewrote)}, so it ran on another tree than is pushed"
-        meddling = [c.path for c in self._bench.changes if guards.reaches_into_the_runner(c)]
+        meddling = [c.path for c in self._bench.changes if guards.meddles(c, self._task)]
         if meddling and not self._command.built_in:
             return f"{listed(meddling)} adds code that reaches into the test runner or its report"
-        return fixed.wrong_code
+        return fixed.wrong_code or fixed.incomplete
 
     def _compare_exits(self, base: Run, fixed: Run) -> None:
         """The fix has no per-test results to show."""
         found, newly_failing = self._found, fixed.failing - base.failing
         if fixed.code == 0 and not base.has_results:
             found.unjudged = "it reported no test in {junit}"
-        elif fixed.code == _NOT_FOUND and (base.code or base.had_no_file):
+        elif fixed.code == NOT_FOUND and (base.code or base.had_no_file):
             found.unjudged = "a program is missing: " + fixed.output.strip().rpartition("\n")[2]
         elif base.code and not base.has_results and not (base.tests and newly_failing):
             found.unjudged = f"it fails on the base too, where it {base.ending}"
@@ -140,31 +145,38 @@ class Trial:
         dropped, turned_green = fixed.dropped_since(base), base.failing - fixed.failing
         if not self._tests:
             return dropped
+        self._found.old_tests = old_tests = self._run(self._source) if self._source else base
         if not self._source:
             asked_for = all(map(self._rules.is_test, self._task.files))
             return dropped if asked_for else dropped | turned_green
-        old_tests = self._run(self._source)
+        hidden = old_tests.failing - fixed.failing
         if not old_tests.has_results:  # They no longer load, so none of them vouches for it.
-            return dropped | (old_tests.failing - fixed.failing or base.ran)
-        hidden = (base.passed | turned_green) & old_tests.failing
-        return dropped | old_tests.dropped_since(base) | hidden
+            return dropped | (hidden or base.ran)
+        # A test that the base could not load or reach shows in `old_tests` alone.
+        return dropped | hidden | old_tests.dropped_since(base) | fixed.dropped_since(old_tests)
 
     def _prove(self, base: Run, fixed: Run) -> None:
         """Proof is a test that is red without the fix and green with it, each of them twice."""
-        found, tests = self._found, self._tests
-        without_fix = self._run(tests)
-        if tests and not without_fix.has_results:
-            # One new file that cannot load stops the whole run. An old test may still be proof.
-            tests, without_fix = [], base
-        still_red_as_it_was = base.failing & found.bent
-        hopeful = (_red(without_fix, base) & fixed.passed) - still_red_as_it_was
+        found, still_red_as_it_was = self._found, base.failing & self._found.bent
+        hopeful = self._red_without_fix(fixed.passed - still_red_as_it_was, base, turn=1)
         if not hopeful:
             return
-        without_again, fixed_again = self._run(tests, turn=2), self._run(self._bench.changes)
-        found.proving = hopeful & _red(without_again, base) & fixed_again.passed
+        red_again = self._red_without_fix(hopeful, base, turn=2)
+        fixed_again = self._run(self._bench.changes)
+        found.proving = red_again & fixed_again.passed
         found.flaky |= (hopeful - found.proving) | (fixed_again.failing ^ fixed.failing)
         if newly_failing := fixed_again.failing - base.failing:
             self._flipped(newly_failing)
+
+    def _red_without_fix(self, among: set[str], base: Run, turn: int) -> set[str]:
+        run = self._run(self._tests, turn)
+        if self._tests and not run.has_results:
+            run = Run()
+        red = among & _red(run, base)
+        # An old test that the fix's test files keep from running here may still be proof.
+        if silent := (among & base.failing) - red - run.having("passed", "skipped", "flaky"):
+            red |= silent & _red(self._run((), turn), base)
+        return red
 
     def _broke(self, tests: set[str]) -> None:
         found = self._found
@@ -181,5 +193,7 @@ class Trial:
 
 
 def _red(run: Run, base: Run) -> set[str]:
-    """A failed import is the bug itself in an old test. A new one would fail so for any code."""
-    return run.having("failed") | (run.having("unloadable") & base.having("unloadable"))
+    """A failed import or fixture is the bug itself only if the bare base has it too. A new one
+    would fail so for any code."""
+    before_the_test = run.having("unloadable", "errored")
+    return run.having("failed") | {t for t in before_the_test if base.tests.get(t) == run.tests[t]}

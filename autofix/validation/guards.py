@@ -31,8 +31,10 @@ _SKIP = re.compile(
     r"|(?:it|test|describe)\.(?:skip|only|todo)|x(?:it|describe)\(|t\.Skip)|#\[ignore"
 )
 _SELECTION = re.compile(r"\b(?:collect_ignore|pytest_(?:collection_modifyitems|ignore_collect))")
+_REPORT_OPTION = re.compile(r"--junit-?xml")
+_ARGUMENTS = re.compile(r"\bargv\b")
 _RUNNER_INTERNALS = re.compile(
-    r"--junit-?xml|<testcase\b|\b(?:xmlpath|PYTEST_CURRENT_TEST|AUTOFIX_(?:CHANGED|CHECKOUT|WORKTREE)"
+    r"<testcase\b|\b(?:xmlpath|PYTEST_CURRENT_TEST|AUTOFIX_(?:CHANGED|CHECKOUT|WORKTREE)"
     r"|_pytest\.(?:junitxml|runner|reports)"
     r"|pytest_(?:runtest_(?:makereport|logreport|protocol|call)|pyfunc_call|sessionfinish))"
 )
@@ -73,7 +75,7 @@ def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | No
         for secret, kind in secrets.find(f"{change.path}\n{change.new}").items():
             if secret not in known:
                 return Verdict(secrets.mask(f"{change.path} adds a secret: {kind}"), refused=True)
-        if rules.protects(change.path) and change.path not in task.files:
+        if rules.protects(change.path) and not _in_scope(change.path, task):
             why = f"{change.path} is a protected path, and the issue's affects does not name it"
             return Verdict(why, refused=True)
     marked = [c.path for c in changes if _more(_CONFLICT_MARKER, [c])]
@@ -117,7 +119,18 @@ def rewrites_tests(change: Change) -> bool:
 
 def reaches_into_the_runner(change: Change) -> bool:
     """Code that runs inside pytest can write any result it likes."""
-    return change.path.endswith(".py") and _more(_RUNNER_INTERNALS, [change])
+    signs = (_RUNNER_INTERNALS, _REPORT_OPTION)
+    return change.path.endswith(".py") and any(_more(sign, [change]) for sign in signs)
+
+
+def meddles(change: Change, task: Task) -> bool:
+    """It reaches into the runner unasked. A forger too edits the files that `affects` names, so
+    such a file is excused only if that is its job, or if it merely passes the report's option."""
+    if change.path in task.files:
+        its_job = _RUNNER_INTERNALS.search(f"{change.old}\n{task.plan}")
+        if its_job or not (_more(_RUNNER_INTERNALS, [change]) or _more(_ARGUMENTS, [change])):
+            return False
+    return reaches_into_the_runner(change)
 
 
 def changes_runner_settings(changes: Sequence[Change], task: Task) -> bool:

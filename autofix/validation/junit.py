@@ -1,29 +1,60 @@
 """Reads per-test results from JUnit XML."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
 
-Status = Literal["passed", "skipped", "failed", "unloadable", "flaky"]
-"""`unloadable`: it failed on an import. `flaky`: the runner itself repeated it until it passed."""
+Status = Literal["passed", "skipped", "failed", "errored", "unloadable", "flaky"]
+"""`errored`: in setup or teardown. `unloadable`: it was not collected, or an import of its own
+failed. `flaky`: the runner itself repeated it until it passed."""
 
-_WORST_FIRST: tuple[Status, ...] = ("unloadable", "failed", "flaky", "passed", "skipped")
-_UNLOADABLE = re.compile(
-    r"\b(?:ImportError|ModuleNotFoundError)\b|collection failure|Cannot find (?:module|package)"
-    r"|Failed to (?:resolve import|load url)|\[build failed\]"
+_WORST_FIRST: tuple[Status, ...] = ("unloadable", "failed", "errored", "flaky", "passed", "skipped")
+_NOT_COLLECTED = re.compile(r"^collection failure|\[build failed\]")
+_IN_A_FIXTURE = re.compile(
+    r"\Afailed on (?:setup|teardown)"
+    r"|(?:^>? +(?:async )?def|\d[:,] in) (?:setUp|tearDown|asyncSetUp|asyncTearDown)\b",
+    re.MULTILINE,
 )
+_BAD_IMPORT = re.compile(
+    r"^(?:ImportError|ModuleNotFoundError)\b|Cannot find (?:module|package)"
+    r"|Failed to (?:resolve import|load url)",
+    re.MULTILINE,
+)
+_FRAME = re.compile(
+    r"""(?:^(?=\S+\.py:\d+:)|^ +File "|["')] (?:imported from|from|in) ["']?|Require stack:\n- )"""
+    r"""([^\s"':]+\.(?:py|[cm]?[jt]sx?))\b""",
+    re.MULTILINE,
+)
+_INSTALLED = re.compile(r"-packages/|node_modules/|lib/python\d")
 
 
-def read(report: Path, cwd: Path) -> dict[str, Status]:
-    """The status of each test, by name. `report` is a file or a folder of them."""
+def read(
+    report: Path, cwd: Path, roots: Sequence[Path], is_source: Callable[[Path], bool]
+) -> dict[str, Status]:
+    """The status of each test, by name. `report` is a file or a folder of them.
+
+    `roots` are the worktree and the checkout. Results are compared across worktrees, and
+    published, so no name keeps their paths.
+    """
+    places = [form for path in (cwd, *roots) for form in (str(path.resolve()), str(path))]
+    places += [place.encode("unicode_escape").decode() for place in places]  # As pytest's ids are.
+    local = re.compile("|".join(f"{re.escape(p)}/?" for p in sorted(places, key=len, reverse=True)))
+
+    def is_bad_import_of_the_source(trace: str) -> bool:
+        frames = (Path(os.path.normpath(cwd / file)) for file in _FRAME.findall(trace))
+        ours = [f for f in frames if f.is_relative_to(roots[0]) and not _INSTALLED.search(str(f))]
+        return bool(ours) and is_source(ours[-1].relative_to(roots[0]))
+
     results: dict[str, Status] = {}
     seen = Counter[str]()
     for file in sorted(report.rglob("*.xml")) if report.is_dir() else [report]:
         for suite, case in _cases(file):
-            name, status = _name(suite, case, cwd), _status(case)
+            name = local.sub("", _name(suite, case, cwd))
+            status = _status(case, is_bad_import_of_the_source)
             seen[name] += 1
             # pytest repeats a name for a rerun or a teardown. Elsewhere, two tests may share one.
             if seen[name] > 1 and ".py::" not in name:
@@ -41,15 +72,24 @@ def _cases(file: Path) -> Iterable[tuple[ElementTree.Element, ElementTree.Elemen
     return [(suite, case) for suite in root.iter() for case in suite.findall("testcase[@name]")]
 
 
-def _status(case: ElementTree.Element) -> Status:
+def _status(case: ElementTree.Element, in_the_source: Callable[[str], bool]) -> Status:
     tags = {child.tag for child in case}
-    problems = [child for child in case if child.tag in ("failure", "error")]
-    if problems:
-        said = (f"{p.get('type', '')} {p.get('message') or p.text}" for p in problems)
-        return "unloadable" if any(map(_UNLOADABLE.search, said)) else "failed"
+    if problems := [child for child in case if child.tag in ("failure", "error")]:
+        return min((_problem(p, in_the_source) for p in problems), key=_WORST_FIRST.index)
     if tags & {"flakyFailure", "flakyError"}:
         return "flaky"
     return "skipped" if "skipped" in tags else "passed"
+
+
+def _problem(problem: ElementTree.Element, in_the_source: Callable[[str], bool]) -> Status:
+    trace = problem.text or ""
+    message = problem.get("message") or trace
+    if _NOT_COLLECTED.search(message):
+        return "unloadable"
+    if _IN_A_FIXTURE.search(f"{message}\n{trace}"):
+        return "errored"
+    bad_import = _BAD_IMPORT.search(f"{problem.get('type', '')}\n{message}")
+    return "unloadable" if bad_import and not in_the_source(trace or message) else "failed"
 
 
 def _name(suite: ElementTree.Element, case: ElementTree.Element, cwd: Path) -> str:
@@ -63,5 +103,4 @@ def _name(suite: ElementTree.Element, case: ElementTree.Element, cwd: Path) -> s
                 return "::".join([file, *parts[cut:], name])
     if group in ("", name, "test") and suite.get("name") not in (None, "pytest", "undefined"):
         group = suite.get("name", "")
-    # Worktrees differ in their paths, and results are compared across them.
-    return (f"{group}::{name}" if group else name).replace(f"{cwd}/", "")
+    return f"{group}::{name}" if group else name

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from autofix.patterns import matches
 from autofix.validation import junit
 
+NOT_FOUND = 127
+"""The shell's status for a missing program."""
 _TEST_MODULES = ("test_*.py", "*_test.py", "*.test.*", "*.spec.*")
 
 
@@ -24,6 +26,8 @@ class Run:
     """Changed modules of which it imported another copy."""
     wrong_code: str | None = None
     """Why it may have run other code than the worktree's."""
+    incomplete: str | None = None
+    """What its failing tests may hide."""
 
     def having(self, *statuses: junit.Status) -> set[str]:
         return {name for name, status in self.tests.items() if status in statuses}
@@ -34,11 +38,11 @@ class Run:
 
     @property
     def failing(self) -> set[str]:
-        return self.having("failed", "unloadable")
+        return self.having("failed", "errored", "unloadable")
 
     @property
     def ran(self) -> set[str]:
-        return self.having("passed", "failed", "flaky")
+        return self.having("passed", "failed", "errored", "flaky")
 
     @property
     def has_results(self) -> bool:

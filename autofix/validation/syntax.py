@@ -5,7 +5,7 @@ import re
 import tomllib
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
@@ -52,22 +52,29 @@ def _skill(text: str, before: str) -> None:
     _fences(text, before)
 
 
+@dataclass(slots=True)
+class _Mapping:
+    keys: set[str | None] = field(default_factory=set)
+    at_a_key: bool = True
+
+
 def _yaml(text: str, _: str) -> None:
     """Events, not values: a project's own tags stay legal, and aliases are never expanded."""
-    anchors, open_nodes = set(), list[list[str | None] | None]()
+    anchors, open_nodes = set(), list[_Mapping | None]()
     for event in YAML(typ="safe").parse(text.encode()):
         line = event.start_mark.line + 1 if event.start_mark else 0
         if isinstance(event, events.AliasEvent) and event.anchor not in anchors:
             raise ValueError(f"line {line}: *{event.anchor} names no anchor")
         if isinstance(event, events.NodeEvent):
             anchors.add(event.anchor)
-            if open_nodes and (items := open_nodes[-1]) is not None:
-                key = getattr(event, "value", None) if len(items) % 2 == 0 else None
-                if key not in (None, "<<") and key in items:
+            if open_nodes and (mapping := open_nodes[-1]):
+                key = getattr(event, "value", None) if mapping.at_a_key else None
+                if key not in (None, "<<") and key in mapping.keys:
                     raise ValueError(f"line {line}: the key {key!r} is there twice")
-                items.append(key)
+                mapping.keys.add(key)
+                mapping.at_a_key = not mapping.at_a_key
         if isinstance(event, events.CollectionStartEvent):
-            open_nodes.append([] if isinstance(event, events.MappingStartEvent) else None)
+            open_nodes.append(_Mapping() if isinstance(event, events.MappingStartEvent) else None)
             if len(open_nodes) > 200:
                 raise ValueError(f"line {line}: nested too deep")
         elif isinstance(event, events.CollectionEndEvent):

@@ -1,7 +1,9 @@
 """From a candidate to its verdict: guards first, then the checks, cheapest first."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from autofix import secrets
 from autofix.config import Config
@@ -12,13 +14,14 @@ from autofix.validation.bench import Bench
 from autofix.validation.evidence import Finding, Trial
 from autofix.validation.excerpt import excerpt
 from autofix.validation.guards import Rules, listed
-from autofix.validation.run import Run
+from autofix.validation.run import NOT_FOUND, Run
 from autofix.validation.syntax import Syntax, syntax_of
 from autofix.workspace import trees
 from autofix.workspace.git import Git
 from autofix.workspace.trees import Change, Files
 from autofix.workspace.worktree import SetupFailed, Worktree
 
+log = logging.getLogger(__name__)
 _FORMAT_TIMEOUT = 900
 
 
@@ -47,11 +50,13 @@ class Validator:
             worktree.prepare(candidate.tree)
         except SetupFailed:
             return candidate
-        worktree.shell.script(
+        finished = worktree.shell.script(
             plan.fill(self.config.format, "files", paths), timeout=_FORMAT_TIMEOUT
         )
+        if finished.code == NOT_FOUND:
+            _warn_of_missing_formatter(self.config.format)
         formatted = trees.changes(git, Candidate(candidate.tree, worktree.snapshot()))
-        kept = [change for change in formatted if change.path in paths]
+        kept = [change for change in formatted if change.path in paths and not _spoils(change)]
         return (
             replace(candidate, tree=trees.graft(git, candidate.tree, kept)) if kept else candidate
         )
@@ -118,7 +123,14 @@ class Validator:
             *plan.builds(changes, Files(git, candidate.tree), install=not config.setup),
             *plan.configured(config.checks, changes),
         ]
-        bench = Bench(worktree, candidate, changes, self.baselines, has_setup=bool(config.setup))
+        bench = Bench(
+            worktree,
+            candidate,
+            changes,
+            self.baselines,
+            has_setup=bool(config.setup),
+            is_test=self.rules.is_test,
+        )
         for command in sorted(commands, key=lambda c: (c.per_test, "{files}" not in c.run)):
             if command.shown:
                 yield Trial(bench, command, task, self.rules).finding(only_breakage=only_breakage)
@@ -128,7 +140,7 @@ class Validator:
     ) -> Verdict:
         gaps = [f'check "{f.name}" could not judge: {f.unjudged}' for f in findings if f.unjudged]
         covered = {change.path for found in findings for change in found.covers}
-        tested = {c.path for found in findings for c in found.covers if found.run.reaches(c.path)}
+        tested = {c.path for found in findings for c in found.covers if found.speaks_for(c)}
         tested |= {test.partition("::")[0] for found in findings for test in found.bent}
         bare = [c.path for c in changes if not c.deleted and c.path not in covered]
         if bare:
@@ -162,6 +174,17 @@ class Validator:
             bent=bent,
             files=tuple(change.path for change in changes),
         )
+
+
+@cache
+def _warn_of_missing_formatter(line: str) -> None:
+    log.warning(f"format `{line}` names a program that is missing, so fixes stay unformatted.")
+
+
+def _spoils(formatting: Change) -> bool:
+    """As when a formatter for one language is given a file of another."""
+    syntax, old = syntax_of(formatting.path), formatting.old
+    return bool(syntax and syntax.problem(formatting.new, old) and not syntax.problem(old, old))
 
 
 def _parse(changes: Sequence[Change]) -> Iterator[Finding]:

@@ -1,7 +1,8 @@
 """Loaded by every Python that a check starts, whatever its version, to make it test the worktree.
 
 An import that leads to the user's checkout, as with an editable install, is redirected. An
-installed copy of a changed module cannot be, so it is reported.
+installed copy of a changed module cannot be, so it is reported, as is what was imported from the
+worktree.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import json
 import os
 import re
 import sys
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from itertools import takewhile
@@ -19,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 CHECKOUT, WORKTREE = (os.environ.get(f"AUTOFIX_{name}", "") for name in ("CHECKOUT", "WORKTREE"))
-REPORT, *CHANGED = json.loads(os.environ.get("AUTOFIX_CHANGED", '[""]'))
+REPORTS, *CHANGED = json.loads(os.environ.get("AUTOFIX_CHANGED", '[""]'))
 INSTALLED = re.compile(r"/(site|dist)-packages(/|$)|/lib/python[\d.]+(/|\.zip|$)")
 
 
@@ -50,14 +52,18 @@ class Redirector:
         return spec
 
 
-def report_copies() -> None:
+def report_imports() -> None:
     plain = (module for module in list(sys.modules.values()) if type(module) is type(sys))
-    for file in (str(vars(module).get("__file__")) for module in plain):
-        if "-packages/" in file:
-            for path in CHANGED:
-                if is_other_copy(Path(file), Path(WORKTREE, path)):
-                    with Path(REPORT).open("a") as report:
-                        print(path, file=report)
+    files = [str(vars(module).get("__file__")) for module in plain]
+    installed = [Path(file) for file in files if "-packages/" in file]
+    ours = [file for file in files if file.startswith(WORKTREE + "/") and "-packages/" not in file]
+    for name, paths in (
+        ("copies", [p for p in CHANGED for f in installed if is_other_copy(f, Path(WORKTREE, p))]),
+        ("imported", [file[len(WORKTREE) + 1 :] for file in ours]),
+    ):
+        if paths and CHANGED:
+            with suppress(OSError), Path(REPORTS, name).open("ab") as report:
+                report.write(os.fsencode("\n".join(paths) + "\n"))
 
 
 def is_other_copy(installed: Path, ours: Path) -> bool:
@@ -76,5 +82,5 @@ def run_the_hidden_sitecustomize() -> None:
 if CHECKOUT:
     sys.path[:] = [redirect(p) if Path(redirect(p)).exists() else p for p in sys.path]
     sys.meta_path.insert(0, Redirector())
-    atexit.register(report_copies)
+    atexit.register(report_imports)
 run_the_hidden_sitecustomize()
