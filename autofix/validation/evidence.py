@@ -149,7 +149,8 @@ class Trial:
         if not self._source:
             asked_for = all(map(self._rules.is_test, self._task.files))
             return dropped if asked_for else dropped | turned_green
-        hidden = old_tests.failing - fixed.failing
+        # A strict xfail, which the base reports as skipped, fails once its bug is fixed.
+        hidden = old_tests.failing - fixed.failing - base.having("skipped")
         if not old_tests.has_results:  # They no longer load, so none of them vouches for it.
             return dropped | (hidden or base.ran)
         # A test that the base could not load or reach shows in `old_tests` alone.
