@@ -71,6 +71,12 @@ class Issue:
 class Decision:
     kind: Literal["auto", "draft", "skip"]
     reasons: tuple[str, ...]
+    left_out: bool = False
+    """`run --all` does not take its type. The last reason says so."""
+
+    @property
+    def is_work(self) -> bool:
+        return self.kind != "skip" and not self.left_out
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +158,7 @@ class PullRequest:
     head: str | None = None
     merge_commit: str | None = None
     from_fork: bool = False
+    base: str | None = None
 
     @property
     def name(self) -> str:

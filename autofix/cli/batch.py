@@ -63,7 +63,7 @@ def run(
     options = batch.Options(limit, retry, not no_publish, shared_branch, temporal, task_queue)
     if dry_run:
         chosen = batch.rehearse(project, ids, options)
-        count = sum(decision.kind != "skip" for _, decision in chosen)
+        count = sum(decision.is_work for _, decision in chosen)
         lines = [*_table(chosen), f"Dry run: {count} issues would be worked on."]
         output.show(result.rehearsal(chosen), lines)
         return 0

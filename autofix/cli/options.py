@@ -64,7 +64,9 @@ def _exit_status(function: Callable[[], int | None]) -> int:
     from autofix.errors import AutofixError, Interrupted
 
     output.start()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
         return function() or 0
     except (AutofixError, OSError) as error:

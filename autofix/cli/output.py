@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,8 +10,7 @@ from typing import Any
 
 from autofix import secrets
 from autofix.cli.options import given
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from autofix.text import CONTROL
 
 
 class _Warnings(logging.Handler):
@@ -27,7 +25,7 @@ def start() -> None:
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], secrets.mask(text))
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], secrets.mask(text))
 
 
 def note(text: str) -> None:

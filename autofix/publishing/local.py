@@ -86,7 +86,7 @@ class Local:
         subject = f"fix({branch.removeprefix(self._prefix).removeprefix('batch-')}): "
         if not (head and git.resolve(f"{head}^{{commit}}")):
             return self._mentioning([subject], base)
-        fork = git.maybe("merge-base", base, head)
+        fork = base if git.is_child(head, base) else git.maybe("merge-base", base, head)
         if fork in (head, base, None):
             return head if fork == head else None
         # One commit of a shared branch does not stand for the others.

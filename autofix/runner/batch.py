@@ -43,7 +43,10 @@ def choose(project: Project, ids: Sequence[str], options: Options) -> list[tuple
     for index, (issue, decision) in enumerate(chosen):
         if not ids and decision.kind != "skip" and issue.type not in project.config.triage.types:
             why = f"type {issue.type or '(none)'} is not in triage.types: name the issue to run it"
-            chosen[index] = (issue, Decision("skip", (why,)))
+            chosen[index] = (
+                issue,
+                Decision(decision.kind, (*decision.reasons, why), left_out=True),
+            )
     return chosen
 
 
@@ -52,7 +55,7 @@ def rehearse(
 ) -> list[tuple[Issue, Decision]]:
     """What a run would take, going by the base as last fetched."""
     chosen = choose(project, ids, options)
-    work = [issue.id for issue, decision in chosen if decision.kind != "skip"]
+    work = [issue.id for issue, decision in chosen if decision.is_work]
     beyond = set(work[options.limit :]) if options.limit is not None else set()
     return [(issue, decision) for issue, decision in chosen if issue.id not in beyond]
 
@@ -73,8 +76,9 @@ def run(
             elsewhere.enter_context(
                 handing_over(session, options.temporal, options.task_queue, retry=options.retry)
             )
-        if any(decision.kind != "skip" for _, decision in chosen):
+        if any(decision.is_work for _, decision in chosen):
             preflight.verify(session, publish=options.publish)
+            merging.expect_fixes(session)
         tally = Tally(watch)
         batch = Batch(session, options)
         jobs = [Job(session, tally, issue, decision) for issue, decision in chosen]
@@ -99,12 +103,11 @@ class Batch:
         config, shared = self._session.config, self._options.shared_branch
         agents, going = anyio.Semaphore(config.jobs), anyio.Semaphore(config.jobs + _MOST_WAITING)
         threads = anyio.CapacityLimiter(math.inf)
-        publishers = anyio.CapacityLimiter(config.jobs)
 
         async def deliver(group: Sequence[Job], branch: Branch) -> None:
             await to_thread.run_sync(pipeline.make, self._session, group, branch, limiter=threads)
             agents.release()
-            await to_thread.run_sync(self._finish, group, branch, limiter=publishers)
+            await to_thread.run_sync(self._finish, group, branch, limiter=threads)
             going.release()
 
         async with anyio.create_task_group() as tasks:
@@ -121,7 +124,7 @@ class Batch:
         session = self._session
         admitted: list[Job] = []
         for job in group:
-            if job.decision.kind == "skip":
+            if not job.decision.is_work:
                 job.end("skipped")
             elif len(self._admitted) + len(admitted) != self._options.limit:
                 with job.guarded():

@@ -36,6 +36,8 @@ def clean(project: Project, ids: Sequence[str]) -> Cleaned:
     with open_session(project, "clean") as session:
         for id in ids:
             with session.claim(id):
+                if pool.is_held(id):
+                    session.journal.set_fact(f"patch of {id}", "a person's")
                 pool.recover(giving_up=id)
         patches = sorted(issue_file(git, "").glob("*.patch"))
         names = [str(path.relative_to(git.root)) for path in patches if not ids or path.stem in ids]

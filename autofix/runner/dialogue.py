@@ -33,19 +33,16 @@ def converse(work: Handwork, person: Person, *, retry: bool) -> None:
     with job.guarded():
         job.fix = work.begin(retry=retry)
         session.pool.recover(giving_up=job.task.id)
-        job.key = "in a dialogue"
-        choice: Choice = "quit"
+        job.key, base = work.dialogue_key, job.fix.candidate.base
         try:
-            with session.pool.lease(job.task.id, job.fix.candidate.base, work.branch_name) as place:
-                choice = _talk(work, place, person)
+            with session.pool.lease(job.task.id, base, work.branch_name) as worktree:
+                choice = _talk(work, worktree, person)
+            if choice != "quit":
+                work.publish(job.fix, draft=choice == "draft")
         finally:
-            if choice == "quit" and job.fix.candidate.tree != session.git.tree_of(
-                job.fix.candidate.base
-            ):
+            if not job.commit and job.fix.candidate.tree != session.git.tree_of(base):
                 person.kept(work.hold(job.fix))
-        if choice != "quit":
-            work.publish(job.fix, draft=choice == "draft")
-        elif job.fix.verdict:
+        if not job.outcome and job.fix.verdict:
             job.end("validated" if job.fix.passed else "failed", job.fix.verdict.failure)
 
 
@@ -74,7 +71,7 @@ def _talk(work: Handwork, worktree: Worktree, person: Person) -> Choice:
                     worktree.path, [c.path for c in changes if not c.deleted] or [*job.task.files]
                 )
             finally:
-                edited = replace(fix.candidate, tree=worktree.snapshot())
+                edited = replace(fix.candidate, tree=worktree.snapshot(job.task.files))
                 if edited != fix.candidate:
                     job.fix = replace(fix, candidate=edited, verdict=None)
             if not job.fix.verdict:

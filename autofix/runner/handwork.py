@@ -27,7 +27,11 @@ class Handwork:
 
     @property
     def is_held(self) -> bool:
-        return any(lease.id == self._id for lease in self.session.pool.held())
+        return self.session.pool.is_held(self._id)
+
+    @property
+    def dialogue_key(self) -> str:
+        return f"in a dialogue: {self.job.task.digest}"
 
     def begin(self, *, retry: bool, shared: bool = False) -> Fix:
         """Claims the issue. Returns the work so far: the person's, or an earlier run's."""
@@ -43,6 +47,8 @@ class Handwork:
         branch = self._branch()
         branch.require_ours()
         pull = self._open_batch(branch.name)
+        if (work := session.journal.work(self._id)) and work.key == self.dialogue_key:
+            return replace(work.fix, verdict=None)
         return pipeline.resume(session, job, branch, branch.pushed if pull else None)
 
     def hold(self, fix: Fix) -> Path:
@@ -92,10 +98,12 @@ class Handwork:
         if not fix.passed and not (fix := self._validate(fix)).passed:
             job.end("failed", fix.verdict.failure if fix.verdict else None)
             return
-        if draft or job.decision.kind == "skip":
-            asked = ("it was published as a draft on request",) if draft else ()
-            triage = () if job.decision.kind == "auto" else job.decision.reasons
-            job.decision = Decision("draft", triage + asked)
+        # In the saved verdict, so that it is still a draft if a later run has to finish this.
+        asked = ("it was published as a draft on request",) if draft else ()
+        if doubts := asked + (job.decision.reasons if job.decision.kind == "skip" else ()):
+            assert fix.verdict
+            reasons = tuple(dict.fromkeys(fix.verdict.draft_reasons + doubts))
+            job.keep(fix := replace(fix, verdict=replace(fix.verdict, draft_reasons=reasons)))
         session.pool.recover(giving_up=self._id)
         session.journal.forgive(self._id)
         branch = self._branch()
@@ -116,7 +124,7 @@ class Handwork:
     def _as_left(self) -> Fix:
         """The held worktree. It has a verdict only if nothing has changed since it got one."""
         with self.session.pool.visit(self._id) as (worktree, lease):
-            seen = Candidate(lease.base, worktree.snapshot())
+            seen = Candidate(lease.base, worktree.snapshot(self.job.task.files))
         work = self.session.journal.work(self._id)
         if not work:
             return Fix(seen)
@@ -128,7 +136,7 @@ class Handwork:
         # In a worktree of its own: validation swaps trees and removes ignored files.
         session, job = self.session, self.job
         fix = replace(fix, attempts=fix.attempts or 1)
-        with session.pool.lease(f"{self._id}.check", fix.candidate.base) as worktree:
+        with session.pool.lease(f".{self._id}.check", fix.candidate.base) as worktree:
             worktree.prepare(worktree.base_tree)
             fix = session.workshop.validate(worktree, job.task, fix, job)
         job.keep(fix)

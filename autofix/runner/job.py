@@ -163,7 +163,12 @@ class Job:
                 session.pool.save(self.task.id, fix.candidate)
             if self._claim or kind != "skipped":
                 said = error or (self.pull.name if self.pull else "; ".join(self.decision.reasons))
-                session.record(kind, self.task.id, said, "P1" * (kind == "failed" or fault))
+                session.record(
+                    kind,
+                    self.task.id,
+                    said,
+                    "P1" * (session.unattended and (kind == "failed" or fault)),
+                )
             session.journal.add_outcome(session.id, self.issue, self.outcome)
         except (AutofixError, OSError, Interrupted) as problem:
             log.warning(f"{self.task.id}: its outcome was not recorded: {problem}")

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import permutations
 
 from autofix.errors import AutofixError, Interrupted
 from autofix.model import Candidate, Clash, Outcome, Proposal, PullRequest
@@ -16,8 +16,11 @@ from autofix.runner.session import Session
 from autofix.validation.validator import Breakage
 from autofix.workspace import process
 from autofix.workspace.locks import locked
-from autofix.workspace.merges import Trial
+from autofix.workspace.merges import Trial, on_base
 
+Group = tuple[int, ...]
+"""Heads, by their index, most severe first."""
+_DUE = "conflicts are yet to be looked for"
 _LEASE = ".merged"
 """No id starts with a dot, so this names no issue's log."""
 
@@ -26,37 +29,43 @@ _LEASE = ".merged"
 class Head:
     """A branch of ours, with the base merged in."""
 
-    branch: str
     commit: str
     ids: tuple[str, ...]
 
 
 @dataclass
 class Merging:
+    base: str
     order: list[str] = field(default_factory=list)
     clashes: defaultdict[str, list[Clash]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, heads: Sequence[Head], files: Sequence[str], broken: Breakage | None) -> None:
         failure, tests = (broken.failure, broken.tests) if broken else (None, ())
-        for ours, theirs in permutations(heads, 2):
-            for id in ours.ids:
-                self.clashes[id] += (
-                    Clash(other, tuple(files), failure, tests) for other in theirs.ids
-                )
+        for head in heads:
+            # One that fails by itself clashes with what the base has gained since.
+            others = [id for other in heads if other != head for id in other.ids] or [self.base]
+            for id in head.ids:
+                self.clashes[id] += (Clash(other, tuple(files), failure, tests) for other in others)
+
+
+def expect_fixes(session: Session) -> None:
+    """If this run is killed, the next one makes the survey even though it has no new fix."""
+    session.journal.set_fact(_DUE, "yes")
 
 
 def survey(session: Session, jobs: Sequence[Job]) -> list[str]:
     """Notes the clashes on the jobs and their pull requests. Returns the order to merge in."""
     outcomes = [job.outcome for job in jobs if job.outcome and job.outcome.commit]
-    merging = Merging()
+    merging = Merging(session.project.remote.base_name)
     try:
-        if outcomes:
+        if outcomes or session.journal.fact(_DUE) == "yes":
             process.pause(0)
             merging = _try_together(session, outcomes)
             for job in jobs:
                 if job.outcome and (clashes := merging.clashes.get(job.task.id)):
                     job.amend(conflicts_with=tuple(clashes))
             _tell_pull_requests(session, merging, [job.pull for job in jobs if job.pull])
+        session.journal.set_fact(_DUE, "no")
     except (AutofixError, OSError) as error:
         log.warning(f"the search for conflicts between the fixes was cut short: {error}")
     except Interrupted:
@@ -66,23 +75,22 @@ def survey(session: Session, jobs: Sequence[Job]) -> list[str]:
 
 def _try_together(session: Session, outcomes: Sequence[Outcome]) -> Merging:
     """Covers the fixes of this run and the open pull requests of earlier ones."""
-    merging, trial = Merging(), Trial(session.git, session.project.remote.base_commit())
-    heads = _heads(session, trial, outcomes)
-    clashing = trial.conflicts([head.commit for head in heads])
-    for (i, j), files in clashing.items():
-        merging.add([heads[i], heads[j]], files, None)
-
-    taken: list[int] = []
-    merged = trial.base
-    for j, head in enumerate(heads):
-        if not any((i, j) in clashing for i in taken):  # noqa: SIM102
-            if further := trial.merge(merged, head.commit):
-                merged = further
-                taken.append(j)
-    together = [heads[index] for index in taken]
-    if len(together) > 1:
-        _drop_what_breaks(session, trial, together, merged, merging)
-    merging.order = [id for head in together for id in head.ids]
+    remote = session.project.remote
+    merging, base = Merging(remote.base_name), remote.base_commit()
+    heads = _heads(session, base, outcomes)
+    together: Group = tuple(range(len(heads)))
+    if len(heads) > 1:
+        trial = Trial(session.git, base, [head.commit for head in heads])
+        clashing = trial.conflicts()
+        for pair, files in clashing.items():
+            merging.add([heads[index] for index in pair], files, None)
+        peaceful: list[int] = []
+        for j in together:
+            if not any((i, j) in clashing for i in peaceful):
+                peaceful.append(j)
+        with _checking(session, base) as check:
+            together = _without_breakage(trial, tuple(peaceful), check, heads, merging)
+    merging.order = [id for index in together for id in heads[index].ids]
     return merging
 
 
@@ -90,6 +98,7 @@ def _tell_pull_requests(session: Session, merging: Merging, new: Sequence[PullRe
     """Rewrites the note on conflicts wherever it is missing or out of date."""
     pulls = {p.branch: p for p in (*session.open_pulls, *new) if description.tasks_of(p)}
     names = {id: pull.name for pull in pulls.values() for id in description.tasks_of(pull)}
+    names[merging.base] = "the base"
 
     def noted(pull: PullRequest) -> str:
         id = next(iter(description.tasks_of(pull)))
@@ -105,7 +114,7 @@ def _tell_pull_requests(session: Session, merging: Merging, new: Sequence[PullRe
                 )
 
 
-def _heads(session: Session, trial: Trial, outcomes: Sequence[Outcome]) -> list[Head]:
+def _heads(session: Session, base: str, outcomes: Sequence[Outcome]) -> list[Head]:
     """Most severe first. One that conflicts with the base is left to `sync --refresh`."""
     tips, ids = {}, defaultdict(list)
     pushed = session.project.remote.unmerged() if session.open_pulls else {}
@@ -119,41 +128,51 @@ def _heads(session: Session, trial: Trial, outcomes: Sequence[Outcome]) -> list[
     rank = {issue.id: place for place, issue in enumerate(session.project.select([]))}
     branches = sorted(tips, key=lambda branch: min(rank.get(id, len(rank)) for id in ids[branch]))
     return [
-        Head(branch, commit, tuple(dict.fromkeys(ids[branch])))
+        Head(commit, tuple(dict.fromkeys(ids[branch])))
         for branch in branches
-        if (commit := trial.update(tips[branch]))
+        if (commit := on_base(session.git, base, base, tips[branch]))
     ]
 
 
-def _drop_what_breaks(
-    session: Session, trial: Trial, heads: list[Head], merged: str, merging: Merging
-) -> None:
+@contextmanager
+def _checking(session: Session, base: str) -> Iterator[Callable[[str, str], Breakage | None]]:
+    turn = locked(session.git.folder / "autofix" / "locks" / "merging")
+    with turn, session.pool.lease(_LEASE, base) as worktree:
+
+        def check(tree: str, ids: str) -> Breakage | None:
+            worktree.shell.note(f"together: {ids}")
+            if broken := session.workshop.validator.breakage(worktree, Candidate(base, tree)):
+                worktree.prepare(worktree.base_tree)  # If setup fails here too, no fix is to blame.
+            return broken
+
+        yield check
+
+
+def _without_breakage(
+    trial: Trial,
+    group: Group,
+    check: Callable[[str, str], Breakage | None],
+    heads: Sequence[Head],
+    merging: Merging,
+) -> Group:
     """One run of the checks if all is well. Else the least severe of each bad set gives way."""
-    git, everything = session.git, tuple(heads)
-    turn = locked(git.folder / "autofix" / "locks" / "merging")
-    with turn, session.pool.lease(_LEASE, trial.base) as worktree:
-        worktree.prepare(worktree.base_tree)
+    merge = cache(trial.merge)
 
-        @cache
-        def breakage(group: tuple[Head, ...]) -> Breakage | None:
-            commit = merged if group == everything else trial.merge_all(h.commit for h in group)
-            if not commit or not group:
-                return None
-            worktree.shell.note(f"together: {', '.join(id for head in group for id in head.ids)}")
-            candidate = Candidate(trial.base, git.tree_of(commit))
-            return session.workshop.validator.breakage(worktree, candidate)
+    @cache
+    def breakage(some: Group) -> Breakage | None:
+        return check(merge(some)[1], ", ".join(id for index in some for id in heads[index].ids))
 
-        while len(heads) > 1 and breakage(tuple(heads)):
-            culprits = _smallest_failing(tuple(heads), breakage)
-            merging.add(culprits, (), breakage(culprits))
-            heads.remove(culprits[-1])
+    group = tuple(merge(group)[0])
+    while len(group) > 1 and breakage(group):
+        culprits = _smallest_failing(group, breakage)
+        merging.add([heads[index] for index in culprits], (), breakage(culprits))
+        group = tuple(index for index in group if index != culprits[-1])
+    return group
 
 
-def _smallest_failing(
-    heads: tuple[Head, ...], fails: Callable[[tuple[Head, ...]], object]
-) -> tuple[Head, ...]:
+def _smallest_failing(heads: Group, fails: Callable[[Group], object]) -> Group:
     """Last to first: each member ends the shortest prefix that fails with those found so far."""
-    found: tuple[Head, ...] = ()
+    found: Group = ()
     while heads and not (found and fails(found)):
         lengths = range(1, len(heads))
         last = bisect_left(lengths, True, key=lambda n: bool(fails(heads[:n] + found)))

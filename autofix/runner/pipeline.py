@@ -4,6 +4,7 @@ Each step first asks what is already true, so any of them can be repeated after 
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from autofix.errors import Postponed, Skipped
 from autofix.model import Fix, PullRequest
@@ -19,7 +20,7 @@ def admit(session: Session, job: Job, *, retry: bool) -> None:
     """Claims the issue, and raises unless it still needs work."""
     job.claim()
     id = job.task.id
-    if any(lease.id == id for lease in session.pool.held()):
+    if session.pool.is_held(id):
         raise Postponed(
             f"a person holds its worktree, until `autofix publish` or `autofix clean {id}`"
         )
@@ -29,6 +30,10 @@ def admit(session: Session, job: Job, *, retry: bool) -> None:
     job.key = standing.work_key(job.issue, job.ended)
     if retry and (work := session.journal.work(id)) and not work.fix.passed:
         session.journal.drop_work(id)
+    if session.journal.fact(f"patch of {id}") == "a person's":
+        with suppress(FileNotFoundError):
+            session.pool.file(id, ".patch").replace(session.pool.file(id, ".by-hand.patch"))
+        session.journal.set_fact(f"patch of {id}", "ours")
 
 
 def make(session: Session, jobs: Sequence[Job], branch: Branch) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autofix.model import Decision, Fix, Issue, Outcome
+from autofix.text import listed
 
 JSON_VERSION = 1
 _MOST_IDS = 20
@@ -62,7 +63,7 @@ class Result:
             if groups:
                 yield f"{kind.capitalize()}:"
             for reason, ids in groups.items():
-                yield f"  {_some(ids)}: {reason}"
+                yield f"  {listed(ids, _MOST_IDS)}: {reason}"
         yield from self._conflicts()
         if costs := [outcome.cost_usd for outcome in self.outcomes if outcome.cost_usd]:
             yield f"Cost: ${sum(costs):.2f}"
@@ -75,19 +76,15 @@ class Result:
                 groups[clash.why] |= dict.fromkeys((outcome.id, clash.id))
         if groups:
             yield "Conflicts:"
-            yield from (f"  {_some(list(ids))}: {why}" for why, ids in groups.items())
+            yield from (f"  {listed(ids, _MOST_IDS)}: {why}" for why, ids in groups.items())
             yield f"Merge in this order: {', '.join(self.merge_order)}"
-
-
-def _some(ids: Sequence[str]) -> str:
-    more = f" and {len(ids) - _MOST_IDS} more" if ids[_MOST_IDS:] else ""
-    return ", ".join(ids[:_MOST_IDS]) + more
 
 
 def reason_of(outcome: Outcome) -> str:
     if outcome.kind == "validated":
         return "not published; a later run publishes it"
-    return outcome.error or "; ".join(outcome.decision.reasons)
+    reasons = outcome.decision.reasons
+    return outcome.error or "; ".join(reasons[-1:] if outcome.decision.left_out else reasons)
 
 
 def verdict_lines(fix: Fix, draft_reasons: Sequence[str]) -> Iterator[str]:
@@ -117,8 +114,8 @@ def assessment(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:
 def rehearsal(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:
     """The document of a run in which nothing has happened yet."""
     document = Result([Outcome(i.id, d, "skipped") for i, d in decisions]).document()
-    for entry in document["issues"]:
-        if entry["decision"] != "skip":
+    for entry, (_, decision) in zip(document["issues"], decisions, strict=True):
+        if decision.is_work:
             entry["outcome"] = None
     return document
 

@@ -51,14 +51,21 @@ def _answer(session: Session, job: Job, pull: PullRequest, message: str) -> None
         session.journal.drop_work(job.task.id)
         job.end("failed", fix.verdict.failure)
         return
-    on_top = replace(fix, candidate=Candidate(tip, fix.candidate.tree))
-    job.branch, job.commit = branch.name, branch.commit(job.task, on_top)
-    if isinstance(forge, Discussion) and fix.verdict:
-        branch.push()
+    job.branch, job.commit = branch.name, tip
+    if fix.candidate.tree != session.git.tree_of(tip):  # Else an earlier run got this far.
+        on_top = replace(fix, candidate=Candidate(tip, fix.candidate.tree))
+        job.commit = branch.commit(job.task, on_top)
+    work = session.journal.work(job.task.id)
+    pipeline.publish(session, [job], branch, pull, others)
+    if isinstance(forge, Discussion) and job.pull and work and fix.verdict:
         evidence = "\n".join(description.evidence_lines(fix, fix.verdict))
         reply = f"Revised in {job.commit}: {inert.prose(fix.summary)}\n\n{evidence}"
-        forge.comment(pull, job.commit, reply, answers=comments)
-    pipeline.publish(session, [job], branch, pull, others)
+        session.journal.save_work(job.task.id, work)  # Until the comments count as answered.
+        try:
+            forge.comment(pull, job.commit, reply, answers=comments)
+            session.journal.drop_work(job.task.id)
+        except AutofixError as error:
+            job.amend(kind="deferred", error=f"revised, but not answered: {error}", fault=True)
 
 
 def _revision(
@@ -71,7 +78,9 @@ def _revision(
         raise AutofixError(f"{branch.name} is not on the remote, or holds no commit of its own")
     job.key = f"revision of {tip}: {digest(request)}"
     work = session.journal.work(job.task.id)
-    if work and (work.key, work.rules) == (job.key, workshop.rules) and work.fix.passed:
+    pushed = work and work.fix.candidate.tree == git.tree_of(tip)
+    same = work and (work.key.endswith(digest(request)) if pushed else work.key == job.key)
+    if work and same and work.rules == workshop.rules and work.fix.passed:
         job.fix = work.fix
         return tip, work.fix
     files = dict.fromkeys((*job.task.files, *(f for other in others for f in other.task.files)))

@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 
 
 class Session:
-    def __init__(self, project: Project, journal: Journal) -> None:
+    def __init__(self, project: Project, journal: Journal, command: str) -> None:
+        self.unattended = command in ("run", "sync", "revise") or command.startswith("heal")
         self.project, self.config, self.git = project, project.config, project.git
         self.id, self.journal = uuid.uuid4().hex, journal
         self.audit = AuditLog(project.state)
@@ -127,16 +128,17 @@ class Session:
 def open_pool(project: Project, *withheld: str) -> Pool:
     """Worktrees whose commands get neither a stored token nor a variable that holds `withheld`."""
     git, config = project.git, project.config
-    environment = untrusted_environment(git, [*connect.stored_tokens(git.root).values(), *withheld])
+    withheld += tuple(connect.stored_tokens(git.root).values())
+    environment = untrusted_environment(git, withheld)
     sandbox = open_sandbox(config, git, (git.root / TOKEN_FILE, AuditLog(project.state).key_file))
-    return Pool(git, config, Shell(git.root, None, environment, sandbox))
+    return Pool(git, config, Shell(git.root, None, environment, sandbox, withheld=withheld))
 
 
 @contextmanager
 def open_session(project: Project, command: str) -> Iterator[Session]:
     """Clears up after killed runs first."""
     with closing(Journal(project.state)) as journal, leftovers.alive(project.git):
-        session = Session(project, journal)
+        session = Session(project, journal, command)
         try:
             session.audit.start()
             leftovers.clear(project.git)

@@ -12,7 +12,7 @@ from autofix import agents, secrets
 from autofix.agents import prompt, review
 from autofix.agents.crew import Crew
 from autofix.agents.protocol import Reply, Request
-from autofix.errors import Outage, Postponed
+from autofix.errors import Interrupted, Outage, Postponed
 from autofix.model import Fix, Task, Verdict, digest
 from autofix.runner import steps
 from autofix.runner.project import Project, log
@@ -147,10 +147,14 @@ class Workshop:
             message=message,
         )
         request = Request(task, text, attempt, allowance, on_progress=self.on_progress)
-        with worktree.shell.on_rails() as shell:
-            reply = crew.ask(shell, request)
-        before, fix = fix, _pay(fix, reply, witness)
-        candidate = replace(fix.candidate, tree=worktree.snapshot())
+        try:
+            with worktree.shell.on_rails() as shell:
+                reply = crew.ask(shell, request)
+            before, fix = fix, _pay(fix, reply, witness)
+        except (Outage, Interrupted):  # Half an edit is nothing to build on, but it was paid for.
+            self.pool.save(task.id, replace(fix.candidate, tree=worktree.snapshot(task.files)))
+            raise
+        candidate = replace(fix.candidate, tree=worktree.snapshot(task.files))
         changed = candidate != before.candidate
         fix = replace(fix, candidate=candidate, co_author=crew.identity or fix.co_author)
         if reply.over_budget:
@@ -170,10 +174,10 @@ class Workshop:
         return fix
 
     def _conventions(self, worktree: Worktree) -> str:
-        """From the base, which no agent has edited. A link between the two files is left out."""
+        """From the base, which no agent has edited."""
         git = worktree.git
-        entries = git("ls-tree", worktree.base_tree, "--", *_CONVENTIONS).splitlines()
-        blobs = dict.fromkeys(entry.split()[2] for entry in entries if entry.startswith("100"))
+        found = (git.resolve(f"{worktree.base_tree}:{name}") for name in _CONVENTIONS)
+        blobs = dict.fromkeys(filter(None, found))
         texts = (git.read(blob).decode(errors="replace") for blob in blobs)
         conventions = "\n\n".join(texts)[:_LONGEST_CONVENTIONS]
         return f"{conventions}\n\n{self._distilled_rules(worktree)}".strip()

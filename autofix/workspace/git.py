@@ -32,6 +32,7 @@ _SETTINGS = {
     "core.checkStat": "default",
     "core.sparseCheckout": "false",
     "core.splitIndex": "false",
+    "core.warnAmbiguousRefs": "false",
     "core.safecrlf": "false",
     "core.filesRefLockTimeout": "5000",
     "core.packedRefsTimeout": "10000",
@@ -123,7 +124,9 @@ class Git:
         return handle.proc.returncode, to_text(out), said.decode(errors="replace")
 
     def resolve(self, name: str) -> str | None:
-        return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", name)
+        """The SHA of an object that exists."""
+        with self._reading:
+            return self._ask("info", name)[0] if "\n" not in name else None
 
     def branches(self, namespace: str, *filters: str) -> dict[str, str]:
         """The commit of each branch under `namespace`, such as `refs/heads/`."""
@@ -135,18 +138,30 @@ class Git:
         self("update-ref", *((ref, commit) if commit else ("-d", ref)))
 
     def is_ancestor(self, commit: str, of: str) -> bool:
-        return self.attempt("merge-base", "--is-ancestor", commit, of)[0] == 0
+        return commit == of or self.attempt("merge-base", "--is-ancestor", commit, of)[0] == 0
 
     def size(self, sha: str) -> int:
         with self._reading:
-            return self._ask("info", sha)[0]
+            return self._require("info", sha)[0]
 
     def read(self, sha: str) -> bytes:
         with self._reading:
-            size, answer = self._ask("contents", sha)
+            size, answer = self._require("contents", sha)
             return answer.read(size + 1)[:-1]
 
-    def _ask(self, what: str, sha: str) -> tuple[int, IO[bytes]]:
+    def tree_of(self, commit: str) -> str:
+        return self.read(commit).split(maxsplit=2)[1].decode()
+
+    def is_child(self, commit: str, of: str) -> bool:
+        return self.read(commit).split(b"\n")[1] == f"parent {of}".encode()
+
+    def _require(self, what: str, sha: str) -> tuple[int, IO[bytes]]:
+        found, size, answer = self._ask(what, sha)
+        if not found:
+            raise GitError("cat-file", f"the object {sha} is missing")
+        return size, answer
+
+    def _ask(self, what: str, name: str) -> tuple[str | None, int, IO[bytes]]:
         """Asks one long-lived `git cat-file`. GitPython's own refuses SHA-256 names."""
         self._reader = self._reader or self._git.execute(
             ["git", "cat-file", "--batch-command"],
@@ -156,15 +171,16 @@ class Git:
         )
         child = self._reader.proc
         assert child and child.stdin and child.stdout
-        os.write(child.stdin.fileno(), to_bytes(f"{what} {sha}\n"))
-        size = child.stdout.readline().strip().rpartition(b" ")[2]
-        if not size.isdigit():
+        with suppress(BrokenPipeError):
+            os.write(child.stdin.fileno(), to_bytes(f"{what} {name}\n"))
+        line = child.stdout.readline()
+        if not line:
             self._reader = None
-            raise GitError("cat-file", f"the object {sha} is missing")
-        return int(size), child.stdout
-
-    def tree_of(self, commit: str) -> str:
-        return self.read(commit).split(maxsplit=2)[1].decode()
+            raise GitError("cat-file", f"it stopped while it read {name}")
+        found = re.fullmatch(rb"([0-9a-f]+) \w+ (\d+)\n", line)
+        return (
+            (found[1].decode(), int(found[2]), child.stdout) if found else (None, 0, child.stdout)
+        )
 
     def exclusively(self) -> AbstractContextManager[None]:
         """Git cannot list worktrees, as fetch does, while one is being added."""
@@ -183,6 +199,7 @@ class Git:
     def configure(self, *settings: tuple[str, str]) -> None:
         """Adds settings to every later call."""
         self._settings += settings
+        self._reader = None
         inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         self._git.update_environment(**as_environment(self._settings, inherited))
         with self._reading:  # In a partial clone it fetches, so it needs the token too.

@@ -3,8 +3,9 @@
 import itertools
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from autofix.workspace import trees
 from autofix.workspace.git import Git, fields
 
 _NOBODY = {
@@ -15,73 +16,87 @@ _NOBODY = {
 
 
 class Trial:
-    """Every commit that it takes or gives descends from `base`."""
+    """Merges of `heads`, which are children of `base` and are named by their index.
 
-    def __init__(self, git: Git, base: str) -> None:
-        self._git, self.base = git, base
+    Most have no path in common with any other, and need no merge: that keeps the time linear.
+    """
 
-    def update(self, head: str) -> str | None:
-        """`head` with the base merged in; None if they conflict."""
-        parent = self._git.read(head).split(b"\n")[1].decode()
-        return head if parent == f"parent {self.base}" else self.merge(self.base, head)
+    def __init__(self, git: Git, base: str, heads: Sequence[str]) -> None:
+        self._git, self._base, self._heads = git, base, heads
+        self._entries = _entries(git, base, heads)
+        self._overlaps = sorted(_overlaps(self._entries))
+        self._entangled = set(itertools.chain(*self._overlaps))
 
-    def merge(self, ours: str, theirs: str) -> str | None:
-        [(tree, conflicts)] = self._merge_each([(ours, theirs)])
-        if conflicts is not None:
-            return None
-        options = ("--no-gpg-sign", "-m", "Trial merge", "-p", self.base)
-        return self._git("commit-tree", *options, tree, env=_NOBODY)
+    def conflicts(self) -> dict[tuple[int, int], list[str]]:
+        """The pairs that conflict, and in which files."""
+        pairs = [(self._heads[i], self._heads[j]) for i, j in self._overlaps]
+        results = zip(self._overlaps, _merge_each(self._git, pairs), strict=True)
+        return {pair: files for pair, (_, files) in results if files is not None}
 
-    def merge_all(self, heads: Iterable[str]) -> str | None:
-        merged: str | None = self.base
-        for head in heads:
-            merged = head if merged == self.base else merged and self.merge(merged, head)
-        return merged
+    def merge(self, group: Sequence[int]) -> tuple[list[int], str]:
+        """Takes each in turn unless it conflicts. Returns those taken, and their tree."""
+        merged, taken = self._base, []
+        for index in group:
+            if index in self._entangled:
+                further = on_base(self._git, self._base, merged, self._heads[index])
+                if not further:
+                    continue
+                merged = further
+            taken.append(index)
+        apart = (self._entries[index] for index in taken if index not in self._entangled)
+        entries = [(mode, sha, path) for entry in apart for _, mode, sha, path in entry]
+        return taken, trees.with_entries(self._git, merged, entries)
 
-    def conflicts(self, heads: Sequence[str]) -> dict[tuple[int, int], list[str]]:
-        """The pairs of heads, by index, that conflict, and in which files."""
-        pairs = sorted(self._overlapping(heads))
-        results = self._merge_each([(heads[i], heads[j]) for i, j in pairs])
-        found = zip(pairs, results, strict=True)
-        return {pair: files for pair, (_, files) in found if files is not None}
 
-    def _overlapping(self, heads: Sequence[str]) -> set[tuple[int, int]]:
-        """Trying every pair would take quadratic time, and most have no path in common."""
-        requests = "".join(f"{head} {self.base}\n" for head in heads)
-        words = iter(
-            fields(self._git("diff-tree", "--stdin", "--always", "-r", "-z", stdin=requests))
-        )
-        changed, emptied, added = (defaultdict[str, set[int]](set) for _ in range(3))
-        index = -1
-        for word in words:
-            if not word.startswith(":"):
-                index += 1
-                continue
-            path = next(words)
+def on_base(git: Git, base: str, ours: str, theirs: str) -> str | None:
+    """The merge of two commits, as a child of `base`; None if they conflict."""
+    if ours == base and git.is_child(theirs, base):
+        return theirs
+    [(tree, conflicts)] = _merge_each(git, [(ours, theirs)])
+    if conflicts is not None:
+        return None
+    return git("commit-tree", "--no-gpg-sign", "-m", "Trial merge", "-p", base, tree, env=_NOBODY)
+
+
+Entry = tuple[str, str, str, str]
+"""Status, mode, object and path."""
+
+
+def _entries(git: Git, base: str, heads: Sequence[str]) -> list[list[Entry]]:
+    requests = "".join(f"{head} {base}\n" for head in heads)
+    words = iter(fields(git("diff-tree", "--stdin", "--always", "-r", "-z", stdin=requests)))
+    entries: list[list[Entry]] = []
+    for word in words:
+        if word.startswith(":"):
+            _, mode, _, sha, status = word.split()
+            entries[-1].append((status, mode, sha, next(words)))
+        else:
+            entries.append([])
+    return entries
+
+
+def _overlaps(entries: Sequence[Sequence[Entry]]) -> set[tuple[int, int]]:
+    changed, emptied, filled = (defaultdict[str, set[int]](set) for _ in range(3))
+    for index, head in enumerate(entries):
+        for status, _, _, path in head:
             changed[path].add(index)
-            # A folder that one renames, or replaces with a file, clashes with a file added to it.
-            if word[-1] in "AD":
-                for folder in _folders(path):
-                    (added if word[-1] == "A" else emptied)[folder].add(index)
-        pairs = {p for group in changed.values() for p in itertools.combinations(sorted(group), 2)}
-        for folder, adders in added.items():
-            for i, j in itertools.product(adders, emptied[folder] | changed.get(folder, set())):
-                if i != j:
-                    pairs.add((min(i, j), max(i, j)))
-        return pairs
-
-    def _merge_each(
-        self, pairs: Sequence[tuple[str, str]]
-    ) -> Iterator[tuple[str, list[str] | None]]:
-        if pairs:
-            requests = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs)
-            options = ("--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories")
-            words = iter(fields(self._git("merge-tree", *options, stdin=requests)))
-            for clean in words:
-                tree, *files = iter(words.__next__, "")
-                yield tree, None if clean == "1" else files
+            while status in "AD" and (path := posixpath.dirname(path)):
+                (filled if status == "A" else emptied)[path].add(index)
+    groups = [(heads, heads) for heads in changed.values()]
+    # A folder that one renames, or replaces with a file, clashes with a file added to it.
+    groups += [(heads, emptied[folder] | changed[folder]) for folder, heads in filled.items()]
+    pairs = (pair for some, others in groups for pair in itertools.product(some, others))
+    return {(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]}
 
 
-def _folders(path: str) -> Iterator[str]:
-    while path := posixpath.dirname(path):
-        yield path
+def _merge_each(
+    git: Git, pairs: Sequence[tuple[str, str]]
+) -> Iterator[tuple[str, list[str] | None]]:
+    """The tree of each pair, and its conflicting files if it has a conflict."""
+    if pairs:
+        requests = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs)
+        options = ("--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories")
+        words = iter(fields(git("merge-tree", *options, stdin=requests)))
+        for clean in words:
+            tree, *files = iter(words.__next__, "")
+            yield tree, None if clean == "1" else files

@@ -19,7 +19,7 @@ from autofix.workspace.locks import try_lock
 from autofix.workspace.provisions import remove
 from autofix.workspace.shell import Shell
 from autofix.workspace.twin import Twin
-from autofix.workspace.worktree import Worktree, link
+from autofix.workspace.worktree import Settled, Worktree, link
 
 _LEASE = "autofix-lease.json"
 # Anything else in a worktree's git folder is left over from an agent or a crash.
@@ -42,6 +42,7 @@ class Pool:
     def __init__(self, git: Git, config: Config, shell: Shell) -> None:
         self._git, self._config, self._shell = git, config, shell
         self._root, self._twin = git.root / POOL, Twin(git, read_only=shell.contained)
+        self._settled: dict[Path, tuple[int, Settled | None]] = {}
 
     def file(self, id: str, suffix: str = "") -> Path:
         return issue_file(self._git, id, suffix)
@@ -66,7 +67,12 @@ class Pool:
                 self.file(id).unlink(missing_ok=True)
                 self.file(id).symlink_to(path.relative_to(self._root.parent))
                 shell = replace(shell, directory=path)
-                yield Worktree(self._git, self._config, folder, shell, base, twin)
+                worktree = Worktree(self._git, self._config, folder, shell, base, twin)
+                # What we knew of the slot holds if no other run has written its index since.
+                written, settled = self._settled.pop(path, (0, None))
+                worktree.settled = settled if written == _index_time(folder) else None
+                yield worktree
+                self._settled[path] = (_index_time(folder), None if by_person else worktree.settled)
                 lease = replace(lease, by_person=by_person)
             finally:
                 if lease.by_person:
@@ -87,6 +93,9 @@ class Pool:
 
     def held(self) -> list[Lease]:
         return [lease for path, _, lease in self._leases() if lease.by_person and path.is_dir()]
+
+    def is_held(self, id: str) -> bool:
+        return any(lease.id == id for lease in self.held())
 
     def recover(self, giving_up: str | None = None) -> None:
         """Ends the leases of dead runs, and a person's lease of one id. Edits are saved first."""
@@ -171,12 +180,18 @@ class Pool:
         for lock in folder.glob("*.lock"):
             lock.unlink()
         saved = False
-        if path.is_dir() and (folder / "autofix-index").exists():
+        # Leases for checks alone have names that no issue can have, and hold nobody's edits.
+        if path.is_dir() and (folder / "autofix-index").exists() and not lease.id.startswith("."):
             shell = replace(self._shell, directory=path)
-            with suppress(GitError):
+            try:
                 tree = Worktree(self._git, self._config, folder, shell, lease.base).snapshot()
                 self.save(lease.id, Candidate(lease.base, tree))
                 saved = True
+            except GitError as error:
+                if lease.by_person:
+                    raise AutofixError(
+                        f"{path} is kept: its edits cannot be saved. {error}"
+                    ) from error
         if lease.branch and not saved:  # A person's commits may be all that is left of their work.
             tip = self._git.resolve(f"refs/heads/{lease.branch}")
             lease = lease if tip == lease.base else replace(lease, branch_was=tip)
@@ -185,11 +200,19 @@ class Pool:
     def _release(self, path: Path, folder: Path, lease: Lease) -> None:
         if lease.branch:
             self._point_head(folder, lease.base, None)
-            self._git.set_branch(lease.branch, lease.branch_was)
+            if not self._was_published(lease):
+                self._git.set_branch(lease.branch, lease.branch_was)
         with suppress(OSError):  # The next lease mends a worktree that is gone or locked up.
             link(path, folder)
         self.file(lease.id).unlink(missing_ok=True)
         (folder / _LEASE).unlink()
+
+    def _was_published(self, lease: Lease) -> bool:
+        """Another issue of a shared branch may have moved it since."""
+        tip = self._git.resolve(f"refs/heads/{lease.branch}")
+        if not tip or tip == lease.base:
+            return False
+        return f"\nAutofix-Tree: {self._git.tree_of(tip)}".encode() in self._git.read(tip)
 
     def _leases(self) -> list[tuple[Path, Path, Lease]]:
         slots = self._slots().items()
@@ -218,6 +241,12 @@ def issue_file(git: Git, id: str, suffix: str = "") -> Path:
         folder.mkdir(exist_ok=True)
         ignore.write_text("*\n")
     return folder / f"{id}{suffix}"
+
+
+def _index_time(folder: Path) -> int:
+    with suppress(FileNotFoundError):
+        return (folder / "autofix-index").stat().st_ctime_ns
+    return -1
 
 
 def _taken(folder: Path | None) -> bool:

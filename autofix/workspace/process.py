@@ -12,12 +12,14 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+import psutil
 
 from autofix import secrets
 from autofix.errors import AutofixError, Interrupted
@@ -86,6 +88,7 @@ def run(
     started = last_active = time.monotonic()
     deadline, answered, timed_out = started + timeout, False, None
     transcript = _Transcript(log)
+    older = set(psutil.pids())
     process = _start(argv, cwd, {**(os.environ if env is None else env), MARK: mark}, stdin)
     try:
         _brand(process.pid, mark)
@@ -106,22 +109,23 @@ def run(
                     timed_out = f"timed out after {idle_timeout:g} s with no output or file change"
                     break
     finally:
-        _end(process, mark)
+        _end(process, mark, older)
         output = transcript.text()
     return Finished(process.returncode, output, time.monotonic() - started, timed_out)
 
 
-def end_marked(mark: str) -> None:
+def end_marked(mark: str, older: Container[int] = ()) -> None:
     """Kills every process whose mark starts with `mark`, even one that left our session."""
-    import psutil
-
     # A process may fork between the look and the kill, so look until nothing is found.
     for turn in range(100):
         found = []
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                if _is_branded(pid, mark) or process.environ().get(MARK, "").startswith(mark):
+                if _is_branded(pid, mark) or (
+                    pid not in older
+                    and psutil.Process(pid).environ().get(MARK, "").startswith(mark)
+                ):
+                    process = psutil.Process(pid)
                     family = (process, *process.children(recursive=True))
                     found += [one for one in family if one.status() != psutil.STATUS_ZOMBIE]
         if not found:
@@ -198,11 +202,9 @@ def _read(process: subprocess.Popen[bytes]) -> Iterator[str]:
     yield pending.decode(errors="replace")
 
 
-def _end(process: subprocess.Popen[bytes], mark: str) -> None:
+def _end(process: subprocess.Popen[bytes], mark: str, older: Container[int]) -> None:
     with process:
         if process.poll() is None:
-            import psutil
-
             with suppress(psutil.Error):
                 children = psutil.Process(process.pid).children(recursive=True)
                 process.terminate()
@@ -213,7 +215,7 @@ def _end(process: subprocess.Popen[bytes], mark: str) -> None:
                         child.kill()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
-        end_marked(mark)
+        end_marked(mark, older)
 
 
 def _seconds_since_a_change(folder: Path) -> float:

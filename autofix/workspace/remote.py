@@ -2,6 +2,8 @@
 
 import base64
 import re
+import threading
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
@@ -57,6 +59,7 @@ class Remote:
 
     def __init__(self, git: Git, config: Config) -> None:
         self._git, self._config = git, config
+        self._waiting, self._pushing = deque[tuple[str, str]](), threading.Lock()
         names = git("remote").split()
         if config.remote not in names and (names or "remote" in config.model_fields_set):
             raise AutofixError(
@@ -145,8 +148,16 @@ class Remote:
         if lfs:  # The hook that would upload them is off.
             self._talk("lfs", "push", self.name, commit)
         ref = f"refs/heads/{branch}"
-        lease = f"--force-with-lease={ref}:{replacing or ''}"
-        self._talk(*self._push, lease, self.name, f"{commit}:{ref}")
+        ours = (f"--force-with-lease={ref}:{replacing or ''}", f"{commit}:{ref}")
+        self._waiting.append(ours)
+        with self._pushing:
+            # What has queued up behind the last push goes in one. If that fails, each tries alone.
+            waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
+            if set(waiting) - {ours}:
+                leases, specs = zip(*waiting, strict=True)
+                self._git.attempt(*self._push, *leases, self.name, *specs)
+            if self.tip(branch) != commit:
+                self._talk(*self._push, ours[0], self.name, ours[1])
         if self.tip(branch) != commit:  # A single-branch clone does not track it by itself.
             self._git("update-ref", self._refs + branch, commit)
 

@@ -22,7 +22,7 @@ _WITHHELD = re.compile(
     r"|SSH_(AUTH_SOCK|AGENT_PID)|\w*ASKPASS\w*|TEMPORAL_\w+|OLDPWD|PWD"
     r"|GIT_(SSH\w*|ALLOW_PROTOCOL|CONFIG_(COUNT|KEY_\d+|VALUE_\d+|PARAMETERS))"
 )
-_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|(API|ACCESS|SECRET|PRIVATE|AUDIT)_?KEY)$", re.I)
 # Read-only caches would stop these tools, and the session bus leads out of the sandbox.
 _PRIVATE_CACHES = {
     name: f"/tmp/.{name}" for name in ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
@@ -38,7 +38,9 @@ class Shell:
     sandbox: Sandbox | None = None
     caches: Sequence[Path] = ()
     """Package caches that may be written. Without them, tools get private ones."""
+    withheld: Sequence[str] = ()
     read_only: bool = False
+    on_run: Callable[[], None] = lambda: None
 
     @property
     def contained(self) -> bool:
@@ -60,6 +62,7 @@ class Shell:
 
         A `read_only` path that does not exist is made, empty, since only then can it be closed.
         """
+        self.on_run()
         env = {**self.environment, "PWD": str(self.directory), **(env or {})}
         if self.sandbox:
             env = {name: value for name, value in env.items() if name not in _SESSION}
@@ -124,9 +127,12 @@ def _global_config(path: Path, env: Mapping[str, str]) -> str:
     return str(path)
 
 
-def without_logins(dotenv: str) -> str:
-    """The text of a `.env` file, less the GitHub tokens and the audit key."""
-    return re.sub(rf"(?m)^[ \t]*(?:export +)?(?:{_LOGINS}) *=.*\n?", "", dotenv)
+def without_logins(text: str, withheld: Iterable[str]) -> str:
+    """The text of a copied file, less each line that sets a login or holds one of `withheld`."""
+    sets = re.compile(rf"[ \t]*(?:export +)?(?:{_LOGINS}) *=")
+    values = [value for value in withheld if len(value) >= 8]
+    lines = text.splitlines(keepends=True)
+    return "".join(s for s in lines if not (sets.match(s) or any(value in s for value in values)))
 
 
 def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
 from autofix import secrets
@@ -87,7 +87,8 @@ class Change:
         return "" if mode in (_ABSENT, _SUBMODULE) else to_text(self.git.read(sha))
 
 
-def changes(git: Git, candidate: Candidate) -> list[Change]:
+@lru_cache(maxsize=64)
+def changes(git: Git, candidate: Candidate) -> Sequence[Change]:
     raw = fields(git("diff-tree", "-r", "-z", "--no-renames", candidate.base, candidate.tree))
     return [
         Change(git, path, *header[1:].split()[:4])
@@ -95,8 +96,9 @@ def changes(git: Git, candidate: Candidate) -> list[Change]:
     ]
 
 
-def patch(git: Git, candidate: Candidate, *options: str) -> str:
-    text = git("diff-tree", "-r", "-M", "-p", "--binary", *options, candidate.base, candidate.tree)
+@lru_cache(maxsize=32)
+def patch(git: Git, candidate: Candidate) -> str:
+    text = git("diff-tree", "-r", "-M", "-p", "--binary", candidate.base, candidate.tree)
     return text and text + "\n"
 
 
@@ -122,11 +124,10 @@ def with_entries(git: Git, base: str, entries: Sequence[tuple[str, str, str]]) -
         return git("write-tree", env=env)
 
 
-def apply(git: Git, base: str, diff: str, *options: str) -> str:
+def apply(git: Git, base: str, diff: str) -> str:
     """The tree of `base` with a patch applied."""
     with _index(git, base) as env:
-        options += ("--cached", "--allow-empty", "--whitespace=nowarn")
-        git("apply", *options, stdin=diff, env=env)
+        git("apply", "--cached", "--allow-empty", "--whitespace=nowarn", stdin=diff, env=env)
         return git("write-tree", env=env)
 
 

@@ -4,25 +4,29 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from autofix.config import Config
 from autofix.errors import AutofixError
-from autofix.model import digest
+from autofix.model import Candidate, digest
 from autofix.workspace.git import Git, fields, to_bytes, to_text
 from autofix.workspace.oddities import undo_oddities
 from autofix.workspace.process import Finished
 from autofix.workspace.provisions import Mark, Provisions, mark_of, remove
 from autofix.workspace.sandbox import package_caches
 from autofix.workspace.shell import RAILS, Shell, remember_secrets, without_logins
-from autofix.workspace.trees import Files
+from autofix.workspace.trees import Files, changes
 
 TOKEN_FILE = ".github_token"
 SETUP_TIMEOUT = 1800
+_MOST_NAMED = 100
+_LARGEST_SETTINGS = 1 << 16
 _MANIFEST = re.compile(
     r"(?:^|/)(?:package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-(?:lock|workspace)\.yaml|\.npmrc"
     r"|\.yarnrc(?:\.yml)?|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|\.python-version|pylock[^/]*"
@@ -38,6 +42,13 @@ class SetupFailed(AutofixError):
         self.finished = finished
 
 
+class Settled(NamedTuple):
+    """What the last snapshot saw. It holds for as long as nothing runs in the worktree."""
+
+    tree: str
+    untracked: tuple[str, ...]
+
+
 class Worktree:
     """Uses an index of its own, so that nothing an agent does with git can hide a change."""
 
@@ -51,12 +62,14 @@ class Worktree:
         twin: Callable[[], Path] | None = None,
     ) -> None:
         """`twin` makes the git directory that commands in the worktree see, if not `folder`."""
-        self.git, self.shell, self.path = git, shell, shell.directory
+        self.git, self.path = git, shell.directory
         self._config, self._folder, self.base_tree = config, folder, git.tree_of(base)
-        self._twin = twin
+        self._base, self._twin = base, twin
         self._provisions = Provisions(self.path, folder / "autofix-provisions.json")
-        self._index, self._unsettled = folder / "autofix-index", folder / "autofix-unsettled.json"
-        self._submodules, self._has_attributes = _layout(git, self.base_tree)
+        self._index, self._noisy = folder / "autofix-index", folder / "autofix-noisy.json"
+        self._submodules, self._has_attributes, self._subfolders = _layout(git, self.base_tree)
+        self.settled: Settled | None = None
+        self.shell = replace(shell, on_run=self._unsettle)
 
     def prepare(self, tree: str, install: str | None = None) -> None:
         """Leaves exactly `tree`, its submodules, and what `copy`, `setup` and `install` make."""
@@ -102,23 +115,39 @@ class Worktree:
         }
         return self.shell.script(line, timeout=timeout, env={**redirect, **env}, writable=writable)
 
-    def snapshot(self) -> str:
-        """The tree of all that is there now, less ignored files and what was provided."""
-        gone: list[str] = []
-        there: list[str] = []
-        for path in self._changed("--others", "--exclude-standard", "--exclude=__pycache__/"):
-            if not path.endswith("/"):  # Else it is a nested repository.
-                (gone if self._is_displaced(path) else there).append(f"{path}\0")
-        for paths, options in ((gone, ["--force-remove"]), (there, ["--add", "--remove"])):
-            if paths:
-                self._git(
-                    "update-index", *options, "--replace", "-z", "--stdin", stdin="".join(paths)
-                )
-        return self._git("write-tree")
+    def snapshot(self, expected: Iterable[str] = ()) -> str:
+        """The tree of all that is there now, less ignored files and what was provided.
+
+        `expected` files belong to the change even so, if they were written here.
+        """
+        made = self._provisions.made
+        touched, modified = self._touched_and_modified()
+        untracked = fields(self._git("ls-files", "-zo", "--directory"))
+        only_provided = all(path.rstrip("/") in made for path in untracked)
+        paths = list(modified)
+        if untracked:
+            new = self._git("ls-files", "-zo", "--exclude-standard", "--exclude=__pycache__/")
+            # One that ends in a slash is a nested repository.
+            paths += (path for path in fields(new) if path not in made and not path.endswith("/"))
+            paths += (
+                path
+                for path in expected
+                if (self.path / path).is_file() and made.get(path) != self._mark(path)
+            )
+        gone = [path for path in paths if self._is_displaced(path)]
+        there = [path for path in paths if path not in gone]
+        for some, options in ((gone, ["--force-remove"]), (there, ["--add", "--remove"])):
+            if some:
+                names = "".join(f"{path}\0" for path in some)
+                self._git("update-index", *options, "--replace", "-z", "--stdin", stdin=names)
+        tree = self._git("write-tree")
+        plain = only_provided and touched == paths and not gone and not self._has_attributes
+        self.settled = Settled(tree, (*untracked, *self._submodules)) if plain else None
+        return tree
 
     def modified(self) -> tuple[str, ...]:
         """The files of the last prepared tree that are no longer as it has them."""
-        return tuple(self._changed())
+        return tuple(self._touched_and_modified()[1])
 
     def _is_displaced(self, path: str) -> bool:
         """A folder has taken the file's place, or a link that of its folder."""
@@ -126,23 +155,54 @@ class Worktree:
         behind_a_link = any((self.path / up).is_symlink() for up in Path(path).parents[:-1])
         return behind_a_link or (file.is_dir() and not file.is_symlink())
 
-    def _changed(self, *options: str) -> list[str]:
-        unsettled = json.loads(self._unsettled.read_text()) if self._unsettled.exists() else {}
-        return [
+    def _touched_and_modified(self) -> tuple[list[str], list[str]]:
+        """The files with new time stamps, and those of them that differ."""
+        touched = fields(self._git("diff-files", "-z", "--name-only", "--ignore-submodules"))
+        if not touched:
+            return [], []
+        paths = touched if len(touched) < _MOST_NAMED else []
+        listing = self._git("--literal-pathspecs", "ls-files", "-zm", "--", *paths)
+        noisy = json.loads(self._noisy.read_text()) if self._noisy.exists() else {}
+        return touched, [
             path
-            for path in dict.fromkeys(fields(self._git("ls-files", "-zm", *options)))
+            for path in dict.fromkeys(fields(listing))
             if path not in self._provisions.made
-            and (path not in unsettled or unsettled[path] != self._mark(path))
+            and (path not in noisy or noisy[path] != self._mark(path))
         ]
+
+    def _unsettle(self) -> None:
+        self.settled = None
 
     def _check_out(self, tree: str) -> list[str]:
         """Returns what is untracked afterwards, ignored or not."""
-        undo_oddities(self.path, self._folder / "autofix-stamp", self._provisions.made)
-        self._read_tree(tree)
-        return self._survey()
+        stamp = self._folder / "autofix-stamp"
+        if undo_oddities(self.path, stamp, self._provisions.made, self._subfolders):
+            self.settled = None
+        settled = self.settled
+        if not (settled and self._restore_few(settled.tree, tree)):
+            self._read_tree(tree)
+            return self._survey()
+        self._show_index()
+        return list(settled.untracked)
+
+    def _restore_few(self, present: str, tree: str) -> bool:
+        """Spares git a look at every file, where the snapshot has just taken one."""
+        differing = changes(
+            self.git, Candidate(self._base if tree == self.base_tree else tree, present)
+        )
+        if len(differing) >= _MOST_NAMED or any(c.added or c.deleted for c in differing):
+            return False
+        if differing:
+            restore = ("--literal-pathspecs", "restore", "--staged", "--worktree", "--source", tree)
+            self._git(*restore, "--", *(change.path for change in differing))
+        return True
 
     def _read_tree(self, tree: str) -> None:
         self._git("read-tree", "--reset", "-u", tree)
+        self._show_index()
+
+    def _show_index(self) -> None:
+        self.settled = None
         seen = self._twin() if self._twin else self._folder
         link(self.path, seen)
         remove(seen / "index")
@@ -156,9 +216,9 @@ class Worktree:
         options = ["--modified"] if self._has_attributes else []
         listing = fields(self._git("ls-files", "-zto", "--directory", *options))
         marks = {entry[2:]: self._mark(entry[2:]) for entry in listing if entry[0] == "C"}
-        self._unsettled.unlink(missing_ok=True)
+        self._noisy.unlink(missing_ok=True)
         if marks:
-            self._unsettled.write_text(json.dumps(marks))
+            self._noisy.write_text(json.dumps(marks))
         return [*(entry[2:] for entry in listing if entry[0] == "?"), *self._submodules]
 
     def _mark(self, path: str) -> Mark | None:
@@ -182,11 +242,13 @@ class Worktree:
             target = self.path / source.relative_to(self.git.root)
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                if ".env" in source.name:
-                    target.write_bytes(to_bytes(without_logins(to_text(source.read_bytes()))))
-                    shutil.copystat(source, target)
-                else:
-                    shutil.copy2(source, target)
+                shutil.copy2(source, target)
+                if source.stat().st_size < _LARGEST_SETTINGS:
+                    text = to_text(source.read_bytes())
+                    if (clean := without_logins(text, self.shell.withheld)) != text:
+                        target.unlink()
+                        target.write_bytes(to_bytes(clean))
+                        shutil.copystat(source, target)
 
     def _set_up(self, commands: Sequence[str]) -> None:
         caches = package_caches() if commands and self.shell.contained else []
@@ -227,16 +289,23 @@ class Worktree:
 
 def link(worktree: Path, folder: Path) -> None:
     """Names the git directory that commands in the worktree find."""
-    remove(worktree / ".git")
-    (worktree / ".git").write_bytes(to_bytes(f"gitdir: {folder}\n"))
+    # Never absent, or a `git gc` of the user's would prune the worktree while it is in use.
+    pointer, draft = worktree / ".git", worktree.with_suffix(".git")
+    if pointer.is_dir():
+        remove(pointer)
+    draft.write_bytes(to_bytes(f"gitdir: {folder}\n"))
+    draft.replace(pointer)
 
 
 @lru_cache(maxsize=16)
-def _layout(git: Git, tree: str) -> tuple[dict[str, str], bool]:
-    """The commit of each submodule, and whether any folder has attributes."""
-    listing = git("ls-tree", "-r", "-z", "--full-tree", tree)
+def _layout(git: Git, tree: str) -> tuple[dict[str, str], bool, dict[str, list[str]]]:
+    """The commit of each submodule, whether any folder has attributes, and each one's folders."""
+    listing = git("ls-tree", "-r", "-t", "-z", "--full-tree", tree)
     links = re.findall(r"160000 commit (\w+)\t([^\0]+)", listing)
-    return {path: commit for commit, path in links}, ".gitattributes\0" in listing
+    subfolders = defaultdict(list)
+    for parent, name in re.findall(r"040000 tree \w+\t([^\0]*/)?([^\0/]+)\0", listing):
+        subfolders[parent].append(name)
+    return {path: commit for commit, path in links}, ".gitattributes\0" in listing, subfolders
 
 
 @lru_cache(maxsize=256)

@@ -94,3 +94,14 @@ def test_quitting_keeps_the_work_from_run_and_for_later(shop):
     assert shop.autofix("check", "ISS-1").code == shop.autofix("publish", "ISS-1").code == 0
     assert shop.remote("show", "fix/ISS-1:app.py") == "MINE = 1"
     assert shop.calls() == ["ISS-1"]
+
+
+def test_work_is_kept_when_the_forge_fails_at_the_last_moment(shop, on_github):
+    github = on_github(shop)
+    terminal = Terminal(shop, "fix", "ISS-1")
+    terminal.answer(MENU, "")
+    github.fail("expired token", matching="GET /pulls")
+    terminal.type("p\n")
+
+    assert (terminal.finish(), shop.autofix("publish", "ISS-1").code) == (1, 0)
+    assert (len(github.pulls), shop.calls()) == (1, ["ISS-1"])

@@ -61,6 +61,7 @@ def test_run_leaves_a_held_worktree_alone_until_it_is_given_up(make_shop):
     shop.autofix("clean", "A")
     assert "+MINE = 1" in (shop.root / ".worktree/A.patch").read_text()
     assert shop.run("A").only["outcome"] == "opened"
+    assert "+MINE = 1" in (shop.root / ".worktree/A.by-hand.patch").read_text()
     assert "MINE" not in shop.remote("show", "fix/A:a.py")
 
 
@@ -82,9 +83,9 @@ def test_a_publish_that_github_refused_is_finished_by_the_next(shop, on_github):
     shop.autofix("check", "ISS-1")
     github.fail("expired token", matching="POST /pulls")
 
-    assert shop.autofix("publish", "ISS-1").code == 1
+    assert shop.autofix("publish", "ISS-1", "--draft").code == 1
     assert shop.autofix("publish", "ISS-1").code == 0
-    assert len(github.pulls) == 1
+    assert [pull.draft for pull in github.pulls] == [True]
 
 
 def test_worktrees_started_side_by_side_share_one_branch(make_shop, on_github):
@@ -132,3 +133,23 @@ def test_the_skill_passes_the_reference_validator(tmp_path):
     argv = [sys.executable, "-m", "skills_ref.cli", "validate", tmp_path / "autofix"]
 
     assert subprocess.run(argv, capture_output=True, text=True).stdout.startswith("Valid skill")
+
+
+def test_edits_that_cannot_be_saved_are_not_cleaned_away(shop):
+    worktree = start(shop)
+    (worktree / ".gitattributes").write_text("odd.txt working-tree-encoding=UTF-16\n")
+    (worktree / "odd.txt").write_text("not UTF-16")
+
+    assert shop.autofix("clean", "ISS-1").code == 2
+    assert (worktree / "odd.txt").exists()
+
+
+def test_giving_one_issue_up_keeps_what_another_published_on_their_branch(make_shop):
+    shop = make_shop(issues=[issue("A", "a.py"), issue("B", "b.py")])
+    shop.git("remote", "remove", "origin")
+    start(shop, "A", "--shared-branch")
+    (start(shop, "B", "--shared-branch") / "b.py").write_text("VALUE = 2\n")
+
+    codes = [shop.autofix(*args.split()).code for args in ("check B", "publish B", "clean A")]
+
+    assert (codes, shop.git("show", "fix/batch-A:b.py")) == ([0, 0, 0], "VALUE = 2")

@@ -77,3 +77,15 @@ def test_it_needs_an_open_pull_request_with_only_our_commits(shop, on_github):
 
     assert shop.autofix("revise", "ISS-1", "-m", "More", "--json").only["outcome"] == "skipped"
     assert shop.remote("rev-parse", "fix/ISS-1") == theirs
+
+
+def test_a_reply_that_failed_is_sent_by_the_next_revise_with_no_agent(shop, on_github):
+    github = on_github(shop)
+    shop.run()
+    [pull] = github.pulls
+    github.add_comment(pull.number, "maintainer", "Once more", permission="write")
+    github.fail("expired token", matching="POST /comments")
+
+    assert [shop.autofix("revise", "ISS-1").code for _ in range(2)] == [1, 0]
+    assert (len(shop.calls()), shop.remote("rev-list", "--count", "main..fix/ISS-1")) == (2, "2")
+    assert pull.comments[-1].text.count("Revised in") == 1

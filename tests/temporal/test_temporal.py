@@ -63,6 +63,7 @@ def test_three_workers_give_what_a_local_run_gives(tmp_path, cluster):
     ids = ("good", "proven", "second", "never", "strays", "leaks", "binary")
     files = {f"{id}.py": "VALUE = 1\n" for id in ids}
     files["good.py"] = f"OLD = '{KEY[:-1]}Z'\nVALUE = 1\n"
+    files["strays.py"] = files["second.py"] = files["good.py"]
     files["test_it.py"] = "import proven\ndef test_it(): assert proven.VALUE == 2\n"
     issues = [*(issue(id, f"{id}.py") for id in ids), issue("vague", "good.py", fix_plan="TBD")]
     agent = f"""

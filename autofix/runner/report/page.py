@@ -1,6 +1,5 @@
 """The report as one HTML file, which needs no script and nothing from outside."""
 
-import re
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,8 +8,7 @@ from autofix import __version__
 from autofix.errors import AutofixError
 from autofix.runner.report import figures, sections
 from autofix.runner.report.record import Run
-
-_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from autofix.text import CONTROL
 
 
 def write(run: Run, path: Path) -> None:
@@ -42,4 +40,4 @@ def _visible(value: object) -> object:
     """Spells out the characters that could hide or reorder text, as in a diff."""
     if type(value) is not str:  # What a macro returns has been through here.
         return value
-    return _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], value)
+    return CONTROL.sub(lambda found: ascii(found[0])[1:-1], value)

@@ -7,11 +7,12 @@ from dataclasses import replace
 from autofix import secrets
 from autofix.config import Budget, Config
 from autofix.errors import AutofixError
-from autofix.model import Candidate, Fix, Verdict
+from autofix.model import Candidate, Fix
 from autofix.runner import steps
 from autofix.runner.project import Project
 from autofix.runner.session import open_pool
-from autofix.runner.temporal.wire import PROBLEMS, Order, Parcel, patch_of, rebuild
+from autofix.runner.temporal.edits import edits_of, rebuild
+from autofix.runner.temporal.wire import PROBLEMS, Order, Parcel
 from autofix.runner.workshop import Workshop
 from autofix.workspace.pool import issue_file
 
@@ -88,21 +89,19 @@ class Station:
             self._project.remote.fetch(order.config["base"])
             if not git.resolve(f"{base}^{{commit}}"):
                 raise AutofixError(f"the remote of worker {self._name} lacks the base, {base}")
-        if git.resolve(f"{tree}^{{tree}}") or rebuild(git, parcel).tree == tree:
+        if git.resolve(f"{tree}^{{tree}}") or rebuild(git, base, parcel.edits).tree == tree:
             return fix
         if not fix.verdict:
             raise AutofixError(f"the patch does not give the tree {tree} on worker {self._name}")
         return replace(fix, candidate=Candidate(base, order.base_tree))  # It was withheld below.
 
     def _wrap(self, workshop: Workshop, order: Order, fix: Fix, sent: Parcel) -> Parcel:
-        """A change that the guards refuse may hold a secret or be too large, so it stays here."""
-        refusal: Verdict | None = None
-        if not fix.passed and fix.candidate.tree != order.base_tree:
-            refusal = workshop.validator.screen(self._git, order.task, fix.candidate)
-        if refusal:
+        edits = edits_of(self._git, fix.candidate)
+        if edits is None:  # It stays here, so it is judged here.
             workshop.pool.save(order.task.id, fix.candidate)
-            return replace(sent, fix=replace(fix, verdict=fix.verdict or refusal), patch="")
-        return replace(sent, fix=fix, patch=patch_of(self._git, fix.candidate))
+            refusal = workshop.validator.screen(self._git, order.task, fix.candidate)
+            fix = replace(fix, verdict=fix.verdict or refusal)
+        return replace(sent, fix=fix, edits=edits or ())
 
     def _workshop(self, order: Order) -> Workshop:
         """One for each set of rules, so that its issues share their results on the base."""

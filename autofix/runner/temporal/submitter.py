@@ -22,7 +22,8 @@ from autofix.runner.job import Job
 from autofix.runner.project import log
 from autofix.runner.session import Session
 from autofix.runner.temporal.connection import connect, queue_of
-from autofix.runner.temporal.wire import PROBLEMS, Order, Parcel, pack, patch_of, rebuild, unpack
+from autofix.runner.temporal.edits import edits_of, rebuild
+from autofix.runner.temporal.wire import PROBLEMS, Order, Parcel, pack, unpack
 from autofix.runner.temporal.workflows import FixIssue, Purse
 from autofix.runner.workshop import Witness, Workshop
 from autofix.workspace import process
@@ -32,7 +33,7 @@ Handle = WorkflowHandle[Any, Any]
 
 _POLL = 0.5
 _PATIENCE = 300
-"""Seconds for which the server may be away."""
+"""Seconds for which the server, or every worker, may be away."""
 _QUIET = 15
 """Seconds after which it is worth saying that no worker has shown up."""
 _PASSING = (
@@ -75,9 +76,14 @@ class Submitter(Workshop):
             ),
             "base": session.project.remote.base,
         }
+        if found := secrets.find(str(self._settings)):
+            raise AutofixError(
+                f"{session.project.config_path} holds {next(iter(found.values()))}, which must not "
+                "enter Temporal's history. Put it in a variable on each worker."
+            )
         start = partial(self._start, Purse.run, id=f"{self._home} purse {session.id}")
         self._purse = self._call(partial(start, execution_timeout=timedelta(days=7)))
-        self._silent_since: float | None = time.monotonic()
+        self._last_sign, self._warned = time.monotonic(), 0.0
 
     def verify_agents(self) -> None:
         """They are the workers' to have."""
@@ -90,7 +96,18 @@ class Submitter(Workshop):
 
     def fix(self, task: Task, fix: Fix, branch: str | None, witness: Witness) -> Fix:
         assert isinstance(witness, Job)
-        handle = self._attach_or_start(task, fix, branch, witness)
+        id, key = f"{self._home}/{task.id}", digest(witness.key, self.rules)
+        if attached := self._attach(id, key, fix):
+            return self._follow(attached, witness)
+        git, attempts = self._git, self._config.attempts
+        own_files = tuple(sorted(self.validator.rules.own_files))
+        base_tree, task = git.tree_of(fix.candidate.base), self._without_secrets(task)
+        order = Order(task, branch, base_tree, attempts, self._settings, own_files, self._purse.id)
+        args = [pack(order), pack(Parcel(fix, edits_of(git, fix.candidate) or ()))]
+        started = self._call(
+            partial(self._start, FixIssue.run, args=args, id=id, memo={"key": key})
+        )
+        handle = self._client.get_workflow_handle(id, run_id=started.result_run_id)
         try:
             return self._follow(handle, witness)
         except BaseException:
@@ -98,36 +115,31 @@ class Submitter(Workshop):
                 self._portal.call(partial(handle.cancel, rpc_timeout=timedelta(seconds=5)))
             raise
 
-    def _attach_or_start(self, task: Task, fix: Fix, branch: str | None, job: Job) -> Handle:
-        """A workflow for the same work is the one to follow, even if it has ended since."""
-        id, key = f"{self._home}/{task.id}", digest(job.key, self.rules)
-        if earlier := self._describe(self._client.get_workflow_handle(id)):
-            handle = self._client.get_workflow_handle(id, run_id=earlier.run_id)
-            same = self._call(partial(earlier.memo_value, "key", None)) == key
-            if earlier.status == Status.RUNNING:
-                if not same:
-                    raise Postponed("held by another run, with another plan or other checks")
-                return handle
-            if same and earlier.status == Status.COMPLETED:
-                last = unpack(Parcel, self._call(handle.result))
-                current = self._git.is_ancestor(last.fix.candidate.base, fix.candidate.base)
-                if current and (last.fix.passed or not (last.problem or self._retry)):
-                    return handle
-        git = self._git
-        order = Order(
-            replace(task, title=secrets.mask(task.title), plan=secrets.mask(task.plan)),
-            *(branch, git.tree_of(fix.candidate.base), self._config.attempts, self._settings),
-            *(tuple(sorted(self.validator.rules.own_files)), self._purse.id),
-        )
-        withheld = fix.candidate.tree == order.base_tree or self.validator.screen(
-            git, task, fix.candidate
-        )
-        parcel = Parcel(fix, "" if withheld else patch_of(git, fix.candidate))
-        args = [pack(order), pack(parcel)]
-        started = self._call(
-            partial(self._start, FixIssue.run, args=args, id=id, memo={"key": key})
-        )
-        return self._client.get_workflow_handle(id, run_id=started.result_run_id)
+    def _attach(self, id: str, key: str, fix: Fix) -> Handle | None:
+        """An earlier workflow for the same work is the one to follow, even if it has ended."""
+        earlier = self._describe(self._client.get_workflow_handle(id))
+        if not earlier:
+            return None
+        handle = self._client.get_workflow_handle(id, run_id=earlier.run_id)
+        same = self._call(partial(earlier.memo_value, "key", None)) == key
+        if earlier.status == Status.RUNNING:
+            if not same:
+                raise Postponed("held by another run, with another plan or other checks")
+            return handle
+        if not same or earlier.status != Status.COMPLETED:
+            return None
+        last = unpack(Parcel, self._call(handle.result))
+        final = last.fix.passed or not (last.problem or self._retry)
+        current = self._git.is_ancestor(last.fix.candidate.base, fix.candidate.base)
+        return handle if final and current else None
+
+    def _without_secrets(self, task: Task) -> Task:
+        if not secrets.find("\n".join([task.title, task.plan, *task.regression_cases])):
+            return task
+        if self._config.agent.kind == "patch":  # It would apply the mask.
+            raise AutofixError("its plan holds a secret, which must not enter Temporal's history")
+        title, plan, *cases = map(secrets.mask, (task.title, task.plan, *task.regression_cases))
+        return replace(task, title=title, plan=plan, regression_cases=tuple(cases))
 
     def _follow(self, handle: Handle, job: Job) -> Fix:
         """Reads the workflow's history, so that a submitter which attaches late misses nothing."""
@@ -147,23 +159,29 @@ class Submitter(Workshop):
                 raise Outage("Temporal has lost the workflow. Does the server keep its data?")
             if now.history_length != length:
                 length = now.history_length
-                results = self._call(partial(_results, handle))
-                for step, parcel in results[read:]:
-                    show(step, parcel.fix.attempts, parcel.worker)
+                for step, parcel in self._call(partial(_results, handle))[read:]:
                     self._receive(job, step, parcel, known)
-                read = len(results)
+                    read, self._last_sign = read + 1, time.monotonic()
+                    show(
+                        step,
+                        parcel.fix.attempts + (step == "agent" and bool(parcel.problem)),
+                        parcel.worker,
+                    )
+                    if parcel.problem:
+                        raise PROBLEMS[parcel.problem[0]](parcel.problem[1])
             if now.status == Status.COMPLETED:
                 return job.fix
+            if now.status == Status.CANCELED:
+                raise Postponed("the run that started it was interrupted")
             if now.status != Status.RUNNING:
-                raise AutofixError(f"its workflow {handle.id} has ended as {now.status!r}")
+                raise AutofixError(f"its workflow, {handle.id}, was ended or has failed")
             for pending in now.raw_description.pending_activities:
-                step = pending.activity_type.name
                 if pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED:
+                    step, self._last_sign = pending.activity_type.name, time.monotonic()
                     show(step, job.fix.attempts + (step == "agent"), pending.last_worker_identity)
-                self._silent_since = None
             if not shown:
                 show("queued", job.fix.attempts, None)
-            self._warn_of_silence()
+            self._require_workers()
             process.pause(_POLL)
 
     def _receive(self, job: Job, step: str, parcel: Parcel, known: int) -> None:
@@ -174,21 +192,22 @@ class Submitter(Workshop):
             for usd in parcel.costs:
                 job.paid(usd)
         # A worker's word is not enough: the tree is built here, and the guards see it here.
-        candidate = rebuild(git, parcel)
+        candidate = rebuild(git, fix.candidate.base, parcel.edits)
         if candidate != fix.candidate and not (fix.verdict and fix.verdict.failure):
-            raise AutofixError(f"the patch from worker {parcel.worker} does not give its tree")
+            raise AutofixError(f"the change from worker {parcel.worker} does not give its tree")
         verdict = self.validator.screen(git, job.task, candidate) if fix.passed else None
         fix = replace(fix, candidate=candidate, verdict=verdict or fix.verdict)
         if fix != job.fix:
             job.keep(fix)
-        if parcel.problem:
-            raise PROBLEMS[parcel.problem[0]](parcel.problem[1])
 
-    def _warn_of_silence(self) -> None:
-        since = self._silent_since
-        if since and time.monotonic() - since > _QUIET:
-            self._silent_since = None
-            log.warning(f"no worker is on task queue {self._queue} yet. Start `autofix worker`.")
+    def _require_workers(self) -> None:
+        silence = time.monotonic() - self._last_sign
+        message = f"no worker has taken a step from task queue {self._queue} for {silence:.0f} s"
+        if silence > _PATIENCE:
+            raise Outage(message)
+        if silence > _QUIET and self._warned != self._last_sign:
+            self._warned = self._last_sign
+            log.warning(f"{message}. Is `autofix worker` running?")
 
     async def _start(self, workflow: Any, **options: Any) -> Handle:
         policy = WorkflowIDConflictPolicy.USE_EXISTING

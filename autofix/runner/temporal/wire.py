@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, TypeVar
 
 from autofix.errors import AutofixError, Outage, Postponed
-from autofix.model import Candidate, Fix, Task
+from autofix.model import Fix, Task
 from autofix.runner.journal import load
-from autofix.workspace import trees
-from autofix.workspace.git import Git, to_bytes, to_text
+from autofix.runner.temporal.edits import Edit
+from autofix.workspace.git import to_bytes, to_text
 
 T = TypeVar("T")
 PROBLEMS = {"outage": Outage, "postponed": Postponed, "fault": AutofixError}
@@ -34,7 +34,7 @@ class Parcel:
     """A fix on its way to a step, or back from one."""
 
     fix: Fix
-    patch: str = ""
+    edits: tuple[Edit, ...] = ()
     failed: dict[str, str] = field(default_factory=dict)
     """Why each earlier tree failed."""
     worker: str = ""
@@ -42,16 +42,6 @@ class Parcel:
     costs: tuple[float | None, ...] = ()
     problem: tuple[str, str] | None = None
     """A key of `PROBLEMS`, and the message."""
-
-
-def patch_of(git: Git, candidate: Candidate) -> str:
-    """With no context, since a line that the fix does not touch may hold a secret."""
-    return trees.patch(git, candidate, "--unified=0")
-
-
-def rebuild(git: Git, parcel: Parcel) -> Candidate:
-    base = parcel.fix.candidate.base
-    return Candidate(base, trees.apply(git, base, parcel.patch, "--unidiff-zero"))
 
 
 def pack(value: Order | Parcel) -> bytes:
