@@ -186,6 +186,7 @@ class GitHub:
             # Before a merge this field names a trial merge.
             merge_commit=pull.merge_commit_sha if pull.merged_at else None,
             from_fork=self.is_another(pull.head.repo),
+            base=pull.base.ref if pull.base else None,
         )
 
     def _find(self, branch: str) -> Pull | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from autofix.errors import Skipped
 from autofix.model import Issue, PullRequest
 from autofix.publishing import description
+from autofix.publishing.branch import Branch
 from autofix.runner import batch, pipeline, preflight, standing
 from autofix.runner.job import Job, Tally
 from autofix.runner.result import reason_of
@@ -30,7 +31,8 @@ def redo(session: Session, tally: Tally, pull: PullRequest, issues: Sequence[Iss
     """Returns why it was not redone, if it was not. The caller holds the issues' claims."""
     branch = session.branch(pull.branch)
     digests = [issue.task.digest for issue in issues]
-    key = f"refresh of {branch.pushed} on {session.project.remote.base_commit()} for {digests}"
+    base = session.project.remote.base_commit()
+    key = f"refresh of {branch.pushed} on {base} for {digests}"
     if failure := session.journal.fact(key):
         return failure  # The same question is not paid for twice.
     try:
@@ -39,6 +41,8 @@ def redo(session: Session, tally: Tally, pull: PullRequest, issues: Sequence[Iss
         return str(reason)
     if others := description.tasks_of(pull).keys() - {issue.id for issue in issues}:
         return f"it would lose the fix of {min(others)}, which is no longer in_progress in it"
+    if _holds_a_persons_say(session, branch, issues):
+        return "it holds a revision or a person's fix, which a redo would lose: resolve it by hand"
     reopened = [replace(issue, status="open") for issue in issues]
     decisions = session.project.assess(reopened, retry=True)
     jobs = [Job(session, tally, issue, decision) for issue, decision in decisions]
@@ -46,7 +50,9 @@ def redo(session: Session, tally: Tally, pull: PullRequest, issues: Sequence[Iss
     for job in jobs:
         if job.decision.kind == "skip":
             return f"{job.task.id} cannot be redone: {job.decision.reasons[0]}"
-        job.ended, job.key = pull, saved.get(job.task.id) or standing.work_key(job.issue, pull)
+        # What an earlier try made on another base may conflict with this one.
+        on_this_base = f"{standing.work_key(job.issue, pull)} on {base}"
+        job.ended, job.key = pull, saved.get(job.task.id, on_this_base)
 
     preflight.verify(session)
     local, pushed = branch.local, branch.pushed
@@ -65,3 +71,15 @@ def redo(session: Session, tally: Tally, pull: PullRequest, issues: Sequence[Iss
                 session.journal.set_fact(key, failure)
             return failure
     return None
+
+
+def _holds_a_persons_say(session: Session, branch: Branch, issues: Sequence[Issue]) -> bool:
+    """A revision is a commit more than there are issues. Only the journal knows who published."""
+    tip = branch.pushed
+    pushed = [c for c in branch.commits if tip and session.git.is_ancestor(c.sha, tip)]
+    publisher = (
+        "SELECT command FROM outcomes JOIN runs ON id = run WHERE issue = ? AND kind = 'opened' "
+        "ORDER BY time DESC LIMIT 1"
+    )
+    commands = {row[0] for issue in issues for row in session.journal.query(publisher, issue.id)}
+    return len(pushed) > len(issues) or bool(commands & {"publish", "fix"})

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from autofix.errors import Skipped
 from autofix.model import Candidate, Fix, Issue, PullRequest
@@ -11,6 +12,7 @@ from autofix.publishing.commits import read_commits
 from autofix.runner.session import Session
 from autofix.workspace import trees
 from autofix.workspace.git import Git, GitError
+from autofix.workspace.remote import Remote
 
 
 class AlreadyProposed(Skipped):
@@ -107,9 +109,38 @@ def _latest(session: Session, issue: Issue) -> PullRequest | None:
     found += [forge.named(name) for name in sorted(filter(None, names))]
     if not (any(found) or issue.fixed_in) and issue.task.digest in session.merged_tasks:
         return PullRequest(branch, "merged", head=session.merged_tasks[issue.task.digest])
+    if not session.site and (theirs := _proposed_elsewhere(session, issue, found[0])):
+        return theirs
     # With the `local` forge, a pushed branch that has no text yet is no pull request.
     pulls = (p for p in found if p and (p.number or p.body or p.state != "open"))
     return max(pulls, key=lambda pull: (pull.state == "open", pull.number or 0), default=None)
+
+
+def _proposed_elsewhere(
+    session: Session, issue: Issue, own: PullRequest | None
+) -> PullRequest | None:
+    """The `local` forge's texts stay in the clone that wrote them, so only commits can tell.
+
+    A second commit of the task is a revision. A shared branch counts unless we were making it.
+    """
+    git, remote, digest = session.git, session.project.remote, issue.task.digest
+    if own and own.head and own.state == "open" and _tasks(git, remote, own.head).count(digest) > 1:
+        return own
+    shared = _shared_branches(git, remote, session.project.branch_name("batch-"))
+    names = (name for name in shared if digest in shared[name])
+    pulls = (session.forge.find(name) for name in names if not session.journal.work(issue.id))
+    return next((pull for pull in pulls if pull and pull.state == "open"), None)
+
+
+@lru_cache(maxsize=1)
+def _shared_branches(git: Git, remote: Remote, prefix: str) -> dict[str, list[str | None]]:
+    tips = remote.unmerged().items()
+    return {name: _tasks(git, remote, tip) for name, tip in tips if name.startswith(prefix)}
+
+
+def _tasks(git: Git, remote: Remote, tip: str) -> list[str | None]:
+    """The task's digest for each commit that the base lacks."""
+    return [commit.task_digest for commit in read_commits(git, tip, "--not", remote.base_commit())]
 
 
 def _asked_for(session: Session, issue: Issue, pull: PullRequest) -> str | None:

@@ -103,7 +103,7 @@ def _patrol(project: Project, query: Query) -> Status:
     findings += _errors(query, issues)
     taken = {*held, *(now.id for now in running)}
     eligible = sum(
-        decision.kind != "skip" and issues[issue.id].status == "open" and issue.id not in taken
+        decision.is_work and issues[issue.id].status == "open" and issue.id not in taken
         for issue, decision in batch.choose(project, (), batch.Options())
     )
     if eligible > _MOST_WAITING:
@@ -137,9 +137,7 @@ def _running(project: Project, query: Query, run: str, command: str, began: floa
 
 def _stalled(running: Sequence[Running]) -> Iterator[Finding]:
     for now in running:
-        # These wait for a person, or for work.
-        patient = now.command == "fix" or (now.command == "worker" and not now.id)
-        if now.idle_seconds >= _MOST_IDLE and not patient:
+        if now.idle_seconds >= _MOST_IDLE and now.command != "fix":  # That waits for a person.
             look = f"Read .worktree/{now.id}.log. " if now.id else ""
             yield Finding(
                 "stalled",
@@ -164,6 +162,7 @@ def _errors(query: Query, issues: dict[str, Issue]) -> Iterator[Finding]:
     rows = query(
         "SELECT outcome FROM outcomes WHERE kind IN ('failed', 'deferred') AND rowid > "
         "(SELECT coalesce(max(rowid), 0) FROM outcomes WHERE kind IN ('opened', 'validated')) "
+        "AND run IN (SELECT id FROM runs WHERE command IN ('run', 'sync', 'revise')) "
         "ORDER BY rowid"
     )
     errors = [

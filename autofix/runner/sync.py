@@ -100,6 +100,11 @@ class Follower:
                         f"{name} is not to be found, merged or not: correct fixed_in, or set the "
                         "status yourself"
                     )
+                if pull.state == "merged" and pull.base not in (None, self._remote.base):
+                    raise Skipped(
+                        f"{name} was merged into {pull.base}, not {self._remote.base}: "
+                        "set the status yourself"
+                    )
                 for issue in issues:
                     self._session.journal.note_pull(issue, name, pull.state)
                     if pull.state != "open":

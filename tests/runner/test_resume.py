@@ -18,13 +18,14 @@ def outcomes(ran):
     return {id: entry["outcome"] for id, entry in ran.issues.items()}
 
 
-@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 24), marks=pytest.mark.real)])
+@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 24), marks=pytest.mark.real)])
 def test_runs_killed_at_random_moments(tmp_path, seeds):
     length = stress.length_of_a_run(tmp_path / "whole")
     for seed in seeds:
         stress.killed(tmp_path / str(seed), seed, length)
 
 
+@pytest.mark.real
 def test_the_next_run_ends_what_a_killed_one_started_and_nothing_else(tmp_path):
     agent = f'[ -e "$NOTES/hung" ] || {{ touch "$NOTES/hung"; sleep 600; }}; {FIX_THE_FILES}'
     with (
@@ -144,3 +145,17 @@ def test_a_damaged_or_newer_journal_stops_the_run_with_advice(shop):
     assert (newer.code, damaged.code, shop.calls()) == (2, 2, [])
     assert "newer autofix" in newer.err
     assert "move it away" in damaged.err
+
+
+def test_a_fresh_clone_adopts_a_revised_or_shared_branch_of_the_local_forge(make_shop):
+    shop = make_shop(issues=issues("ABC"))
+    shop.run("A")
+    assert shop.autofix("revise", "A", "-m", "Go further").code == 0
+    shop.run("B", "C", "--shared-branch")
+    refs, calls = shop.remote("for-each-ref"), shop.calls()
+    shop.clone()
+
+    assert outcomes(shop.run()) == dict.fromkeys("ABC", "skipped")
+    assert (shop.remote("for-each-ref"), shop.calls()) == (refs, calls)
+    written = [entry["fixed_in"] for entry in shop.backlog().values()]
+    assert written == ["fix/A", "fix/batch-B", "fix/batch-B"]

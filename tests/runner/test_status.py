@@ -80,6 +80,9 @@ def test_the_fourth_error_in_a_row_counts_across_runs_and_a_success_clears_it(ma
         attempts=1,
     )
     shop.run("A", "B", "C")
+    shop.autofix("start", "E")
+    assert shop.autofix("check", "E").code == 1  # A person's failure is no error of autofix.
+    shop.autofix("clean", "E")
     assert status(shop)[0] == 0
 
     shop.run("D")

@@ -64,7 +64,7 @@ class Maintainer:
         return git("branch", "-D", self.shop.backlog()[id]["fixed_in"])
 
 
-@pytest.mark.parametrize("forge", ["github", "local", "no remote"])
+@pytest.mark.parametrize("forge", ["github", "local", pytest.param("no remote", marks=slow)])
 def test_every_kind_of_merge_is_found_here_and_in_a_fresh_checkout(make_shop, on_github, forge):
     merged = {f"M{n}": way for n, way in enumerate([*WAYS, ("reworded squash", False)])}
     shop = make_shop(issues=issues(*merged, "OPEN"))
@@ -84,6 +84,7 @@ def test_every_kind_of_merge_is_found_here_and_in_a_fresh_checkout(make_shop, on
         assert sync(shop) == expected
 
 
+@pytest.mark.real
 def test_the_local_forge_never_guesses_at_a_branch_that_left_no_trace(make_shop, on_github):
     shop = make_shop(issues=issues("A", "B"))
     maintainer = Maintainer(shop, "local", on_github)
@@ -101,6 +102,7 @@ def test_the_local_forge_never_guesses_at_a_branch_that_left_no_trace(make_shop,
     assert (shop.root / "issues.yaml").read_text() == proposed
 
 
+@pytest.mark.real
 def test_a_reopened_issue_is_not_taken_for_its_squashed_branch(make_shop, on_github):
     shop = make_shop(issues=issues("A"))
     shop.run()
@@ -163,7 +165,9 @@ def test_a_skill_or_expected_cases_wait_for_the_replay(make_shop, on_github, for
         shop.write({"issues.yaml": proposed})
 
 
-@pytest.mark.parametrize("forge", ["github", "local", pytest.param("no remote", marks=slow)])
+@pytest.mark.parametrize(
+    "forge", ["github", pytest.param("local", marks=slow), pytest.param("no remote", marks=slow)]
+)
 def test_a_closed_pull_request_is_a_no_until_the_plan_changes(shop, on_github, forge):
     maintainer = Maintainer(shop, forge, on_github)
     shop.run()
@@ -240,6 +244,7 @@ def test_refresh_redoes_only_what_is_ours_and_passes(make_shop, on_github, forge
     assert (sync(shop, "--refresh"), len(shop.calls())) == ({**conflicting, "GOOD": "open"}, 8)
 
 
+@pytest.mark.real
 def test_a_refresh_that_was_pushed_and_not_described_is_finished_for_free(shop, on_github):
     github = on_github(shop)
     shop.run()
@@ -279,3 +284,28 @@ def test_a_shared_branch_is_refreshed_whole_or_not_at_all(make_shop, on_github):
     shop.write_backlog(list(entries.values()))
     assert sync(shop, "--refresh") == {"A": "refreshed", "B": "refreshed"}
     assert shop.git("rev-parse", "fix/batch-A~2") == shop.git("rev-parse", "main")
+
+
+def test_refresh_never_drops_a_revision_or_a_persons_fix(make_shop):
+    shop = make_shop(issues=issues("A", "B"))
+    shop.run("A")
+    assert shop.autofix("revise", "A", "-m", "Go further").code == 0
+    shop.autofix("start", "B")
+    shop.write({".worktree/B/B.py": "VALUE = 2\n"})
+    shop.autofix("check", "B")
+    assert shop.autofix("publish", "B").code == 0
+    shop.commit_on_remote("main", dict.fromkeys(("A.py", "B.py"), "VALUE = 3\n"))
+    refs = shop.remote("for-each-ref")
+
+    assert shop.autofix("sync", "--refresh").out.count("which a redo would lose") == 2
+    assert (shop.remote("for-each-ref"), shop.calls()) == (refs, ["A", "A"])
+
+
+def test_a_merge_into_another_branch_fixes_nothing(shop, on_github):
+    github = on_github(shop)
+    shop.run()
+    shop.remote("branch", "release", "main")
+    github.pull(1).base = "release"
+    github.merge(1)
+
+    assert (sync(shop), statuses(shop)) == ({"ISS-1": "held"}, {"ISS-1": "in_progress"})
