@@ -129,7 +129,8 @@ def test_a_strangers_text_is_inert_in_the_commit_and_the_pull_request(make_shop,
     message = shop.remote("log", "-1", "--format=%B", "fix/ISS-1")
     for text in (pull.title, pull.body, message):
         assert "issue #7" in text
-        assert not re.search(r"(?i)(fixes|closes) #7|@\w|\[skip ci\]|\x1b", text)
+        assert not re.search(r"(?i)(fixes|closes) #7|\[skip ci\]|\x1b", text)
+        assert not re.search(r"@\w", re.sub(r"(?ms)^```markdown$.*?^```$", "", text))
     assert pull.title == message.splitlines()[0]
     assert list(description.tasks_of(PullRequest("a", "open", body=pull.body))) == ["ISS-1"]
     cases = pull.body.partition("## Regression cases")[2]

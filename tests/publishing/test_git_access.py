@@ -90,6 +90,7 @@ def holders(shop, *secrets):
     return [p for p in files if any(secret.encode() in p.read_bytes() for secret in secrets)]
 
 
+@pytest.mark.real
 def test_the_first_source_with_a_token_is_used(make_shop, on_github):
     shop = make_shop(issues=[issue(status="fixed")])
     token = on_github(shop).token
@@ -148,6 +149,7 @@ def refuses(shop, cause):
     assert WRONG not in message
 
 
+@pytest.mark.real
 def test_a_wrong_token_or_remote_is_one_message_and_no_prompt(shop, on_github):
     github = on_github(shop)
     asks = program(shop, "asks", 'touch "$NOTES/asked"')

@@ -5,23 +5,26 @@ import pytest
 from tests.support.shop import FIX_THE_FILES, finish, issue, wait_for
 from tools import stress
 
-sizes = pytest.mark.parametrize("count", [6, pytest.param(34, marks=pytest.mark.real)])
+sizes = pytest.mark.parametrize("count", [6, 34])
 WAITS_ON_A = f"""
     while [ $AUTOFIX_ISSUE = A ] && [ ! -e "$NOTES/go" ]; do sleep 0.05; done
     {FIX_THE_FILES}"""
 
 
 @sizes
+@pytest.mark.real
 def test_four_runs_at_once_while_another_program_appends(tmp_path, count):
     stress.rivals(tmp_path, count)
 
 
 @sizes
+@pytest.mark.real
 def test_two_runs_in_two_clones(tmp_path, count):
     stress.two_clones(tmp_path, count)
 
 
 @sizes
+@pytest.mark.real
 def test_every_issue_at_once_and_then_again(tmp_path, count):
     stress.crowd(tmp_path, count)
 

@@ -49,6 +49,7 @@ def written(shop):
     return YAML(typ="safe").load(shop.remote("show", "main:issues.yaml"))[0]["status"]
 
 
+@pytest.mark.real
 def test_three_nights_of_cron_take_an_issue_from_open_to_fixed(server):
     shop, github = server
     setting, job = re.findall(r"^[^#\n].*", example("crontab", shop), re.MULTILINE)

@@ -17,7 +17,9 @@ def requests_of_a_run(tmp_path_factory):
     return stress.requests_of_a_run(tmp_path_factory.mktemp("whole"))
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(
+    "fault", [f if f == "reply lost" else pytest.param(f, marks=pytest.mark.real) for f in FAULTS]
+)
 def test_a_fault_at_a_random_request(tmp_path, requests_of_a_run, fault):
     stress.faulted(tmp_path, fault, random.Random(fault).randint(1, requests_of_a_run))
 
@@ -84,6 +86,7 @@ def test_a_forge_that_keeps_failing_stops_the_run_though_the_agent_works(tmp_pat
         assert "I12" not in shop.calls()
 
 
+@pytest.mark.real
 def test_a_full_disk_at_write_back_leaves_the_backlog_whole(shop, on_github):
     github, limit = on_github(shop), 1 << 20
     backlog = shop.root / "issues.yaml"

@@ -3,7 +3,8 @@
 import pytest
 
 from autofix.runner.merging import _smallest_failing
-from tests.support.shop import PYTEST, issue
+from tests.support.shop import issue
+from tests.validation.cases import RUN_TESTS
 
 LINES = "".join(f"LINE_{number} = 0\n" for number in range(30))
 SET_A_LINE = 'sed -i.bak "s/^LINE_${AUTOFIX_ISSUE#?} = 0/& # $AUTOFIX_ISSUE/" app.py; rm app.py.bak'
@@ -68,7 +69,7 @@ def test_a_rename_and_a_new_call_to_the_old_name_break_only_together(make_shop):
         {
             "lib.py": "def old(): return 1\n",
             "use.py": "import lib\ndef use(): return 1\n",
-            "test_use.py": "import use\ndef test_use(): assert use.use() == 1\n",
+            "tests/test_use.py": "import use\ndef test_use(): assert use.use() == 1\n",
             "other.py": "",
         },
         [issue("rename", "lib.py"), issue("other", "other.py"), issue("call", "use.py")],
@@ -78,15 +79,15 @@ def test_a_rename_and_a_new_call_to_the_old_name_break_only_together(make_shop):
             call) printf 'import lib\\ndef use(): return lib.old()\\n' > use.py ;;
             other) echo 'OTHER = 1' > other.py ;;
         esac""",
-        checks=[{"name": "tests", "run": PYTEST}],
+        checks=[{"name": "tests", "run": RUN_TESTS}],
     )
 
     ran = shop.run()
 
     assert clashes(ran) == {"rename": ["call"], "other": [], "call": ["rename"]}
-    assert ran.issues["call"]["conflicts_with"][0]["tests"] == ["test_use.py::test_use"]
+    assert ran.issues["call"]["conflicts_with"][0]["tests"] == ["tests/test_use.py::test_use"]
     assert ran.json["merge_order"] == ["rename", "other"]
-    assert "test_use.py::test_use" in shop.pr_text("rename")
+    assert "tests/test_use.py::test_use" in shop.pr_text("rename")
 
 
 def test_checks_run_once_on_the_merge_and_once_on_the_base_across_runs(make_shop):
