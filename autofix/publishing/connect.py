@@ -45,7 +45,7 @@ def find_site(config: Config, remote: Remote) -> Site | None:
             return None
         raise AutofixError(
             f'the remote "{remote.name}" is on {addresses[-1].host}, which is not {_GITHUB}. In '
-            'autofix.toml set forge.kind to "github" (GitHub Enterprise) or "local" (branches only).'
+            'autofix.toml set forge.kind to "github" (Enterprise) or "local" (branches only).'
         )
     address = public[0] if public else addresses[-1] if addresses else None
     name = re.search(r"([\w.-]+/[\w.-]+?)(?:\.git)?/*$", address.path) if address else None

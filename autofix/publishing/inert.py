@@ -3,6 +3,7 @@
 import re
 
 from autofix import secrets
+from autofix.text import CONTROL
 
 CLOSING_KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
 _CLOSING = re.compile(
@@ -10,16 +11,16 @@ _CLOSING = re.compile(
     r"|https?://\S{1,300}/(?:issues|pull)/\d))",
     re.IGNORECASE,
 )
-_AT = r"(@|&#0*64;|&#x0*40;|&commat;)"
-_MENTION = re.compile(rf"(?<![A-Za-z0-9]){_AT}(?=[A-Za-z0-9])", re.IGNORECASE)
+_MENTION = re.compile(
+    r"(?<![A-Za-z0-9])(@|&#0*64;|&#x0*40;|&commat;)(?=[A-Za-z0-9])", re.IGNORECASE
+)
 _SKIP_CI = re.compile(r"\[((?:skip|no) ci|ci skip|skip actions|actions skip)\]", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NO_WIDTH = "\u200b"
 
 
 def text(raw: str) -> str:
     """Pings nobody, closes no issue, skips no CI, and holds no secret."""
-    clean = secrets.mask(_CONTROL.sub("", raw))
+    clean = secrets.mask(CONTROL.sub("", raw))
     clean = _CLOSING.sub(lambda found: f"{found[1].rstrip()} issue ", clean)
     clean = _SKIP_CI.sub(r"(\1)", _MENTION.sub(rf"\1{_NO_WIDTH}", clean))
     return clean.replace("<!-- autofix", f"<!--{_NO_WIDTH} autofix")
@@ -43,8 +44,9 @@ def code(raw: str, most: int = 200) -> str:
 
 
 def fenced(raw: str, language: str = "") -> str:
-    """Nothing pings in a fence that its text cannot close, so code there keeps a plain `@`."""
-    clean = re.sub(_AT + _NO_WIDTH, r"\1", text(raw), flags=re.IGNORECASE).strip("\n")
+    """A squash merge may copy it into a commit, where a fence counts for nothing. Only what reads
+    as a decorator keeps its plain `@`, so that code can be copied."""
+    clean = re.sub(rf"(?m)^([ \t+-]*@){_NO_WIDTH}(?=\w+[.(]\S)", r"\1", text(raw)).strip("\n")
     ticks = _ticks(clean, 3)
     return f"{ticks}{language}\n{clean}\n{ticks}"
 

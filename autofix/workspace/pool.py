@@ -92,6 +92,9 @@ class Pool:
         raise AutofixError(f"{id} has no worktree. Run `autofix start {id}` first.")
 
     def held(self) -> list[Lease]:
+        leases = filter(None, map(_read, self._git.folder.glob("worktrees/*")))
+        if not any(lease.by_person for lease in leases):  # Asked for each issue, and rarely so.
+            return []
         return [lease for path, _, lease in self._leases() if lease.by_person and path.is_dir()]
 
     def is_held(self, id: str) -> bool:
@@ -228,7 +231,7 @@ class Pool:
         for pointer in self._git.folder.glob(f"worktrees/{pattern}/gitdir"):
             with suppress(OSError):
                 path = (pointer.parent / os.fsdecode(pointer.read_bytes().strip())).parent
-                if path.parent.resolve() == self._root.resolve():
+                if path.parent == self._root or path.parent.resolve() == self._root.resolve():
                     slots[self._root / path.name] = pointer.parent
         return slots
 
@@ -259,7 +262,7 @@ def _taken(folder: Path | None) -> bool:
 def _read(folder: Path) -> Lease | None:
     try:
         return Lease(**json.loads((folder / _LEASE).read_text()))
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
 
 

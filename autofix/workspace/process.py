@@ -1,7 +1,6 @@
 """Runs a program under time limits, and leaves none of its children behind."""
 
 import os
-import re
 import resource
 import select
 import signal
@@ -121,10 +120,7 @@ def end_marked(mark: str, older: Container[int] = ()) -> None:
         found = []
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
-                if _is_branded(pid, mark) or (
-                    pid not in older
-                    and psutil.Process(pid).environ().get(MARK, "").startswith(mark)
-                ):
+                if _is_marked(pid, mark, older):
                     process = psutil.Process(pid)
                     family = (process, *process.children(recursive=True))
                     found += [one for one in family if one.status() != psutil.STATUS_ZOMBIE]
@@ -144,11 +140,13 @@ def _brand(pid: int, mark: str) -> None:
             resource.prlimit(pid, _RLIMIT_LOCKS, (int(mark[-15:], 16), resource.RLIM_INFINITY))
 
 
-def _is_branded(pid: int, mark: str) -> bool:
-    if sys.platform == "linux" and re.fullmatch(r"[\da-f]{32}\.[\da-f]{32}", mark):
-        with suppress(OSError):
-            return resource.prlimit(pid, _RLIMIT_LOCKS)[0] == int(mark[-15:], 16)
-    return False
+def _is_marked(pid: int, mark: str, older: Container[int]) -> bool:
+    if sys.platform == "linux" and "." in mark:
+        with suppress(PermissionError):
+            brand = resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+            if brand != resource.getrlimit(_RLIMIT_LOCKS)[0]:
+                return brand == int(mark[-15:], 16)
+    return pid not in older and psutil.Process(pid).environ().get(MARK, "").startswith(mark)
 
 
 def _start(

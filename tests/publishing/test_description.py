@@ -130,7 +130,7 @@ def test_a_strangers_text_is_inert_in_the_commit_and_the_pull_request(make_shop,
     for text in (pull.title, pull.body, message):
         assert "issue #7" in text
         assert not re.search(r"(?i)(fixes|closes) #7|\[skip ci\]|\x1b", text)
-        assert not re.search(r"@\w", re.sub(r"(?ms)^```markdown$.*?^```$", "", text))
+        assert not re.search(r"@\w", text)
     assert pull.title == message.splitlines()[0]
     assert list(description.tasks_of(PullRequest("a", "open", body=pull.body))) == ["ISS-1"]
     cases = pull.body.partition("## Regression cases")[2]

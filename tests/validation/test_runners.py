@@ -166,8 +166,8 @@ def test_a_plan_that_starts_undecided_is_a_placeholder():
         assert not is_placeholder(plan, inline=True), plan
 
 
-def test_a_fence_keeps_its_at_signs_and_closes_no_issue():
-    plan = "```\n@cache, @types/node\nFixes #7"
-    kept = "````\n```\n@cache, @types/node\nFixes issue #7\n````"
+def test_a_fence_keeps_its_decorators_and_closes_no_issue():
+    plan = "```\n+@app.route('/')\nask @someone\nFixes #7"
+    kept = "````\n```\n+@app.route('/')\nask @\u200bsomeone\nFixes issue #7\n````"
     assert inert.fenced(plan) == inert.fenced(inert.text(plan)) == kept
     assert inert.prose("@someone, @acme/team") == "@\u200bsomeone, @\u200bacme/team"
