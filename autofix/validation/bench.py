@@ -10,10 +10,10 @@ from pathlib import Path, PurePosixPath
 
 from autofix.model import Candidate, digest
 from autofix.patterns import matches
+from autofix.text import listed
 from autofix.validation import junit, stopping
 from autofix.validation.baselines import Baselines
 from autofix.validation.excerpt import excerpt
-from autofix.validation.guards import listed
 from autofix.validation.plan import SCRIPTS, Command
 from autofix.validation.run import Run
 from autofix.workspace import trees

@@ -13,9 +13,10 @@ from dataclasses import dataclass, field
 
 from autofix.model import CheckResult, Task
 from autofix.patterns import matches
+from autofix.text import listed
 from autofix.validation import guards
 from autofix.validation.bench import Bench
-from autofix.validation.guards import Rules, listed
+from autofix.validation.guards import Rules
 from autofix.validation.plan import SCRIPTS, Command
 from autofix.validation.run import NOT_FOUND, Run
 from autofix.workspace.trees import Change

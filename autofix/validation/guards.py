@@ -3,13 +3,14 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from autofix import secrets
 from autofix.config import TriageSettings
 from autofix.model import Task, Verdict
 from autofix.patterns import matches
+from autofix.text import listed
 from autofix.validation import markdown
 from autofix.workspace.git import to_bytes
 from autofix.workspace.trees import Change
@@ -136,11 +137,6 @@ def meddles(change: Change, task: Task) -> bool:
 def changes_runner_settings(changes: Sequence[Change], task: Task) -> bool:
     """Unasked. Then a test may have turned green because of how it is run."""
     return any(matches(c.path, _RUNNER_SETTINGS) for c in changes if c.path not in task.files)
-
-
-def listed(items: Iterable[str], most: int = 5) -> str:
-    items = list(items)
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if items[most:] else "")
 
 
 def _in_scope(path: str, task: Task) -> bool:

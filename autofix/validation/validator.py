@@ -8,12 +8,13 @@ from functools import cache
 from autofix import secrets
 from autofix.config import Config
 from autofix.model import Candidate, Evidence, Task, Verdict
+from autofix.text import listed
 from autofix.validation import guards, plan
 from autofix.validation.baselines import Baselines
 from autofix.validation.bench import Bench
 from autofix.validation.evidence import Finding, Trial
 from autofix.validation.excerpt import excerpt
-from autofix.validation.guards import Rules, listed
+from autofix.validation.guards import Rules
 from autofix.validation.run import NOT_FOUND, Run
 from autofix.validation.syntax import Syntax, syntax_of
 from autofix.workspace import trees

@@ -10,8 +10,9 @@ from itertools import zip_longest
 from pathlib import PurePosixPath
 
 from autofix.patterns import matches
+from autofix.text import listed
 from autofix.validation import guards
-from autofix.validation.guards import Rules, listed
+from autofix.validation.guards import Rules
 from autofix.workspace.trees import Change
 
 _SETTINGS = (

@@ -25,7 +25,7 @@ from autofix.runner.result import Result
 from autofix.runner.session import Session, open_session
 from autofix.runner.standing import AlreadyProposed
 from autofix.runner.workshop import Workshop
-from autofix.validation.guards import listed
+from autofix.text import listed
 from autofix.workspace import trees
 from autofix.workspace.git import fields
 

@@ -18,10 +18,10 @@ from autofix.runner.onboarding.diagnosis import Diagnosis
 from autofix.runner.onboarding.recipe import Folder
 from autofix.runner.project import Project, log
 from autofix.runner.session import Session, open_session
+from autofix.text import listed
 from autofix.validation import plan
 from autofix.validation.baselines import Baselines
 from autofix.validation.bench import Bench
-from autofix.validation.guards import listed
 from autofix.workspace.git import Git
 from autofix.workspace.trees import Change, Files
 from autofix.workspace.worktree import TOKEN_FILE, SetupFailed, Worktree
