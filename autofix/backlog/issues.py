@@ -1,12 +1,15 @@
 """From the entries of a document to `Issue` values."""
 
+import difflib
 import os
 import posixpath
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -40,9 +43,18 @@ def read_issues(document: Document, path: Path, root: Path) -> Loaded:
         entry = _entry(item, lines_of[_as_file_name(id)])
         if isinstance(entry, Entry):
             issues.append(_issue(entry, where, root, plans, warnings))
+            warnings += (f"{where}: {slip}" for slip in _misspelt(item.value))
         else:
             issues.append(Issue(Task(f"line {line}" if id_fault(id) else id), where, broken=entry))
     return Loaded(tuple(issues), tuple(warnings))
+
+
+def _misspelt(fields: Any) -> Iterator[str]:
+    """Unknown fields are legal, so this looks only where a known one is missing."""
+    for known in ("status", "affects", "fix_plan"):
+        if known not in fields:
+            for typed in difflib.get_close_matches(known, map(str, fields), 1, 0.8):
+                yield f"the field {typed!r} is not read. Did you mean {known}?"
 
 
 def _as_file_name(id: str) -> str:

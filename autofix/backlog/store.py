@@ -28,7 +28,7 @@ def locate(root: Path, configured: str | None) -> Path:
             "in autofix.toml."
         )
     raise AutofixError(
-        f"No backlog in {root}: looked for {', '.join(DEFAULT_PLACES)}. Create one of them, or "
+        f"No backlog in {root}: looked for {', '.join(DEFAULT_PLACES)}. Run `autofix init`, or "
         'name yours with backlog = "..." in autofix.toml.'
     )
 

@@ -123,7 +123,11 @@ def _table(decisions: Sequence[tuple["Issue", "Decision"]]) -> list[str]:
     from autofix.cli import output
 
     rows = [
-        (issue.id, issue.severity, issue.type, decision.kind, "; ".join(decision.reasons))
+        (
+            *(issue.id, issue.severity, issue.type),
+            "left out" if decision.left_out else decision.kind,
+            "; ".join(decision.reasons[-1:] if decision.left_out else decision.reasons),
+        )
         for issue, decision in decisions
     ]
     if not rows:

@@ -102,7 +102,8 @@ def check(id: str) -> int:
         job.end("validated" if checked.passed else "failed", checked.verdict.failure)
     assert job.outcome
     document = {**result.Result([job.outcome]).document(), "output": checked.verdict.feedback}
-    output.show(document, result.verdict_lines(checked, job.outcome.draft_reasons))
+    lines = result.verdict_lines(checked, job.outcome.draft_reasons)
+    output.show(document, [*lines, *[f"Next: autofix publish {id}"] * checked.passed])
     return int(not checked.passed)
 
 

@@ -68,6 +68,7 @@ def redo(session: Session, tally: Tally, pull: PullRequest, issues: Sequence[Iss
         if job.outcome and job.outcome.kind != "opened":
             failure = f"{job.task.id} was not redone: {reason_of(job.outcome)}"
             if job.outcome.kind == "failed":
+                failure += ". Resolve the conflict by hand, or close it and change the plan"
                 session.journal.set_fact(key, failure)
             return failure
     return None

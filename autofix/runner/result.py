@@ -65,6 +65,10 @@ class Result:
             for reason, ids in groups.items():
                 yield f"  {listed(ids, _MOST_IDS)}: {reason}"
         yield from self._conflicts()
+        if any(outcome.pull and not outcome.pull.url for outcome in opened):
+            yield "The text of each pull request is in .worktree/ID.pr.md."
+        if self.count("failed"):
+            yield "The log of each issue is .worktree/ID.log."
         if costs := [outcome.cost_usd for outcome in self.outcomes if outcome.cost_usd]:
             yield f"Cost: ${sum(costs):.2f}"
         yield self.totals
@@ -82,7 +86,7 @@ class Result:
 
 def reason_of(outcome: Outcome) -> str:
     if outcome.kind == "validated":
-        return "not published; a later run publishes it"
+        return "it has passed, and is not published yet"
     reasons = outcome.decision.reasons
     return outcome.error or "; ".join(reasons[-1:] if outcome.decision.left_out else reasons)
 

@@ -172,9 +172,10 @@ class Follower:
         related = tip and session.git.maybe("merge-base", base, tip)
         conflicts = tip and related and not trees.merge(session.git, base, tip)
         if not (conflicts or (self._refreshing and half_done(session, pull, issues))):
-            return "open", "it waits for review"
+            hint = "" if session.site else f": merge or delete {pull.branch}, and push that"
+            return "open", f"it waits for review{hint if self._remote.name else ''}"
         if not self._refreshing:
-            return "conflicting", "it conflicts with the base: `autofix sync --refresh` redoes it"
+            return "conflicting", "it conflicts with the base: try `autofix sync --refresh`"
         for issue in issues:
             self._require_free(issue)
         if failure := redo(session, self._refreshing, pull, issues):

@@ -90,7 +90,10 @@ def _absence(file: str, issue: Issue, base: BaseFiles) -> str | None:
         return f"affects {file}, which is outside the repo. Give a path from the repo's root."
     if file == "." or file in issue.new_files or base.has(file):
         return None
-    return f'affects {file}, which is not in {base.name}. Add "new: true" if the fix creates it.'
+    return (
+        f'affects {file}, which is not in {base.name}. Add "new: true" if the fix creates it; '
+        "else give one path from the repo's root for each entry."
+    )
 
 
 def _type_doubt(issue: Issue) -> str | None:

@@ -44,6 +44,10 @@ class Pool:
         self._root, self._twin = git.root / POOL, Twin(git, read_only=shell.contained)
         self._settled: dict[Path, tuple[int, Settled | None]] = {}
 
+    @property
+    def contained(self) -> bool:
+        return self._shell.contained
+
     def file(self, id: str, suffix: str = "") -> Path:
         return issue_file(self._git, id, suffix)
 

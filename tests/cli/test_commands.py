@@ -177,3 +177,12 @@ def test_the_demo_runs_when_installed_elsewhere(shop, source):
     shutil.rmtree(copy)
 
     check_demo([venv / "bin/autofix"], shop)
+
+
+def test_a_misspelt_field_is_named(shop):
+    shop.write({"issues.yaml": "- {id: A, status: open, affect: app.py, fix-plan: Mend it.}\n"})
+
+    warnings = shop.autofix("assess").err
+
+    assert "issues.yaml:1: the field 'affect' is not read. Did you mean affects?" in warnings
+    assert "'fix-plan' is not read. Did you mean fix_plan?" in warnings

@@ -10,6 +10,7 @@ from autofix.heal.ci import gutting, workflow
 from autofix.heal.ci.cause import Cause, lacking
 from autofix.heal.ci.workflow import Step
 from autofix.model import Candidate, Task, Verdict
+from autofix.text import listed
 from autofix.validation import guards
 from autofix.validation.baselines import Baselines
 from autofix.validation.bench import Bench
@@ -73,7 +74,7 @@ class Gate(Validator):
             return verdict
         git, rerun = worktree.git, self.rerun
         changes = trees.changes(git, candidate)
-        doubts = [f"bends tests: {guards.listed(verdict.bent)}"] if verdict.bent else []
+        doubts = [f"bends tests: {listed(verdict.bent)}"] if verdict.bent else []
         step = rerun.step if rerun else None
         if step and (edit := next((c for c in changes if c.path == step.path), None)):
             changes = [change for change in changes if change is not edit]
@@ -129,4 +130,4 @@ class Gate(Validator):
             "was checked against an installed copy of": run.installed_copies,
             "may have been checked on other code": [run.wrong_code] if run.wrong_code else [],
         }
-        return [f"{what}: {guards.listed(names)}" for what, names in found.items() if names]
+        return [f"{what}: {listed(names)}" for what, names in found.items() if names]

@@ -167,8 +167,7 @@ def _signer(session: Session) -> str:
 
 
 def _sandbox(session: Session) -> str:
-    _ = session.pool
-    return f'sandbox = "{session.config.sandbox}"'
+    return "bubblewrap contains agents and checks" if session.pool.contained else "not in use"
 
 
 def _setup(project: Project, worktree: Worktree) -> str:
