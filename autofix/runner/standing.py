@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from autofix.errors import Skipped
-from autofix.model import Candidate, Fix, Issue, PullRequest
+from autofix.model import Candidate, Fix, Issue, Proposal, PullRequest
 from autofix.publishing import description
 from autofix.publishing.branch import Branch
 from autofix.publishing.commits import read_commits
@@ -155,6 +155,11 @@ def _asked_for(session: Session, issue: Issue, pull: PullRequest) -> str | None:
 
 
 def _adopt(session: Session, issue: Issue, pull: PullRequest) -> None:
+    asked = session.config.forge.labels or session.config.forge.reviewers
+    if asked and pull.number and pull.state == "open" and session.journal.work(issue.id):
+        # We died just after opening it. Opening it again only adds the labels and reviewers.
+        base = pull.base or session.project.remote.base
+        session.forge.open(Proposal(pull.branch, base, pull.title, pull.body, pull.draft))
     session.mark_in_progress(issue, pull)
     session.journal.drop_work(issue.id)
     raise AlreadyProposed(pull)

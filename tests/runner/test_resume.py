@@ -159,3 +159,16 @@ def test_a_fresh_clone_adopts_a_revised_or_shared_branch_of_the_local_forge(make
     assert (shop.remote("for-each-ref"), shop.calls()) == (refs, calls)
     written = [entry["fixed_in"] for entry in shop.backlog().values()]
     assert written == ["fix/A", "fix/batch-B", "fix/batch-B"]
+
+
+def test_a_pull_request_gets_its_labels_after_a_kill_just_before_them(make_shop, on_github):
+    shop = make_shop(forge={"labels": ["bot"]})
+    github = on_github(shop)
+    github.fail("expired token", matching="POST /labels")
+    process = shop.start("run", "--all")
+    github.on_request = lambda request: request.path.endswith("/labels") and process.kill()
+    process.communicate()
+    assert [pull.labels for pull in github.pulls] == [[]]
+
+    assert shop.run().code == 0
+    assert ([pull.labels for pull in github.pulls], shop.calls()) == ([["bot"]], ["ISS-1"])
