@@ -1,6 +1,6 @@
 """The command line: parse, call, print. Each command imports what it needs when it runs."""
 
-import sys
+import gc
 
 import click
 
@@ -25,4 +25,10 @@ for module in (batch, manual, upkeep, report, setup, heal):
 
 
 def main() -> None:
-    sys.exit(autofix(prog_name="autofix"))
+    # Imports make many objects that live to the end. Looking through them again and again, and
+    # once more at exit, would be a fifth of a short command's time.
+    gc.set_threshold(100_000)
+    try:
+        autofix(prog_name="autofix")
+    finally:
+        gc.freeze()

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Protocol
 
 from autofix import agents, secrets
-from autofix.agents import prompt, review
+from autofix.agents import prompt
 from autofix.agents.crew import Crew
 from autofix.agents.protocol import Reply, Request
 from autofix.errors import Interrupted, Outage, Postponed
@@ -114,6 +114,8 @@ class Workshop:
         verdict = self.validator.validate(worktree, task, candidate)
         fix = replace(fix, candidate=candidate, verdict=verdict)
         if fix.passed and self._config.review:
+            from autofix.agents import review
+
             witness.step("review", fix.attempts)
             worktree.prepare(candidate.tree)
             text = prompt.review_prompt(task, trees.patch(worktree.git, candidate), review.SCHEMA)

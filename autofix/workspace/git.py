@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Self
 
@@ -113,9 +113,10 @@ class Git:
         self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None
     ) -> tuple[int, str, str]:
         # Its own session keeps ssh and gpg away from the terminal, and Ctrl-C away from git.
-        with tempfile.TemporaryFile() as source:
-            source.write(to_bytes(stdin))
-            source.seek(0)
+        with tempfile.TemporaryFile() if stdin else nullcontext() as source:
+            if source:
+                source.write(to_bytes(stdin))
+                source.seek(0)
             handle = self._git.execute(
                 ["git", *args], as_process=True, istream=source, env=env, start_new_session=True
             )

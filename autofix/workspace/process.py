@@ -11,7 +11,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -35,6 +35,7 @@ _LONGEST_KEY = 1 << 14
 _LONGEST_LINE = 4 << 20
 _TICK = 0.05
 _GRACE = 2.0
+_IDS_LAST = 60
 _RLIMIT_LOCKS = 10
 
 
@@ -108,19 +109,20 @@ def run(
                     timed_out = f"timed out after {idle_timeout:g} s with no output or file change"
                     break
     finally:
-        _end(process, mark, older)
+        # After a long time, the id of an older process may have gone to one of ours.
+        _end(process, mark, older if time.monotonic() - started < _IDS_LAST else frozenset())
         output = transcript.text()
     return Finished(process.returncode, output, time.monotonic() - started, timed_out)
 
 
-def end_marked(mark: str, older: Container[int] = ()) -> None:
+def end_marked(mark: str, older: Set[int] = frozenset()) -> None:
     """Kills every process whose mark starts with `mark`, even one that left our session."""
     # A process may fork between the look and the kill, so look until nothing is found.
     for turn in range(100):
         found = []
-        for pid in psutil.pids():
+        for pid in set(psutil.pids()) - older:
             with suppress(psutil.Error, OSError):
-                if _is_marked(pid, mark, older):
+                if _is_marked(pid, mark):
                     process = psutil.Process(pid)
                     family = (process, *process.children(recursive=True))
                     found += [one for one in family if one.status() != psutil.STATUS_ZOMBIE]
@@ -140,13 +142,14 @@ def _brand(pid: int, mark: str) -> None:
             resource.prlimit(pid, _RLIMIT_LOCKS, (int(mark[-15:], 16), resource.RLIM_INFINITY))
 
 
-def _is_marked(pid: int, mark: str, older: Container[int]) -> bool:
+def _is_marked(pid: int, mark: str) -> bool:
     if sys.platform == "linux" and "." in mark:
         with suppress(PermissionError):
             brand = resource.prlimit(pid, _RLIMIT_LOCKS)[0]
             if brand != resource.getrlimit(_RLIMIT_LOCKS)[0]:
                 return brand == int(mark[-15:], 16)
-    return pid not in older and psutil.Process(pid).environ().get(MARK, "").startswith(mark)
+            return f"{MARK}={mark}".encode() in Path(f"/proc/{pid}/environ").read_bytes()
+    return psutil.Process(pid).environ().get(MARK, "").startswith(mark)
 
 
 def _start(
@@ -200,7 +203,7 @@ def _read(process: subprocess.Popen[bytes]) -> Iterator[str]:
     yield pending.decode(errors="replace")
 
 
-def _end(process: subprocess.Popen[bytes], mark: str, older: Container[int]) -> None:
+def _end(process: subprocess.Popen[bytes], mark: str, older: Set[int]) -> None:
     with process:
         if process.poll() is None:
             with suppress(psutil.Error):

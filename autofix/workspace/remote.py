@@ -3,6 +3,7 @@
 import base64
 import re
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from autofix.errors import AutofixError, Outage
 from autofix.workspace import process
 from autofix.workspace.git import Git, GitError, to_bytes, to_text
 
+_BETWEEN_PUSHES = 0.2
 _PAUSES = (0.5, 2, None)
 _DENIED = re.compile(
     r"could not read Username|Authentication failed|Permission denied|error: 40[134]"
@@ -60,6 +62,7 @@ class Remote:
     def __init__(self, git: Git, config: Config) -> None:
         self._git, self._config = git, config
         self._waiting, self._pushing = deque[tuple[str, str]](), threading.Lock()
+        self._next_push = 0.0
         names = git("remote").split()
         if config.remote not in names and (names or "remote" in config.model_fields_set):
             raise AutofixError(
@@ -151,6 +154,8 @@ class Remote:
         ours = (f"--force-with-lease={ref}:{replacing or ''}", f"{commit}:{ref}")
         self._waiting.append(ours)
         with self._pushing:
+            if ours in self._waiting:
+                process.pause(max(self._next_push - time.monotonic(), 0))
             # What has queued up behind the last push goes in one. If that fails, each tries alone.
             waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
             if set(waiting) - {ours}:
@@ -158,6 +163,8 @@ class Remote:
                 self._git.attempt(*self._push, *leases, self.name, *specs)
             if self.tip(branch) != commit:
                 self._talk(*self._push, ours[0], self.name, ours[1])
+            if waiting:
+                self._next_push = time.monotonic() + _BETWEEN_PUSHES
         if self.tip(branch) != commit:  # A single-branch clone does not track it by itself.
             self._git("update-ref", self._refs + branch, commit)
 
