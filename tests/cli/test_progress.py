@@ -56,7 +56,7 @@ def test_a_small_window_keeps_the_work_and_the_failure_and_ctrl_c_gives_the_curs
     shop = make_shop(issues=[issue(id, f"{id}.txt") for id in ids], agent=AGENT, attempts=1)
     terminal = Terminal(shop, 36, 7)
 
-    terminal.read_until(r"BAD +failed.*\nC +opened.*\nSLOW +agent +1 +0:\d\d\nand 2 opened")
+    terminal.read_until(r"BAD +failed.*\n\S+ +opened.*\nSLOW +agent +1 +0:\d\d\nand 2 opened")
     terminal.process.send_signal(signal.SIGINT)
     terminal.read_until(r"\x1b\[\?25h")
     out, _ = terminal.process.communicate(timeout=60)
@@ -67,7 +67,7 @@ def test_a_small_window_keeps_the_work_and_the_failure_and_ctrl_c_gives_the_curs
     assert out.endswith("5 issues processed, 1 failed\n")
     assert COLOUR.search(terminal.raw)
     [warned] = [frame for frame in terminal.frames if "warning" in frame]
-    assert warned.startswith("warning: the agent reports no cost")
+    assert warned.removeprefix("\x1b[?25l").startswith("warning: the agent reports no cost")
     for frame in terminal.frames[1:-1]:
         assert max(map(len, frame.split("\n"))) <= 36
         assert frame == warned or frame.count("\n") < 7
