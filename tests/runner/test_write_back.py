@@ -98,6 +98,7 @@ def test_an_entry_that_the_base_lacks_is_named(prepare):
     assert "B is not in the backlog of origin/main" in shop.run().err
 
 
+@pytest.mark.real
 def test_one_rolling_pull_request_follows_the_runs_and_the_base(prepare):
     shop, github = prepare("pr", "ABC")
     github.protect("main")

@@ -10,6 +10,7 @@ from autofix.validation.syntax import syntax_of
 from tests.support.shop import PYTEST
 from tests.validation.cases import Batch, Case, add
 
+pytestmark = pytest.mark.real
 APP = "V = 1\ndef lazy():\n    from collections import Mapping\n"
 OLD_FAILURE = "import app\ndef test_old(): assert 0\ndef test_v(): assert app.V == 1\n"
 PASSING = "def test_ok(): pass\n"

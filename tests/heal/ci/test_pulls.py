@@ -96,6 +96,7 @@ def test_tsc_is_committed_and_a_wrong_package_manager_is_only_proposed(red_shop,
     assert "+    - run: pnpm install --frozen-lockfile" in pull.comments[0].text
 
 
+@pytest.mark.real
 def test_what_cannot_be_shown_is_neither_verified_nor_committed(red_shop):
     secret = {"run": 'test -n "$KEY"', "env": {"KEY": "${{ secrets.KEY }}"}}
     coin = 'echo >> "$NOTES/tosses"; test "$(wc -l < "$NOTES/tosses")" -gt 2'
@@ -180,6 +181,7 @@ def test_a_pull_request_chooses_neither_the_settings_nor_the_command(red_shop):
     assert (red.tip(pull), "With the label" in pull.comments[0].text) == (pull.sha, True)
 
 
+@pytest.mark.real
 def test_a_patch_is_tried_again_and_becomes_a_rule_that_run_hears_of(red_shop):
     red = red_shop({}, STATE, MEND, checks=[{"name": "state", "run": GREP, "paths": ["state.txt"]}])
     pulls = [red.open(name, BROKEN | {name: "\n"}) for name in ("one", "two", "three")]
