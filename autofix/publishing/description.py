@@ -8,6 +8,7 @@ from urllib.parse import quote, unquote
 
 from autofix.model import CheckResult, Fix, Proposal, PullRequest, Task, Verdict
 from autofix.publishing import inert
+from autofix.text import listed
 
 _TITLE_LIMIT = 256 - len("[Draft] ")
 _BODY_LIMIT = 60_000
@@ -157,8 +158,7 @@ def _check(check: CheckResult) -> str:
 
 
 def _some(names: Sequence[str], most: int = _NAMED_AT_THE_TOP) -> str:
-    rest = f" and {len(names) - most} more" if names[most:] else ""
-    return ", ".join(map(inert.code, names[:most])) + rest
+    return listed(map(inert.code, names), most)
 
 
 def _cut(text: str, room: int) -> str:

@@ -183,7 +183,7 @@ class Follower:
         return "refreshed", "redone on the new base, validated and pushed"
 
     def _require_free(self, issue: Issue) -> None:
-        if any(lease.id == issue.id for lease in self._session.pool.held()):
+        if self._session.pool.is_held(issue.id):
             raise Postponed(f"a person holds its worktree, until `autofix clean {issue.id}`")
 
     def _write(self, issue: Issue, event: str, priority: str = "", **fields: str | None) -> None:

@@ -69,13 +69,23 @@ def oversized(changes: Sequence[Change], patch: str = "") -> Verdict | None:
     return None
 
 
-def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | None:
+def added_secrets(changes: Sequence[Change]) -> dict[str, str]:
+    """The kind of the first new secret in each file that has one."""
     # Compared over the whole change, so that moving a file adds nothing.
     known = {secret for change in changes for secret in secrets.find(change.old)}
+    added: dict[str, str] = {}
     for change in changes:
         for secret, kind in secrets.find(f"{change.path}\n{change.new}").items():
             if secret not in known:
-                return Verdict(secrets.mask(f"{change.path} adds a secret: {kind}"), refused=True)
+                added.setdefault(change.path, kind)
+    return added
+
+
+def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | None:
+    added = added_secrets(changes)
+    for change in changes:
+        if kind := added.get(change.path):
+            return Verdict(secrets.mask(f"{change.path} adds a secret: {kind}"), refused=True)
         if rules.protects(change.path) and not _in_scope(change.path, task):
             why = f"{change.path} is a protected path, and the issue's affects does not name it"
             return Verdict(why, refused=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from autofix import secrets
 from autofix.model import Candidate
 from autofix.validation import guards
 from autofix.workspace import trees
@@ -28,8 +27,7 @@ def edits_of(git: Git, candidate: Candidate) -> tuple[Edit, ...] | None:
     changes = trees.changes(git, candidate)
     if guards.oversized(changes) or guards.oversized(changes, trees.patch(git, candidate)):
         return None
-    known = {secret for change in changes for secret in secrets.find(change.old)}
-    if any(secrets.find(f"{change.path}\n{change.new}").keys() - known for change in changes):
+    if guards.added_secrets(changes):
         return None
     lines = _lines(change.old for change in changes)
     places = {line: place for place, line in reversed(list(enumerate(lines)))}
