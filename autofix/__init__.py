@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from autofix.errors import AutofixError
 
 if TYPE_CHECKING:
-    from autofix.runner.project import Project
+    from autofix.project import Project
 
 __version__ = "0.1.0"
 __all__ = ["AutofixError", "__version__", "assess", "run"]
@@ -23,7 +23,7 @@ def assess(
     config: str | PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """What `autofix assess --json` prints. Raises `AutofixError` where the command exits 2."""
-    from autofix.runner import result
+    from autofix.pipeline import result
 
     project = _open(directory, config)
     return result.assessment(project.assess(project.select(_as_list(ids))))
@@ -44,7 +44,7 @@ def run(
     publish: bool = True,
 ) -> dict[str, Any]:
     """What `autofix run --json` prints. Raises `AutofixError` where the command exits 2."""
-    from autofix.runner import batch, result
+    from autofix.pipeline import batch, result
 
     ids = _as_list(ids)
     if bool(ids) == all:
@@ -70,6 +70,6 @@ def _open(
 ) -> "Project":
     from pathlib import Path
 
-    from autofix.runner.project import Project
+    from autofix.project import Project
 
     return Project.open(Path(directory), Path(config) if config else None, **overrides)

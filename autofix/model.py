@@ -3,13 +3,63 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import Literal
+from enum import StrEnum, auto
 
 TYPES = ("TOOLING", "UX", "TEMPLATE", "FLOW", "KNOWLEDGE", "REASONING")
 SEVERITIES = ("P0-critical", "P1-high", "P2-medium", "P3-low")
 
-Evidence = Literal["proven", "checked", "unchecked"]
-OutcomeKind = Literal["opened", "validated", "skipped", "failed", "deferred"]
+
+# The values of these enums are stored and printed: each is its name in lower case.
+class DecisionKind(StrEnum):
+    AUTO = auto()
+    DRAFT = auto()
+    SKIP = auto()
+
+
+class Step(StrEnum):
+    """What is being done for an issue."""
+
+    QUEUED = auto()
+    SETUP = auto()
+    AGENT = auto()
+    VALIDATE = auto()
+    REVIEW = auto()
+    PUBLISH = auto()
+    REGRESSION = auto()
+
+
+class CheckState(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    UNJUDGED = auto()
+
+
+class Evidence(StrEnum):
+    PROVEN = auto()
+    CHECKED = auto()
+    UNCHECKED = auto()
+
+
+class PullState(StrEnum):
+    OPEN = auto()
+    MERGED = auto()
+    CLOSED = auto()
+
+
+class OutcomeKind(StrEnum):
+    OPENED = auto()
+    VALIDATED = auto()
+    SKIPPED = auto()
+    DEFERRED = auto()
+    FAILED = auto()
+
+
+class IssueStatus(StrEnum):
+    """The statuses that autofix acts on. A backlog may hold any other word too."""
+
+    OPEN = auto()
+    IN_PROGRESS = auto()
+    FIXED = auto()
 
 
 def digest(*parts: object) -> str:
@@ -27,7 +77,7 @@ class Task:
     files: tuple[str, ...] = ()
     """The scope: normalised paths from the repo's root."""
     closes: str | None = None
-    """The GitHub issue that the fix closes: its URL, or `#12`."""
+    """The forge's issue that the fix closes: its URL, or `#12`."""
     regression_cases: tuple[str, ...] = ()
 
     @property
@@ -69,14 +119,14 @@ class Issue:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    kind: Literal["auto", "draft", "skip"]
+    kind: DecisionKind
     reasons: tuple[str, ...]
     left_out: bool = False
     """`run --all` does not take its type. The last reason says so."""
 
     @property
     def is_work(self) -> bool:
-        return self.kind != "skip" and not self.left_out
+        return self.kind != DecisionKind.SKIP and not self.left_out
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +142,7 @@ class CheckResult:
     name: str
     command: str | None
     """None for a built-in check that only reads the files."""
-    result: Literal["passed", "failed", "unjudged"]
+    result: CheckState
     seconds: float = 0
     tests: int = 0
     note: str = ""
@@ -109,7 +159,7 @@ class Verdict:
     """The output that shows the failure, for the agent."""
     refused: bool = False
     """It failed on a secret or a protected path, which a person should hear of at once."""
-    evidence: Evidence = "unchecked"
+    evidence: Evidence = Evidence.UNCHECKED
     draft_reasons: tuple[str, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     proving: tuple[str, ...] = ()
@@ -149,7 +199,7 @@ class Proposal:
 @dataclass(frozen=True, slots=True)
 class PullRequest:
     branch: str
-    state: Literal["open", "merged", "closed"]
+    state: PullState
     draft: bool = False
     number: int | None = None
     url: str | None = None
@@ -167,7 +217,7 @@ class PullRequest:
 
 
 @dataclass(frozen=True, slots=True)
-class Clash:
+class Conflict:
     """Why a fix cannot be merged together with that of issue `id`."""
 
     id: str
@@ -201,5 +251,5 @@ class Outcome:
     branch: str | None = None
     commit: str | None = None
     pull: PullRequest | None = None
-    conflicts_with: tuple[Clash, ...] = ()
+    conflicts_with: tuple[Conflict, ...] = ()
     worker: str | None = None

@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
-from autofix.runner import demo
+from autofix.commands import demo
 
 AUTOFIX = [sys.executable, "-m", "autofix"]
 COLUMNS = 120

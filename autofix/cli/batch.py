@@ -59,7 +59,7 @@ def run(
             "--shared-branch takes the issues in turn: run it without --temporal."
         )
     from autofix.cli import output, progress
-    from autofix.runner import batch, result
+    from autofix.pipeline import batch, result
 
     project = open_project(jobs=jobs or (_HANDED_OVER if temporal else None), agent=agent)
     options = batch.Options(limit, retry, not no_publish, shared_branch, temporal, task_queue)
@@ -80,7 +80,7 @@ def run(
 def assess(ids: tuple[str, ...]) -> None:
     """Sort issues into auto, draft and skip. Changes nothing."""
     from autofix.cli import output
-    from autofix.runner import result
+    from autofix.pipeline import result
 
     project = open_project()
     decisions = project.assess(project.select(ids))
@@ -94,7 +94,8 @@ def demo(folder: str | None) -> None:
     from pathlib import Path
 
     from autofix.cli import output, progress
-    from autofix.runner import batch, demo
+    from autofix.commands import demo
+    from autofix.pipeline import batch
 
     project = demo.create(Path(given("directory") or ".", folder) if folder else None)
     with progress.watching() as watch:
@@ -115,7 +116,7 @@ def worker(temporal: str, task_queue: str | None, jobs: int | None, name: str | 
     import os
 
     from autofix.cli import output
-    from autofix.runner.temporal.worker import serve
+    from autofix.temporal.worker import serve
 
     name = name or f"{os.uname().nodename}:{os.getpid()}"
     serve(open_project(jobs=jobs), temporal, task_queue, name, output.note)

@@ -8,8 +8,8 @@ import click
 from autofix.cli.options import agent_option, command, id_argument, open_project, retry_option
 
 if TYPE_CHECKING:
-    from autofix.runner.handwork import Handwork
-    from autofix.runner.result import Result
+    from autofix.commands.manual import Handwork
+    from autofix.pipeline.result import Result
 
 
 @command("autofix fix ISS-0026")
@@ -23,7 +23,8 @@ def fix(id: str, agent: str | None, retry: bool) -> int:
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         raise AutofixError(f"fix needs a terminal. Without one, use `autofix run {id}`.")
     from autofix.cli.terminal import Terminal
-    from autofix.runner import dialogue, handwork
+    from autofix.commands import fix as dialogue
+    from autofix.commands import manual as handwork
 
     person = Terminal()
     with handwork.by_hand(open_project(agent=agent), id, "fix", person.watch, retry=retry) as work:
@@ -39,7 +40,7 @@ def fix(id: str, agent: str | None, retry: bool) -> int:
 def revise(id: str, message: str, agent: str | None) -> int:
     """Answer the review of an issue's pull request with one more commit."""
     from autofix.cli import progress
-    from autofix.runner import revise
+    from autofix.commands import revise
 
     with progress.watching() as watch:
         result = revise.revise(open_project(agent=agent), id, message, watch)
@@ -54,7 +55,8 @@ def start(id: str, shared_branch: bool, retry: bool) -> int:
     """Make a worktree for you to edit, and print its path, the plan and the rules."""
     from autofix.agents import prompt
     from autofix.cli import output, progress
-    from autofix.runner import handwork, result
+    from autofix.commands import manual as handwork
+    from autofix.pipeline import result
 
     project = open_project()
     with handwork.by_hand(project, id, "start", progress.plain_line, retry=retry) as work:
@@ -94,7 +96,8 @@ def start(id: str, shared_branch: bool, retry: bool) -> int:
 def check(id: str) -> int:
     """Validate the worktree that `start` made. Exit 0 if it passes, 1 if not."""
     from autofix.cli import output, progress
-    from autofix.runner import handwork, result
+    from autofix.commands import manual as handwork
+    from autofix.pipeline import result
 
     with handwork.by_hand(open_project(), id, "check", progress.plain_line, online=False) as work:
         checked, job = work.check(), work.job
@@ -113,7 +116,7 @@ def check(id: str) -> int:
 def publish(id: str, draft: bool) -> int:
     """Open the pull request for a worktree that has passed `check`, exactly as it is."""
     from autofix.cli import progress
-    from autofix.runner import handwork
+    from autofix.commands import manual as handwork
 
     with handwork.by_hand(open_project(), id, "publish", progress.plain_line) as work:
         with work.job.guarded():
@@ -122,7 +125,7 @@ def publish(id: str, draft: bool) -> int:
 
 
 def _conclude(work: "Handwork") -> int:
-    from autofix.runner import batch, result
+    from autofix.pipeline import batch, result
 
     return _show(result.Result(batch.flush(work.session, [work.job])))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from autofix.runner.project import Project
+    from autofix.project import Project
 
 F = TypeVar("F", bound=Callable[..., Any])
 AGENTS = ("claude", "codex", "gemini", "opencode", "command", "patch")
@@ -38,7 +38,7 @@ def given(name: str) -> Any:
 def open_project(**overrides: Any) -> "Project":
     from pathlib import Path
 
-    from autofix.runner.project import Project
+    from autofix.project import Project
 
     config = given("config")
     return Project.open(Path(given("directory") or "."), config and Path(config), **overrides)

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from autofix.cli.output import note, printable
-from autofix.runner.job import Progress
-from autofix.runner.result import reason_of
+from autofix.pipeline.record import Progress
+from autofix.pipeline.result import reason_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -16,7 +16,7 @@ def report(wanted: str, target: str | None, as_markdown: bool) -> None:
     from pathlib import Path
 
     from autofix.cli import output
-    from autofix.runner.report import markdown, page, record
+    from autofix.commands.report import markdown, page, record
     from autofix.workspace.issue_files import issue_file
 
     project = open_project()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def init(skill: bool) -> None:
     """Write autofix.toml for this repo, and an example backlog. Overwrites nothing."""
     from autofix.cli import output
-    from autofix.runner.onboarding.init import init
+    from autofix.commands.init.command import init
 
     outcome = init(*_place(), skill=skill)
     output.show(outcome.document(), outcome.summary())
@@ -25,7 +25,7 @@ def init(skill: bool) -> None:
 def doctor() -> int:
     """Try all that a run needs, and say how to mend what fails. Calls no model."""
     from autofix.cli import output
-    from autofix.runner.onboarding.doctor import examine
+    from autofix.commands.doctor import examine
 
     diagnosis = examine(*_place(), announce=lambda name: output.note(f"trying {name} ..."))
     output.show(diagnosis.document(), diagnosis.summary())
@@ -38,7 +38,7 @@ def schema(name: str | None) -> None:
     """Print the JSON Schemas of the backlog and of autofix.toml."""
     import json
 
-    from autofix.runner.onboarding import schema
+    from autofix.commands import schema
 
     both = {"backlog": schema.backlog(), "config": schema.config()}
     print(json.dumps(both[name] if name else both, indent=2), flush=True)

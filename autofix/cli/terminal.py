@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from autofix.cli.output import printable
+from autofix.commands.fix import Choice
 from autofix.model import Fix
-from autofix.runner.dialogue import Choice
-from autofix.runner.job import Job, Progress
-from autofix.runner.result import verdict_lines
+from autofix.pipeline.record import Job, Progress
+from autofix.pipeline.result import verdict_lines
 
 _CHOICES: dict[Choice, str] = {
     "publish": "[p]ublish",

@@ -10,7 +10,7 @@ from autofix.cli.options import command, ids_argument, open_project
 def sync(refresh: bool) -> int:
     """Follow pull requests to their end, and write it to the backlog."""
     from autofix.cli import output, progress
-    from autofix.runner import sync
+    from autofix.commands import sync
 
     with progress.watching() as watch:
         synced = sync.sync(open_project(), refresh=refresh, watch=watch)
@@ -22,7 +22,7 @@ def sync(refresh: bool) -> int:
 def status() -> int:
     """Say what runs now, and what needs a person. Changes nothing."""
     from autofix.cli import output
-    from autofix.runner import status
+    from autofix.commands import status
 
     found = status.patrol(open_project())
     output.show(found.document(), found.summary())
@@ -34,7 +34,7 @@ def status() -> int:
 def clean(ids: tuple[str, ...]) -> None:
     """Remove idle worktrees, and those held for these ids. Edits are saved as patches first."""
     from autofix.cli import output
-    from autofix.runner import clean
+    from autofix.commands import clean
 
     cleaned = clean.clean(open_project(), ids)
     output.show(cleaned.document(), cleaned.summary())
@@ -49,8 +49,8 @@ def audit() -> None:
 def verify() -> int:
     """Find audit entries that were edited, removed, reordered or cut off."""
     from autofix.cli import output
-    from autofix.runner.audit import AuditLog
-    from autofix.runner.result import JSON_VERSION
+    from autofix.pipeline.result import JSON_VERSION
+    from autofix.state.audit import AuditLog
 
     count, problems = AuditLog(open_project().state).verify()
     document = {"version": JSON_VERSION, "ok": not problems, "entries": count, "problems": problems}

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from autofix import escaping
 from autofix.errors import AutofixError
 from autofix.model import Candidate, Fix, Task
-from autofix.publishing import inert
 from autofix.publishing.description import subject
 from autofix.workspace.git import Git, GitError, fields
 
@@ -52,7 +52,7 @@ def read_commits(git: Git, *revisions: str) -> list[Commit]:
 
 def message(task: Task, fix: Fix) -> str:
     files = fix.verdict.files if fix.verdict else ()
-    summary = inert.line(fix.summary or f"Change {', '.join(files)}", 200)
+    summary = escaping.line(fix.summary or f"Change {', '.join(files)}", 200)
     paragraphs = [subject(task), re.sub(r"^(\w+(?:-\w+)+):", r"\1", summary)]  # Not a trailer.
     paragraphs += [f"Closes {task.closes}"] if task.closes else []
     trailers = [f"Co-Authored-By: {fix.co_author}"] if fix.co_author else []

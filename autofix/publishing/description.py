@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
+from autofix import escaping
 from autofix.model import CheckResult, Fix, Proposal, PullRequest, Task, Verdict
-from autofix.publishing import inert
 from autofix.text import listed
 
 _TITLE_LIMIT = 256 - len("[Draft] ")
@@ -29,7 +29,7 @@ class Delivery:
 
 
 def subject(task: Task) -> str:
-    return inert.line(f"fix({task.id}): {task.title}", _TITLE_LIMIT)
+    return escaping.line(f"fix({task.id}): {task.title}", _TITLE_LIMIT)
 
 
 def propose(deliveries: Sequence[Delivery], branch: str, base: str) -> Proposal:
@@ -37,7 +37,7 @@ def propose(deliveries: Sequence[Delivery], branch: str, base: str) -> Proposal:
     title = subject(tasks[0])
     if len(tasks) > 1:
         ids = ", ".join(task.id for task in tasks)
-        title = inert.line(f"fix: {len(tasks)} issues ({ids})", _TITLE_LIMIT)
+        title = escaping.line(f"fix: {len(tasks)} issues ({ids})", _TITLE_LIMIT)
     closes = dict.fromkeys(f"Closes {task.closes}" for task in tasks if task.closes)
     marks = (f"<!-- autofix v1 task {quote(task.id, '')} {task.digest} -->" for task in tasks)
     ending = "\n\n".join(filter(None, ["\n".join(closes), "\n".join(marks)]))
@@ -60,7 +60,9 @@ def closes(pull: PullRequest, issue: str, repo: str) -> bool:
         return False
     home, number = re.escape(parts[1] or repo), parts[2]
     short = "|#|GH-" if (parts[1] or repo).lower() == repo.lower() else ""
-    claim = rf"{inert.CLOSING_KEYWORD}:?\s+(?:https?://\S+/{home}/issues/|{home}#{short}){number}\b"
+    claim = (
+        rf"{escaping.CLOSING_KEYWORD}:?\s+(?:https?://\S+/{home}/issues/|{home}#{short}){number}\b"
+    )
     return bool(re.search(claim, f"{pull.title}\n{pull.body}", re.IGNORECASE))
 
 
@@ -101,13 +103,13 @@ def _headline(verdict: Verdict) -> str:
 
 def _describe(delivery: Delivery, room: int, *, titled: bool) -> str:
     task, fix, verdict = delivery.task, delivery.fix, delivery.verdict
-    head = [f"# {inert.prose(subject(task))}"] if titled else []
+    head = [f"# {escaping.prose(subject(task))}"] if titled else []
     head += ["\n".join(evidence_lines(fix, verdict)), "## Summary"]
-    head += [inert.prose(fix.summary or task.title), f"Files: {_some(verdict.files, 20)}"]
+    head += [escaping.prose(fix.summary or task.title), f"Files: {_some(verdict.files, 20)}"]
     before = _cut("\n\n".join([*head, "## Fix Plan"]), room // 2)
     after = _cut("\n\n".join(_after_the_plan(delivery)), room - len(before.encode()) - 300)
     room -= len(before.encode()) + len(after.encode()) + 10
-    return "\n\n".join([before, _plan(inert.text(task.plan).strip(), room), after])
+    return "\n\n".join([before, _plan(escaping.text(task.plan).strip(), room), after])
 
 
 def _plan(plan: str, room: int) -> str:
@@ -116,7 +118,9 @@ def _plan(plan: str, room: int) -> str:
         kept = (
             plan if keep == len(plan) else f"{plan[:keep]}\n… (cut: the plan is too long to show)"
         )
-        shown = inert.fenced(kept, "markdown") if "\n" in kept else inert.prose(kept, room * 2)
+        shown = (
+            escaping.fenced(kept, "markdown") if "\n" in kept else escaping.prose(kept, room * 2)
+        )
         if len(shown.encode()) <= room or keep <= 0:
             return shown
         keep = keep * 9 // 10
@@ -132,10 +136,10 @@ def _after_the_plan(delivery: Delivery) -> Iterator[str]:
     yield "\n".join(ran) or "No check applies to these files."
     if delivery.draft_reasons:
         yield "## Why this is a draft"
-        yield "\n".join(f"- {inert.prose(reason, 1000)}" for reason in delivery.draft_reasons)
+        yield "\n".join(f"- {escaping.prose(reason, 1000)}" for reason in delivery.draft_reasons)
     if any(posixpath.basename(path) == "SKILL.md" for path in verdict.files):
         yield "## Regression cases"
-        cases = (f"- [ ] {inert.prose(case)}" for case in delivery.task.regression_cases)
+        cases = (f"- [ ] {escaping.prose(case)}" for case in delivery.task.regression_cases)
         yield "\n".join(cases) or "The issue lists none."
     for heading, tests in (
         ("Red to green", verdict.proving),
@@ -145,20 +149,20 @@ def _after_the_plan(delivery: Delivery) -> Iterator[str]:
     ):
         if len(tests) > _NAMED_AT_THE_TOP:
             yield f"### {heading}: all {len(tests)} tests"
-            yield "\n".join(f"- {inert.code(test)}" for test in tests)
+            yield "\n".join(f"- {escaping.code(test)}" for test in tests)
 
 
 def _check(check: CheckResult) -> str:
-    words = inert.prose(check.name, 80)
+    words = escaping.prose(check.name, 80)
     if check.command:
         tests = f"{check.tests} tests, " if check.tests else ""
-        words += f": {inert.code(check.command)} ({tests}{check.seconds:.1f} s)"
+        words += f": {escaping.code(check.command)} ({tests}{check.seconds:.1f} s)"
     outcome = "failed" if check.result == "failed" else "could not judge"
-    return words + (f", {outcome}: {inert.prose(check.note)}" if check.note else "")
+    return words + (f", {outcome}: {escaping.prose(check.note)}" if check.note else "")
 
 
 def _some(names: Sequence[str], most: int = _NAMED_AT_THE_TOP) -> str:
-    return listed(map(inert.code, names), most)
+    return listed(map(escaping.code, names), most)
 
 
 def _cut(text: str, room: int) -> str:

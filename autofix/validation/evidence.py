@@ -15,7 +15,7 @@ from autofix.model import CheckResult, Task
 from autofix.patterns import matches
 from autofix.text import listed
 from autofix.validation import guards
-from autofix.validation.bench import Bench
+from autofix.validation.check_runner import CheckRunner
 from autofix.validation.guards import Rules
 from autofix.validation.plan import SCRIPTS, Command
 from autofix.validation.run import NOT_FOUND, Run
@@ -63,7 +63,7 @@ class Finding:
 class Trial:
     """One command, tried on one candidate."""
 
-    def __init__(self, bench: Bench, command: Command, task: Task, rules: Rules) -> None:
+    def __init__(self, bench: CheckRunner, command: Command, task: Task, rules: Rules) -> None:
         self._bench, self._command, self._task, self._rules = bench, command, task, rules
         self._tests = [change for change in bench.changes if rules.is_test(change.path)]
         self._source = [change for change in bench.changes if change not in self._tests]

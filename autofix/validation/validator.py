@@ -11,7 +11,7 @@ from autofix.model import Candidate, Evidence, Task, Verdict
 from autofix.text import listed
 from autofix.validation import guards, plan
 from autofix.validation.baselines import Baselines
-from autofix.validation.bench import Bench
+from autofix.validation.check_runner import CheckRunner
 from autofix.validation.evidence import Finding, Trial
 from autofix.validation.excerpt import excerpt
 from autofix.validation.guards import Rules
@@ -130,7 +130,7 @@ class Validator:
             *plan.builds(changes, Files(git, candidate.tree), install=not config.setup),
             *plan.configured(config.checks, changes),
         ]
-        bench = Bench(
+        bench = CheckRunner(
             worktree,
             candidate,
             changes,

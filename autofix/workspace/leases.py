@@ -15,7 +15,7 @@ from autofix.model import Candidate
 from autofix.workspace.git import POOL, Git, GitError, to_bytes
 from autofix.workspace.issue_files import issue_file, save_patch
 from autofix.workspace.locks import try_lock
-from autofix.workspace.provisions import remove
+from autofix.workspace.setup_outputs import remove
 from autofix.workspace.shell import Shell
 from autofix.workspace.worktree import Worktree, link
 

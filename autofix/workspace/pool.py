@@ -10,8 +10,8 @@ from autofix.config import Config
 from autofix.workspace.git import Git
 from autofix.workspace.issue_files import issue_file
 from autofix.workspace.leases import Lease, Leases
+from autofix.workspace.scratch_repo import Twin
 from autofix.workspace.shell import Shell
-from autofix.workspace.twin import Twin
 from autofix.workspace.worktree import Settled, Worktree
 
 

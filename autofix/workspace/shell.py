@@ -125,7 +125,7 @@ class Shell:
             print(f"[autofix] {secrets.mask(text)}", file=self.log, flush=True)
 
     @contextmanager
-    def on_rails(self, *, read_only: bool = False) -> Iterator[Self]:
+    def for_agent(self, *, read_only: bool = False) -> Iterator[Self]:
         """For an agent. With no sandbox, `rm` and `git config --global` spare the user's files."""
         env = {**self.environment, "PYTHONDONTWRITEBYTECODE": "1"}
         with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:

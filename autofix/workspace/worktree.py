@@ -16,9 +16,9 @@ from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.model import Candidate, digest
 from autofix.workspace.git import Git, fields, to_bytes
-from autofix.workspace.oddities import undo_oddities
-from autofix.workspace.provisions import Mark, Provisions, mark_of, remove
+from autofix.workspace.reset import undo_oddities
 from autofix.workspace.setup import Setup
+from autofix.workspace.setup_outputs import Mark, Provisions, mark_of, remove
 from autofix.workspace.shell import Shell
 from autofix.workspace.trees import changes
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from rich.console import Console
 
 from autofix.cli.progress import _Board
-from autofix.runner.job import Progress
+from autofix.pipeline.record import Progress
 from tests.support.shop import FIX_THE_FILES, issue
 
 NEW_FRAME = re.compile(r"\r\x1b\[2K(?:\x1b\[1A\x1b\[2K)*")

@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
+from autofix import escaping
 from autofix.model import Candidate, CheckResult, Fix, PullRequest, Task, Verdict
-from autofix.publishing import description, inert
+from autofix.publishing import description
 from tests.support.shop import issue
 
 URL = "https://github.com/acme/shop/issues/12"
@@ -96,14 +97,14 @@ def test_a_plan_cannot_add_or_hide_a_section(text):
 )
 def test_a_closing_keyword_closes_nothing(text):
     assert not description.closes(
-        PullRequest("a", "open", body=inert.text(text)), "#7", "acme/shop"
+        PullRequest("a", "open", body=escaping.text(text)), "#7", "acme/shop"
     )
-    assert " issue " in inert.text(text) == inert.text(inert.text(text))
+    assert " issue " in escaping.text(text) == escaping.text(escaping.text(text))
 
 
 def test_ordinary_text_is_left_alone():
     text = "Fix the total for a@example.com, see #7"
-    assert inert.text(text) == text
+    assert escaping.text(text) == text
 
 
 def test_a_strangers_text_is_inert_in_the_commit_and_the_pull_request(make_shop, on_github):

@@ -8,14 +8,16 @@ import pytest
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from autofix.runner.temporal.workflows import FixIssue, Purse
+from autofix.temporal.workflows import FixIssue, RunSpending
 
 
 @pytest.mark.parametrize("name", ["fix", "purse"])
 def test_a_stored_history_still_replays(name):
     """If this fails, the change would break batches that are running. Do not record it again."""
     text = Path(__file__).with_name(f"history-{name}.json").read_text()
-    replayer = Replayer(workflows=[FixIssue, Purse], workflow_runner=UnsandboxedWorkflowRunner())
+    replayer = Replayer(
+        workflows=[FixIssue, RunSpending], workflow_runner=UnsandboxedWorkflowRunner()
+    )
 
     result = asyncio.run(replayer.replay_workflow(WorkflowHistory.from_json(name, text)))
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autofix.publishing import inert
+from autofix import escaping
 from autofix.triage.plan import is_placeholder
 from autofix.validation import junit
 from autofix.validation.stopping import what_a_failure_hides
@@ -170,5 +170,5 @@ def test_a_plan_that_starts_undecided_is_a_placeholder():
 def test_a_fence_keeps_its_decorators_and_closes_no_issue():
     plan = "```\n+@app.route('/')\nask @someone\nFixes #7"
     kept = "````\n```\n+@app.route('/')\nask @\u200bsomeone\nFixes issue #7\n````"
-    assert inert.fenced(plan) == inert.fenced(inert.text(plan)) == kept
-    assert inert.prose("@someone, @acme/team") == "@\u200bsomeone, @\u200bacme/team"
+    assert escaping.fenced(plan) == escaping.fenced(escaping.text(plan)) == kept
+    assert escaping.prose("@someone, @acme/team") == "@\u200bsomeone, @\u200bacme/team"

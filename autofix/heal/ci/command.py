@@ -8,10 +8,10 @@ from pathlib import Path
 
 from autofix.errors import AutofixError, Postponed
 from autofix.heal.ci.healer import Healer, Say
-from autofix.heal.ci.memory import InCheckout
 from autofix.heal.ci.outcome import FILED, Failure, Heal
-from autofix.runner.project import Project, log
-from autofix.runner.session import open_session
+from autofix.heal.ci.store import InCheckout
+from autofix.pipeline.run import open_session
+from autofix.project import Project, log
 from autofix.validation.excerpt import excerpt
 from autofix.workspace.locks import try_lock
 

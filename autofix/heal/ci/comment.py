@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from autofix.heal.ci.memory import BRANCH
+from autofix import escaping
 from autofix.heal.ci.outcome import Heal
-from autofix.publishing import inert
+from autofix.heal.ci.store import BRANCH
 from autofix.validation.excerpt import excerpt
 
 _ROOM = 48_000
@@ -16,7 +16,7 @@ def render(heals: Sequence[Heal], earlier: str) -> str:
     title = f"## autofix: the failed checks of {heals[0].failure.commit[:12]}"
     old_title, *old = earlier.split(_BREAK)
     new = ["\n\n".join(_parts(heal, _ROOM // len(heals))) for heal in heals]
-    names = tuple(f"### {inert.code(heal.failure.check)}: " for heal in heals)
+    names = tuple(f"### {escaping.code(heal.failure.check)}: " for heal in heals)
     kept = [part for part in old if old_title == title and not part.startswith(names)]
     while kept and sum(map(len, kept + new)) > _ROOM:
         kept.pop(0)
@@ -24,21 +24,21 @@ def render(heals: Sequence[Heal], earlier: str) -> str:
 
 
 def _parts(heal: Heal, room: int) -> Iterator[str]:
-    yield f"### {inert.code(heal.failure.check)}: {heal.status}"
-    yield f"**Diagnosis.** {inert.prose(heal.diagnosis, 1000)}"
+    yield f"### {escaping.code(heal.failure.check)}: {heal.status}"
+    yield f"**Diagnosis.** {escaping.prose(heal.diagnosis, 1000)}"
     if log := excerpt(heal.failure.log, min(room // 6, 3000)):
-        yield f"<details><summary>From the log</summary>\n\n{inert.fenced(log)}\n\n</details>"
+        yield f"<details><summary>From the log</summary>\n\n{escaping.fenced(log)}\n\n</details>"
     if heal.summary:
-        yield f"**Fix.** {inert.prose(heal.summary)}"
+        yield f"**Fix.** {escaping.prose(heal.summary)}"
     if heal.patch and len(heal.patch) <= room // 2:
         # A fence pings nobody, and a decorator has to survive being copied.
-        yield inert.fenced(heal.patch, "diff").replace("@\u200b", "@")
+        yield escaping.fenced(heal.patch, "diff").replace("@\u200b", "@")
     if heal.diff_path:
         yield f"The whole patch is `{heal.diff_path}` on the branch `{BRANCH}`."
     if heal.evidence:
-        yield f"**Evidence.** {inert.prose(heal.evidence, 1500)}"
+        yield f"**Evidence.** {escaping.prose(heal.evidence, 1500)}"
     if heal.exit_code is not None:
         output = excerpt(heal.output, room // 6).rstrip()
-        yield inert.fenced(f"$ {(heal.command or '')[:1000]}\n{output}\nexit {heal.exit_code}")
+        yield escaping.fenced(f"$ {(heal.command or '')[:1000]}\n{output}\nexit {heal.exit_code}")
     if heal.delivery:
-        yield inert.prose(heal.delivery)
+        yield escaping.prose(heal.delivery)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from autofix.errors import AutofixError
+from autofix.forges.github.actions import Actions, Subject
 from autofix.heal.ci.healer import Healer
 from autofix.heal.ci.outcome import Heal
 from autofix.model import Task
 from autofix.publishing import commits
-from autofix.publishing.actions import Actions, Subject
 from autofix.publishing.commits import Commit
 from autofix.workspace.trees import Files
 

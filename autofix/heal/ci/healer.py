@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from autofix.config import Check
 from autofix.errors import Outage, Postponed
 from autofix.heal.ci import cause
-from autofix.heal.ci.brief import Brief
-from autofix.heal.ci.gate import Gate
-from autofix.heal.ci.memory import Memory
+from autofix.heal.ci.judge import Gate
 from autofix.heal.ci.outcome import Failure, Heal
 from autofix.heal.ci.rerun import Likeness, Reproduction, Rerun, reproduce
+from autofix.heal.ci.store import Memory
+from autofix.heal.ci.task import Brief
 from autofix.model import Candidate, Fix, Task
-from autofix.runner import steps
-from autofix.runner.session import Session
-from autofix.runner.workshop import Workshop
+from autofix.pipeline import attempts as steps
+from autofix.pipeline.fixers import Workshop
+from autofix.pipeline.run import Session
 from autofix.validation.run import Run
 from autofix.workspace import trees
 from autofix.workspace.git import GitError

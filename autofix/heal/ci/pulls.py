@@ -6,18 +6,19 @@ from dataclasses import replace
 from typing import cast
 
 from autofix.errors import AutofixError, Skipped
+from autofix.forges.github import site as connect
+from autofix.forges.github.actions import Actions, Job, Run, Subject
+from autofix.forges.github.comments import Comments
+from autofix.forges.github.pulls import GitHub
 from autofix.heal.ci import cause, comment, delivery, settings, sources, workflow
 from autofix.heal.ci.healer import Healer, Say
-from autofix.heal.ci.memory import BRANCH, OnBranch
 from autofix.heal.ci.outcome import FILED, Failure, Heal
 from autofix.heal.ci.sources import Request
-from autofix.publishing import commits, connect, description
-from autofix.publishing.actions import Actions, Job, Run, Subject
+from autofix.heal.ci.store import BRANCH, OnBranch
+from autofix.pipeline.run import open_session
+from autofix.project import Project, log
+from autofix.publishing import commits, description
 from autofix.publishing.commits import Commit
-from autofix.publishing.github import GitHub
-from autofix.publishing.github_comments import Comments
-from autofix.runner.project import Project, log
-from autofix.runner.session import open_session
 from autofix.validation.excerpt import excerpt
 from autofix.workspace.trees import Files
 

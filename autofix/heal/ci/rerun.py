@@ -15,7 +15,7 @@ from autofix.heal.ci.outcome import Failure
 from autofix.heal.ci.step import Step, quoted
 from autofix.model import Candidate
 from autofix.patterns import matches
-from autofix.validation.bench import Bench
+from autofix.validation.check_runner import CheckRunner
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
 from autofix.validation.validator import Validator
@@ -65,7 +65,7 @@ class Rerun:
         line = line if "{junit}" in line else _REPORT + line
         command = Command("failed check", line, (), ".", self.timeout, install or None, False)
         changes, has_setup = trees.changes(worktree.git, candidate), bool(setup or install)
-        bench = Bench(worktree, candidate, changes, validator.baselines, has_setup=has_setup)
+        bench = CheckRunner(worktree, candidate, changes, validator.baselines, has_setup=has_setup)
         return bench.run(command, changes, next(_turns))
 
 

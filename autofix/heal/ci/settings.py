@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from autofix.config import FILE_NAME, Config, parse_config
-from autofix.runner.project import Project
+from autofix.project import Project
 from autofix.workspace.git import to_text
 
 

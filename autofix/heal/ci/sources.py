@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autofix.errors import AutofixError
+from autofix.forges.github.actions import Actions, Job, Run, Subject
 from autofix.heal.ci.outcome import Failure, Heal
-from autofix.publishing.actions import Actions, Job, Run, Subject
 
 _RED = ("failure", "timed_out")
 _INPUT = re.compile(r"(?:(?P<pr>pr|pull.?request)|(?:workflow.)?run)(?:.?(?:number|id))?", re.I)

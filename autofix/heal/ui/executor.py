@@ -18,6 +18,7 @@ from autofix.heal.ui.case import ACTIONS, Case, Proposal, Refusal, name
 from autofix.heal.ui.clock import cut_off
 from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among
 from autofix.heal.ui.results import ErrorType, HealingResult, Step, Strategy, VerificationResult
+from autofix.heal.ui.services import Witness
 from autofix.heal.ui.store import FINGERPRINTS, Fingerprints
 from autofix.heal.ui.strategies import STRATEGIES, Means
 from autofix.heal.ui.verification import (
@@ -28,7 +29,6 @@ from autofix.heal.ui.verification import (
     Flow,
     verify,
 )
-from autofix.heal.ui.witness import Witness
 
 ROUNDS, DEEPEST = 3, 5
 _GRACE = {Strategy.AI_SUGGESTION: 10.0}

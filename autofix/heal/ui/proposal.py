@@ -16,12 +16,13 @@ from autofix.errors import AutofixError
 from autofix.heal.ui import rewrite, store
 from autofix.heal.ui.rewrite import Edit, Source, Unplaced
 from autofix.model import Candidate, Decision, Fix, Issue, Task, digest
-from autofix.runner import batch, pipeline, preflight
-from autofix.runner.job import Job, Progress, Tally
-from autofix.runner.project import Project, log
-from autofix.runner.result import Result
-from autofix.runner.session import Session, open_session
-from autofix.runner.workshop import Workshop
+from autofix.pipeline import batch, preflight
+from autofix.pipeline import deliver as pipeline
+from autofix.pipeline.fixers import Workshop
+from autofix.pipeline.record import Job, Progress, Tally
+from autofix.pipeline.result import Result
+from autofix.pipeline.run import Session, open_session
+from autofix.project import Project, log
 from autofix.text import listed
 from autofix.workspace import trees
 from autofix.workspace.git import fields

@@ -13,7 +13,7 @@ from autofix.heal.ui.case import Case, Proposal, Refusal, apart, name
 from autofix.heal.ui.clock import polls
 from autofix.heal.ui.locators import Element, Locator
 from autofix.heal.ui.results import Strategy
-from autofix.heal.ui.witness import Witness
+from autofix.heal.ui.services import Witness
 
 _SHOWN, _FEW, _MANY = 10, 60, 600
 """Candidates for the agent, for the matcher, which has to be quick, and for the others."""

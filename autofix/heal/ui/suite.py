@@ -53,7 +53,7 @@ class Suite:
         """A run that only records does not pay for these imports."""
         from autofix.heal.ui import meaning
         from autofix.heal.ui.executor import Healer
-        from autofix.heal.ui.witness import Witness
+        from autofix.heal.ui.services import Witness
 
         config, hooks = self._config, self._config.hook
         witness = Witness(self._root)

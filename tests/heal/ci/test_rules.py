@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from autofix.config import TriageSettings
-from autofix.heal.ci import cause, expressions, gutting, workflow
+from autofix.heal.ci import cause, expressions, workflow
+from autofix.validation import weakened_checks
 from autofix.validation.guards import Rules
 
 
@@ -243,9 +244,11 @@ def test_only_the_steps_own_run_may_change():
     ],
 )
 def test_a_changed_step_must_still_do_its_job(old, new, verdict):
-    same = gutting.does_the_same(old, new, 'Missing script: "tset"')
+    same = weakened_checks.does_the_same(old, new, 'Missing script: "tset"')
 
-    assert ("gutted" if gutting.drops_its_job(old, new) else "same" if same else "less") == verdict
+    assert (
+        "gutted" if weakened_checks.drops_its_job(old, new) else "same" if same else "less"
+    ) == verdict
 
 
 @pytest.mark.parametrize(
@@ -283,7 +286,7 @@ def test_a_patch_that_makes_the_check_look_away_is_doubted(path, old, new, doubt
     change = SimpleNamespace(path=path, old=old, new=new, added=not old)
     command = "python -m ruff check app.py && ./tools/check.sh"
 
-    assert bool(list(gutting.doubts([change], command, Rules(TriageSettings())))) == doubted
+    assert bool(list(weakened_checks.doubts([change], command, Rules(TriageSettings())))) == doubted
 
 
 @pytest.mark.parametrize(
@@ -306,4 +309,4 @@ def test_a_patch_that_makes_the_check_look_away_is_doubted(path, old, new, doubt
 def test_some_changes_leave_a_check_asking_the_same(path, old, new, output, kept):
     change = SimpleNamespace(path=path, old=old, new=new, added=False, deleted=False)
 
-    assert gutting.keeps_its_meaning(change, output) == kept
+    assert weakened_checks.keeps_its_meaning(change, output) == kept

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from autofix.errors import AutofixError
+from autofix.forges.github.actions import Run
 from autofix.heal.ci.sources import Request, from_event
-from autofix.publishing.actions import Run
 
 NIGHT = Request(own=True, nightly=True)
 

@@ -1,0 +1,1 @@
+"""What each command does. `cli/` parses its options and prints its result."""

@@ -1,0 +1,44 @@
+"""`autofix clean`: gives back the disk that worktrees take. Nothing unpushed is lost."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from autofix.pipeline.result import JSON_VERSION
+from autofix.pipeline.run import open_session
+from autofix.project import Project
+from autofix.workspace.issue_files import issue_file
+from autofix.workspace.leases import Leases
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    removed: int
+    held: list[str]
+    patches: list[str]
+
+    def document(self) -> dict[str, Any]:
+        return {"version": JSON_VERSION, **asdict(self)}
+
+    def summary(self) -> Iterator[str]:
+        yield from (
+            f"Kept the worktree of {id}: `autofix clean {id}` gives it up." for id in self.held
+        )
+        yield from (f"Unpushed work is kept in {patch}" for patch in self.patches)
+        yield f"{self.removed} worktrees removed"
+
+
+def clean(project: Project, ids: Sequence[str]) -> Cleaned:
+    git = project.git
+    leases = Leases(git, project.config)
+    if unheld := sorted(set(ids) - {lease.id for lease in leases.held()}):
+        project.select(unheld)
+    with open_session(project, "clean") as session:
+        for id in ids:
+            with session.claim(id):
+                if leases.is_held(id):
+                    session.journal.set_fact(f"patch of {id}", "a person's")
+                leases.recover(giving_up=id)
+        patches = sorted(issue_file(git, "").glob("*.patch"))
+        names = [str(path.relative_to(git.root)) for path in patches if not ids or path.stem in ids]
+        return Cleaned(leases.drop(), [lease.id for lease in leases.held()], names)

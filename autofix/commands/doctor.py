@@ -1,0 +1,242 @@
+"""`autofix doctor`: takes the steps of a run short of the agent, and goes on after a failure."""
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from autofix import agents
+from autofix.agents.fallback import FallbackAgent
+from autofix.commands.diagnosis import Diagnosis
+from autofix.commands.init.recipe import Folder
+from autofix.config import TOKEN_FILE
+from autofix.errors import AutofixError
+from autofix.forges.github import site as connect
+from autofix.model import Candidate
+from autofix.pipeline import preflight
+from autofix.pipeline.run import Session, open_session
+from autofix.project import Project, log
+from autofix.sources import write_back
+from autofix.text import listed
+from autofix.validation import plan
+from autofix.validation.baselines import Baselines
+from autofix.validation.check_runner import CheckRunner
+from autofix.workspace.git import Git
+from autofix.workspace.setup import SetupFailed
+from autofix.workspace.trees import Change, Files
+from autofix.workspace.worktree import Worktree
+
+_ID = "autofix-doctor"
+_LOG = f".worktree/{_ID}.log"
+_OLDEST_GIT = (2, 39)
+_SAMPLE = 20
+_NOT_FOUND = 127
+
+
+def examine(directory: Path, config: Path | None, announce: Callable[[str], None]) -> Diagnosis:
+    diagnosis = Diagnosis(announce)
+    attempt = diagnosis.attempt
+    with ExitStack() as stack:
+        project: Project
+        session: Session
+
+        def read_config() -> str:
+            nonlocal project
+            project = Project.open(directory, config)
+            if not project.config_path.exists():
+                log.warning("There is no autofix.toml. `autofix init` writes one.")
+                return ""
+            return str(project.config_path)
+
+        def open_records() -> str:
+            nonlocal session
+            session = stack.enter_context(open_session(project, "doctor"))
+            return str(project.state)
+
+        attempt("git", partial(_git, directory))
+        attempt("config", read_config, "git")
+        attempt("token file", lambda: _token_file(Git.discover(directory)), "git")
+        attempt("backlog", lambda: _backlog(project), "config")
+        attempt("agent", lambda: _agent(project), "config")
+        attempt("journal", open_records, "config")
+        attempt("token", lambda: _token(session), "journal")
+        attempt("remote", lambda: _remote(project), "config")
+        attempt("push", lambda: _push(project), "remote")
+        attempt("write-back", lambda: _write_back(session), "backlog", "token", "remote")
+        attempt("base", lambda: _base(project), "config")
+        attempt("signer", lambda: _signer(session), "journal", "base")
+        attempt("sandbox", lambda: _sandbox(session), "journal")
+        worktree: Worktree
+
+        def set_up() -> str:
+            nonlocal worktree
+            announce("setup")
+            worktree = stack.enter_context(session.pool.lease(_ID, project.remote.base_commit()))
+            return _setup(project, worktree)
+
+        if attempt("setup", set_up, "base", "sandbox"):
+            _checks(diagnosis, project, worktree)
+        attempt("evidence", lambda: _evidence(project), "config")
+    return diagnosis
+
+
+def _git(directory: Path) -> str:
+    if not directory.is_dir():
+        raise AutofixError(f"{directory} is not a folder")
+    version = Git(directory, directory)("version")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+        raise AutofixError(f"{version} is too old. Install git 2.39 or later.")
+    return f"{version}, in {Git.discover(directory).root}"
+
+
+def _token_file(git: Git) -> str:
+    if git("ls-files", "--", TOKEN_FILE):
+        log.warning(
+            f"{TOKEN_FILE} is committed, so agents and all who clone can read it. Revoke that "
+            f"token, run `git rm --cached {TOKEN_FILE}`, and add the name to .gitignore."
+        )
+    elif not (git.root / TOKEN_FILE).exists():
+        return f"no {TOKEN_FILE}"
+    elif git.maybe("check-ignore", TOKEN_FILE):
+        return f"{TOKEN_FILE} is ignored by git"
+    else:
+        log.warning(f"{TOKEN_FILE} is not ignored, so it could be committed. Add it to .gitignore.")
+    return ""
+
+
+def _backlog(project: Project) -> str:
+    issues = project.issues
+    for issue in [issue for issue in issues if issue.broken][:_SAMPLE]:
+        log.warning(f"{issue.where}: {issue.broken}. Runs skip this entry.")
+    count = sum(issue.status == "open" for issue in issues)
+    return f"{project.backlog.name}, {count} of {len(issues)} issues open"
+
+
+def _agent(project: Project) -> str:
+    config, root = project.config, project.git.root
+    for error in FallbackAgent(config.agent, root).missing:
+        log.warning(f"{error} The other agents take over.")
+    if config.review:
+        agents.create(config.review, root)
+    has_login = config.agent.kind not in ("command", "patch")
+    return config.agent.kind + " (its login is not tried: that would call the model)" * has_login
+
+
+def _token(session: Session) -> str:
+    site = session.site
+    if not site:
+        return "none is needed: the forge is local"
+    forge, token = connect.connect(session.config, session.git, session.project.remote, site)
+    forge.verify()
+    forge.open_pulls()
+    if os.environ.get("GITHUB_ACTIONS") or (token or "").startswith("ghs_"):
+        log.warning(
+            "If this is the GITHUB_TOKEN of GitHub Actions, its pushes start no workflow, and the "
+            "workflows of its pull requests wait for approval. The repository must also allow "
+            "Actions to create pull requests. A personal or app token has no such limits."
+        )
+    return f"accepted for {site.repo}"
+
+
+def _remote(project: Project) -> str:
+    remote = project.remote
+    if not remote.name:
+        log.warning("There is no remote, so branches stay here. Add one with `git remote add`.")
+        return ""
+    remote.fetch_base(project.config.branch_prefix, write_back.BRANCH)
+    return f"fetched {remote.name}"
+
+
+def _push(project: Project) -> str:
+    project.remote.verify_push(project.branch_name("autofix-probe"))
+    return "a dry run was accepted" if project.remote.name else "not needed"
+
+
+def _write_back(session: Session) -> str:
+    preflight.connect(session)
+    return session.config.write_back
+
+
+def _base(project: Project) -> str:
+    return f"{project.remote.base_name} at {project.remote.base_commit()[:10]}"
+
+
+def _signer(session: Session) -> str:
+    session.committer.verify(session.project.remote.base_commit())
+    return "commits can be made"
+
+
+def _sandbox(session: Session) -> str:
+    return "bubblewrap contains agents and checks" if session.pool.contained else "not in use"
+
+
+def _setup(project: Project, worktree: Worktree) -> str:
+    try:
+        worktree.prepare(worktree.base_tree)
+    except SetupFailed as error:
+        raise AutofixError(f'{error}\nCorrect "setup".{_advice(worktree)}') from error
+    return project.config.setup or "none"
+
+
+def _checks(diagnosis: Diagnosis, project: Project, worktree: Worktree) -> None:
+    """Runs each as if a few of its files had changed."""
+    git, config, base = project.git, project.config, project.remote.base_commit()
+    files = Files(git, base)
+    every = [Change(git, path, "100644", "100644", sha, sha) for path, sha in files.blobs.items()]
+    parts = {part.path for part in Folder(git.root, frozenset(files.blobs)).holding("package.json")}
+    commands = [c for c in plan.builds(every, files, install=not config.setup) if c.cwd in parts]
+    candidate = Candidate(base, worktree.base_tree)
+    baselines = Baselines(project.state / "baselines", "doctor")
+    bench = CheckRunner(worktree, candidate, (), baselines, has_setup=bool(config.setup))
+    for check in config.checks:
+        unused = plan.Command(check.name or check.run, check.run, ())
+        commands.append(next(plan.configured([check], every), unused))
+    for command in commands:
+        name = f'check "{command.name}"'
+        diagnosis.announce(name)
+        sample = replace(command, covers=command.covers[:_SAMPLE])
+        diagnosis.attempt(name, partial(_check, bench, sample, worktree))
+
+
+def _check(bench: CheckRunner, command: plan.Command, worktree: Worktree) -> str:
+    if not command.covers:
+        log.warning('Its "paths" match no file of the base, so it was not run.')
+        return ""
+    run = bench.run(command, ())
+    if run.wrong_code:
+        log.warning(f"{run.wrong_code}.")
+    if run.has_results:
+        if run.failing:
+            log.warning(f"These fail on the base, and block nothing: {listed(sorted(run.failing))}")
+        return f"{len(run.having('passed'))} of {len(run.tests)} tests pass on the base"
+    if not run.code and not command.per_test:
+        return "passes on the base"
+    ending = run.ending if run.code else "wrote no test result to {junit}"
+    last = run.output.strip().splitlines()[-8:]
+    said = "\n".join([f"`{command.run}` {ending} on the base.", *(f"| {line}" for line in last)])
+    if "{files}" in command.run and not command.per_test and run.code != _NOT_FOUND:
+        log.warning(f"{said}\nA fix to a file that already fails it will be a draft.")
+        return ""
+    remedy = 'Install the program, or add it to "setup".' if run.code == _NOT_FOUND else "Mend it."
+    raise AutofixError(f"{said}\n{remedy} Until then its fixes are drafts.{_advice(worktree)}")
+
+
+def _evidence(project: Project) -> str:
+    checks = project.config.checks
+    plain = [c.name or c.run for c in checks if "{junit}" not in c.run]
+    advice = "Have the test runner write JUnit XML to {junit} in a [[checks]] entry."
+    if len(plain) == len(checks):
+        log.warning(f"No check has {{junit}}, so no fix can be proven by a test. {advice}")
+    elif tests := [name for name in plain if "test" in name]:
+        log.warning(f"No {{junit}} in {listed(tests)}, so those tests prove nothing. {advice}")
+    else:
+        return "tests are compared with the base one by one"
+    return ""
+
+
+def _advice(worktree: Worktree) -> str:
+    walls = ' If it writes outside the worktree, name the place in "sandbox_writable".'
+    return f" Its output is in {_LOG}." + walls * worktree.shell.contained

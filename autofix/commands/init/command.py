@@ -1,0 +1,150 @@
+"""`autofix init`: writes what a repo lacks for its first run, and overwrites nothing."""
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+from autofix.commands.init.detect import detect
+from autofix.commands.init.recipe import Folder, Recipe, table_at
+from autofix.config import FILE_NAME, Config, load_config
+from autofix.errors import AutofixError
+from autofix.forges.github.site import find_site
+from autofix.pipeline.result import JSON_VERSION
+from autofix.sources.backlog.store import DEFAULT_PLACES
+from autofix.workspace.git import Git
+from autofix.workspace.remote import Remote
+
+_AGENTS = ("claude", "codex", "gemini", "opencode")
+_EXAMPLE = """\
+# The backlog of autofix. `autofix schema backlog` describes every field.
+- id: ISS-0001
+  title: Say in one line what is wrong
+  type: TOOLING           # TOOLING, UX, TEMPLATE, FLOW, KNOWLEDGE, REASONING
+  severity: P2-medium     # P0-critical, P1-high, P2-medium, P3-low
+  status: example         # Only an issue that is "open" is worked on.
+  affects:
+    - file: path/to/the/file
+  fix_plan: |             # Or a file beside this one, such as ISS-0001/plan.md.
+    Say what causes the problem, what to change, and which test shows it.
+"""
+
+
+@dataclass
+class Outcome:
+    root: Path
+    written: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+    next: list[str] = field(default_factory=list)
+
+    def create(self, path: Path, text: str) -> bool:
+        name = str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        if os.path.lexists(path):
+            self.kept.append(name)
+            return False
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+        self.written.append(name)
+        return True
+
+    def document(self) -> dict[str, Any]:
+        return {"version": JSON_VERSION, "written": self.written, "kept": self.kept}
+
+    def summary(self) -> Iterator[str]:
+        yield from (f"Wrote {name}" for name in self.written)
+        yield from (f"Kept {name}, which exists" for name in self.kept)
+        yield "\nNext:"
+        yield from (f"  {number}. {step}" for number, step in enumerate(self.next, 1))
+
+
+def init(directory: Path, config_path: Path | None, *, skill: bool) -> Outcome:
+    if not directory.is_dir():
+        raise AutofixError(f"{directory} is not a folder")
+    git = Git.discover(directory)
+    outcome, path = Outcome(git.root), git.root / FILE_NAME
+    if config_path:
+        path = (directory / config_path).absolute()
+    agents = [name for name in _AGENTS if shutil.which(name)]
+    usual = (place for place in DEFAULT_PLACES if os.path.lexists(git.root / place))
+    backlog = next(usual, DEFAULT_PLACES[-1])
+    if os.path.lexists(path):
+        backlog = load_config(path).backlog or backlog
+        outcome.create(path, "")
+    else:
+        recipes = detect(git)
+        outcome.create(path, "\n".join(_config(git, backlog, agents, recipes)) + "\n")
+        if not agents:
+            outcome.next.append(f"Install an agent and log in: {', '.join(_AGENTS)}.")
+        if not any(recipe.checks for _, recipe in recipes):
+            outcome.next.append(f"No test command was found: add yours to {path.name}.")
+    outcome.next.append("autofix doctor    (tries all that a run needs, at no cost)")
+    if outcome.create(git.root / backlog, _EXAMPLE):
+        outcome.next.append(f"Describe an issue in {backlog}, and set its status to open.")
+    outcome.next += ["autofix assess    (shows what would be fixed)", "autofix run --all"]
+    if skill:
+        text = Path(str(distribution("autofix").locate_file("autofix/SKILL.md"))).read_text("utf-8")
+        for folder in (".claude", *([".agents"] if set(agents) - {"claude"} else [])):
+            outcome.create(git.root / folder / "skills" / "autofix" / "SKILL.md", text)
+    return outcome
+
+
+def _config(
+    git: Git, backlog: str, agents: Sequence[str], recipes: Sequence[tuple[Folder, Recipe]]
+) -> Iterator[str]:
+    yield "# Settings of autofix. `autofix doctor` tries them; `autofix schema config` lists all."
+    yield _pair("backlog", backlog)
+    remotes = git("remote").split()
+    config = Config(remote=remotes[0]) if remotes and "origin" not in remotes else Config()
+    if config.model_fields_set:
+        yield _pair("remote", config.remote)
+    if setups := [_within(folder, recipe.setup) for folder, recipe in recipes if recipe.setup]:
+        yield "\n# Run in each worktree before the agent, and again when a manifest changes."
+        yield _pair("setup", " && ".join(setups))
+    if (git.root / ".env").is_file() and git.maybe("check-ignore", ".env"):
+        yield '# copy = [".env"]  # If the tests need it. The agent can then read it.'
+    yield "\n[agent]"
+    found = f"Found on PATH: {', '.join(agents)}." if agents else "None was found on PATH."
+    yield f"{_pair('kind', (*agents, 'claude')[0])}  # {found}"
+    yield from _forge(config, Remote(git, config))
+    for folder, recipe in recipes:
+        for check in recipe.checks:
+            nested = folder.path != "."
+            yield "\n[[checks]]"
+            if check.comment:
+                yield f"# {check.comment}"
+            yield _pair("name", f"{folder.path} {check.name}" if nested else check.name)
+            yield _pair("paths", folder.patterns(check.paths))
+            if nested:
+                yield _pair("cwd", folder.path)
+            yield _pair("run", check.run)
+    if any("build" in table_at(f.table("package.json"), "scripts") for f, _ in recipes):
+        yield "\n# The build script of package.json needs no entry: it is a built-in check."
+    if not any(recipe.checks for _, recipe in recipes):
+        yield "\n# No test command was found. With {junit}, tests can prove a fix."
+        yield '# [[checks]]\n# name = "tests"\n# run = "./run-tests --junit {junit}"'
+
+
+def _forge(config: Config, remote: Remote) -> Iterator[str]:
+    try:
+        find_site(config, remote)
+    except AutofixError:
+        yield "\n[forge]"
+        if any("github" in a.host or a.host.endswith(".ghe.com") for a in remote.addresses):
+            yield 'kind = "github"  # The host looks like GitHub Enterprise. If not: "local".'
+        else:
+            yield "# Branches are pushed, and each pull request's text is left in .worktree/."
+            yield 'kind = "local"  # For GitHub Enterprise: "github".'
+
+
+def _within(folder: Folder, line: str) -> str:
+    return line if folder.path == "." else f"(cd {shlex.quote(f'./{folder.path}')} && {line})"
+
+
+def _pair(key: str, value: object) -> str:
+    return f"{key} = {json.dumps(value, ensure_ascii=False)}"

@@ -1,0 +1,165 @@
+"""Python, with uv, Poetry or pip. Each worktree gets a `.venv` of its own."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+from autofix.commands.init.recipe import DATA, Folder, Recipe, Step, table_at
+from autofix.workspace import process
+
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "requirements-dev.txt")
+_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
+_FOR_CHECKS = re.compile(r"(^|[-_./])(test(s|ing)?|dev(elop(ment)?)?|lint(ing)?)($|[-_./])")
+# Left alone, Poetry installs into the environment that is active, or into a shared one.
+_POETRY = (
+    "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true "
+    "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --no-interaction"
+)
+# One module that cannot be imported would otherwise hide the results of all the others.
+_PYTEST = "-m pytest --junitxml={junit} --continue-on-collection-errors"
+_PIP = ".venv/bin/python -m pip install"
+_ACTIVATE = ". .venv/bin/activate && "
+
+
+def recipe(folder: Folder) -> Recipe:
+    checks = dict(_checks(folder))
+    if not checks:
+        return Recipe()
+    project = folder.table("pyproject.toml")
+    tools = [tool for tool in checks if tool != "django"]
+    if "pytest" in tools and "--cov" in folder.read(*_SETTINGS):
+        tools.append("pytest-cov")
+    uses_uv = bool(table_at(project, "tool", "uv") and shutil.which("uv"))
+    if folder.has("uv.lock") or (uses_uv and "project" in project):
+        setup, prefix = _with_uv(folder, project, tools), "uv run --no-sync "
+    elif folder.has("poetry.lock") or table_at(project, "tool", "poetry"):
+        setup, prefix = _with_poetry(folder, project, tools), _ACTIVATE
+    else:
+        setup, prefix = _with_pip(folder, project, tools), _ACTIVATE
+    start = f"{prefix}python" if setup else "python3"
+    return Recipe(
+        setup, [Step(c.name, f"{start} {c.run}", c.paths, c.comment) for c in checks.values()]
+    )
+
+
+def _checks(folder: Folder) -> Iterator[tuple[str, Step]]:
+    """Each tool that the project uses, and its arguments to `python`."""
+    settings, source = folder.read(*_SETTINGS), ["*.py"]
+    if folder.has("ruff.toml", ".ruff.toml") or "[tool.ruff" in settings:
+        yield "ruff", Step("ruff", "-m ruff check --no-fix --force-exclude {files}", source)
+    elif folder.has(".flake8") or "[flake8]" in settings:
+        yield "flake8", Step("flake8", "-m flake8 {files}", source)
+    # Only `files` tells which code is meant to pass, and only CI that it does.
+    tool = table_at(folder.table("pyproject.toml"), "tool")
+    if "files" in table_at(tool, "mypy") and "mypy" in f"{folder.automation()} {tool.get('tox')}":
+        yield "mypy", Step("mypy", "-m mypy", source)
+    paths = [*source, *DATA, "setup.cfg", "requirements*.txt"]
+    if folder.has("manage.py") and not _names(_declared(folder), "pytest-django"):
+        comment = "Django's runner writes no JUnit XML. With pytest-django, tests can prove a fix."
+        yield "django", Step("tests", "manage.py test --noinput", paths, comment)
+    elif folder.find("test_*.py", "*_test.py") or re.search(r"\[(tool[.:])?pytest", settings):
+        yield "pytest", Step("tests", _PYTEST, paths)
+    elif modules := folder.find("tests.py", "test.py"):  # pytest would not find these by itself.
+        yield (
+            "pytest",
+            Step("tests", f"{_PYTEST} {shlex.join(modules)}", paths),
+        )
+
+
+def _with_uv(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
+    extras = _wanted(table_at(project, "project", "optional-dependencies"), tools)
+    groups = _wanted(table_at(project, "dependency-groups"), tools)
+    words = ["uv", "sync", *(["--frozen"] if folder.has("uv.lock") else [])]
+    words += ["--all-packages"] if table_at(project, "tool", "uv", "workspace") else []
+    words += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+    declared = _locked(folder, "uv.lock") or str([extras, groups, table_at(project, "tool", "uv")])
+    return _then(shlex.join(words), "uv pip install -p .venv", _lacking(folder, tools, declared))
+
+
+def _with_poetry(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
+    poetry = table_at(project, "tool", "poetry")
+    extras = table_at(poetry, "extras") | table_at(project, "project", "optional-dependencies")
+    groups = _wanted(table_at(poetry, "group"), tools)
+    words = [f"--extras={name}" for name in _wanted(extras, tools)]
+    words += [f"--with={name}" for name in groups if table_at(groups, name).get("optional")]
+    name = table_at(project, "project").get("name") or poetry.get("name") or ""
+    module = re.sub(r"[-.]", "_", str(name).lower())
+    if "packages" not in poetry and not folder.find(f"{module}/", f"{module}.py"):
+        words.append("--no-root")  # An application, which Poetry would refuse to install.
+    declared = _locked(folder, "poetry.lock") or str(
+        [poetry, extras, project.get("dependency-groups")]
+    )
+    return _then(f"{_POETRY} {shlex.join(words)}".strip(), _PIP, _lacking(folder, tools, declared))
+
+
+def _with_pip(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
+    metadata = table_at(project, "project")
+    legacy = folder.read("setup.py", "setup.cfg")
+    extras = _wanted(table_at(metadata, "optional-dependencies"), tools)
+    groups = _wanted(table_at(project, "dependency-groups"), tools)
+    files = [
+        file
+        for file in folder.find("/*requirements*.txt", "/requirements/*.txt", "/test*/req*.txt")
+        if file == "requirements.txt" or _wanted({file: folder.read(file)}, tools)
+    ]
+    declared = f"{extras} {groups} {metadata.get('dependencies')} {folder.read(*files)}"
+    packaged = folder.has("setup.py") or "[options]" in legacy or "build-system" in project
+    if packaged or (metadata and folder.find("/src/**/*.py")):
+        older = re.findall(r"""(?m)(?:^|["'])(test(?:s|ing)?|dev)(?:["']\s*:| *=\s*$)""", legacy)
+        names = ",".join(dict.fromkeys([*extras, *older]))
+        words = ["-e", f".[{names}]" if names else "."]
+    else:  # An application: setuptools would refuse to guess its packages.
+        needs = (metadata.get("dependencies"), *extras.values())
+        words = [str(need) for some in needs if isinstance(some, list) for need in some]
+    words += [word for file in files for word in ("-r", file)]
+    words += [f"--group={name}" for name in groups]
+    if not words and _at_hand(folder, tools):
+        return ""
+    start = _then("python3 -m venv .venv", _PIP, ["pip>=25.1"] if groups else [])
+    return _then(start, _PIP, words + _lacking(folder, tools, declared))
+
+
+def _at_hand(folder: Folder, tools: list[str]) -> bool:
+    """A project that declares nothing is run with the machine's Python, if that has the tools."""
+    imports = ";".join(f"import {tool.replace('-', '_')}" for tool in tools)
+    argv = ["python3", "-P", "-c", imports]
+    return bool(shutil.which("python3")) and process.run(argv, cwd=folder.root, timeout=60).ok
+
+
+def _wanted(sets: dict[str, Any], tools: list[str]) -> dict[str, Any]:
+    """The sets of dependencies that are named for checks, and the first to bring another tool."""
+    wanted = {name: needs for name, needs in sets.items() if _FOR_CHECKS.search(name)}
+    for tool in tools:
+        for name, needs in sets.items():
+            if _names(str(needs), tool) and not _names(str(wanted), tool):
+                wanted[name] = needs
+    return wanted
+
+
+def _lacking(folder: Folder, tools: list[str], declared: str) -> list[str]:
+    """At the version that pre-commit runs, if it does: a newer linter has other opinions."""
+    hooks = folder.read(".pre-commit-config.yaml")
+    lacking = []
+    for tool in tools:
+        if not _names(declared, tool):
+            pin = re.search(rf"[/-]{tool}\S*\s+rev:.*?[\s'\"]v?(\d+\.\d+\.\d+)\b", hooks)
+            lacking.append(f"{tool}=={pin[1]}" if pin else tool)
+    return lacking
+
+
+def _locked(folder: Folder, lock: str) -> str:
+    return "\n".join(re.findall(r'(?m)^name = "(.*)"', folder.read(lock)))
+
+
+def _declared(folder: Folder) -> str:
+    return folder.read(*MANIFESTS, *folder.find("/*requirements*.txt", "/requirements/*.txt"))
+
+
+def _names(text: str, tool: str) -> bool:
+    return bool(re.search(rf"""(?mi)(^|["']){tool}(?![\w.-])""", text))
+
+
+def _then(line: str, install: str, words: list[str]) -> str:
+    return f"{line} && {install} {shlex.join(words)}" if words else line

@@ -1,0 +1,244 @@
+"""Reads one run from the journal. Secrets are masked here, once, for every view."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from autofix import secrets
+from autofix.commands.report.diff import Diff, read_diff
+from autofix.errors import AutofixError
+from autofix.forges.github import site as connect
+from autofix.model import Fix, Outcome, Verdict
+from autofix.pipeline.result import Result
+from autofix.project import Project
+from autofix.state.journal import FILE_NAME, Journal, load
+from autofix.workspace import live_runs
+
+T = TypeVar("T")
+
+_ROOM_FOR_ALL, _ROOM_FOR_ONE = 3_000_000, 100_000
+"""Characters of diff. A browser shows that much at once."""
+_STEPS = "steps WHERE name != 'regression'"
+"""`sync` replays a merged fix, which is no work on its issue."""
+_RUNS = f"""
+SELECT id, owner, command, started,
+    (SELECT count(*) FROM (SELECT issue FROM {_STEPS} AND run = id
+        UNION SELECT issue FROM outcomes WHERE run = id AND kind != 'skipped')) AS issues
+FROM runs WHERE instr(id, ?) = 1 AND (issues OR id IN (SELECT run FROM outcomes))
+ORDER BY issues > 0 DESC, started DESC LIMIT 11
+"""
+
+
+class Entry(NamedTuple):
+    """A run, in a list of them."""
+
+    id: str
+    owner: str
+    command: str
+    started: float
+    issues: int
+
+
+class Step(NamedTuple):
+    time: float
+    name: str
+    attempt: int
+
+
+class Pull(NamedTuple):
+    type: str
+    state: str
+    ended: float | None
+
+
+class _Row(NamedTuple):
+    id: int
+    run: str
+    time: float
+    size: int
+    fix: Fix
+
+
+@dataclass(frozen=True)
+class Attempt:
+    number: int
+    time: float
+    tree: str
+    summary: str
+    verdict: Verdict
+    diff: Diff
+    earlier: bool
+    """It was made in an earlier run, whose work this one took up."""
+
+
+@dataclass
+class Item:
+    """One issue in one run. It has no outcome until the run has finished with it."""
+
+    id: str
+    title: str = ""
+    type: str = ""
+    severity: str = ""
+    outcome: Outcome | None = None
+    ended: float | None = None
+    spent: float | None = None
+    """In this run alone."""
+    steps: list[Step] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+    comparisons: list[dict[str, Any]] = field(default_factory=list)
+    """Old and new side by side, as the task's source left them in the journal."""
+
+    @property
+    def kind(self) -> str:
+        return self.outcome.kind if self.outcome else "unfinished"
+
+    @property
+    def verdict(self) -> Verdict | None:
+        if self.outcome:
+            return self.outcome.verdict
+        return self.attempts[-1].verdict if self.attempts else None
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    project: str
+    command: str
+    state: Literal["ended", "interrupted", "running", "killed"]
+    started: float
+    until: float
+    items: Sequence[Item]
+    pulls: Sequence[Pull]
+    """Of every run, as last synced."""
+    others: Sequence[Entry]
+
+    @property
+    def result(self) -> Result:
+        return Result([item.outcome for item in self.items if item.outcome])
+
+    @property
+    def spent(self) -> float | None:
+        costs = [item.spent for item in self.items if item.spent is not None]
+        return sum(costs) if costs else None
+
+
+def read(project: Project, wanted: str = "") -> Run:
+    """The run whose id starts with `wanted`, or else the latest that worked on an issue."""
+    if not (project.state / FILE_NAME).exists():
+        raise _no_run("")
+    connect.stored_tokens(project.git.root)  # Reading them is what gets them masked.
+    with closing(Journal(project.state)) as journal:
+        found = [Entry(*row) for row in journal.query(_RUNS, wanted)]
+        if not found:
+            raise _no_run(wanted)
+        if wanted and found[1:]:
+            raise AutofixError(f"several runs start with {wanted}. Give more of the id.")
+        run = found[0]
+        # In this order, a run that ends just now is not taken for a killed one.
+        alive = live_runs.is_alive(project.git, run.owner)
+        [(ended,)] = journal.query("SELECT ended FROM runs WHERE id = ?", run.id)
+        items = _items(journal, run)
+        pulls = [Pull(*row) for row in journal.query("SELECT type, state, ended FROM pulls")]
+        others = [Entry(*row) for row in journal.query(_RUNS, "") if row[0] != run.id]
+    _name_the_unfinished(project, items)
+    stopped = any(item.outcome and item.outcome.error == "interrupted" for item in items)
+    state: Any = ("interrupted" if stopped else "ended") if ended else "killed"
+    if alive and not ended:
+        state, ended = "running", time.time()
+    traces = (t for i in items for t in (i.ended or 0, *(step.time for step in i.steps)))
+    until = max(ended or run.started, *traces)
+    name = project.git.root.name
+    return Run(run.id, name, run.command, state, run.started, until, items, pulls, others)
+
+
+def _no_run(wanted: str) -> AutofixError:
+    if wanted:
+        return AutofixError(f"there is no run {wanted}. The foot of each report lists the runs.")
+    return AutofixError("there has been no run to report on. Start one with `autofix run --all`.")
+
+
+def _items(journal: Journal, run: Entry) -> list[Item]:
+    items: dict[str, Item] = defaultdict(lambda: Item(""))
+    for id, *step in journal.query(
+        f"SELECT issue, time, name, attempt FROM {_STEPS} AND run = ? ORDER BY rowid", run.id
+    ):
+        items[id].steps.append(Step(*step))
+    for id, ended, *about, outcome in journal.query(
+        "SELECT issue, time, title, type, severity, outcome FROM outcomes WHERE run = ? "
+        "ORDER BY rowid",
+        run.id,
+    ):
+        item = items[id]
+        item.title, item.type, item.severity = _masked(about)
+        item.outcome, item.ended = _load(Outcome, outcome), item.ended or ended
+    costs = dict(
+        journal.query("SELECT issue, sum(usd) FROM costs WHERE run = ? GROUP BY 1", run.id)
+    )
+    made = [(item, row) for id, item in items.items() for row in _attempts(journal, run, id, item)]
+    # The small diffs go first, and leave what they do not need to the large ones.
+    left = _ROOM_FOR_ALL
+    for done, (item, row) in enumerate(sorted(made, key=lambda pair: pair[1].size)):
+        room, fix = min(_ROOM_FOR_ONE, left // (len(made) - done)), row.fix
+        [(patch,)] = journal.query("SELECT patch FROM attempts WHERE rowid = ?", row.id)
+        diff = read_diff(patch, room)
+        left -= diff.weight
+        assert fix.verdict
+        about = (fix.attempts, row.time, fix.candidate.tree, fix.summary, fix.verdict)
+        item.attempts.append(Attempt(*about, diff, earlier=row.run != run.id))
+    for id, item in items.items():
+        item.id, item.spent = secrets.mask(id), costs.get(id)
+        item.comparisons = _masked(json.loads(journal.fact(f"comparisons {id}") or "[]"))
+        item.attempts.sort(key=lambda attempt: attempt.time)
+    return list(items.values())
+
+
+def _attempts(journal: Journal, run: Entry, id: str, item: Item) -> list[_Row]:
+    """Those of this run, after those of earlier runs that they count on from."""
+    if item.kind == "skipped":
+        return []
+    rows = [
+        _Row(row, by, when, size, _load(Fix, fix))
+        for row, by, when, size, fix in journal.query(
+            "SELECT rowid, run, time, length(patch), fix FROM attempts "
+            "WHERE issue = ? AND (run = ? OR time < ?) ORDER BY rowid",
+            *(id, run.id, item.steps[0].time if item.steps else item.ended),
+        )
+    ]
+    chain = [row for row in rows if row.run == run.id]
+    if chain:
+        number = chain[0].fix.attempts - 1
+    else:
+        number = item.outcome.attempts if item.outcome else item.steps[0].attempt
+    # A fix that a person made has a verdict, though no attempt of an agent.
+    lowest = 0 if not chain and not number and item.verdict else 1
+    for row in reversed(rows):
+        if row.run != run.id and row.fix.attempts == number >= lowest:
+            chain.insert(0, row)
+            number -= 1
+    return chain
+
+
+def _name_the_unfinished(project: Project, items: Sequence[Item]) -> None:
+    """The journal learns an issue's title only with its outcome."""
+    if unnamed := {item.id: item for item in items if not item.outcome}:
+        with suppress(AutofixError):
+            for issue in project.backlog.load().issues:
+                if item := unnamed.get(issue.id):
+                    about = [issue.task.title, issue.type, issue.severity]
+                    item.title, item.type, item.severity = _masked(about)
+
+
+def _load(kind: type[T], text: str) -> T:
+    return load(kind, json.dumps(_masked(json.loads(text))))
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_masked(inner) for inner in value]
+    return secrets.mask(value) if isinstance(value, str) else value

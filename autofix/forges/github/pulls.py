@@ -1,0 +1,208 @@
+"""Pull requests on GitHub and GitHub Enterprise."""
+
+import logging
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from autofix.config import ForgeSettings
+from autofix.errors import AutofixError
+from autofix.forges.github.client import Client, Refusal
+from autofix.forges.github.replies import Pull, Repo
+from autofix.model import Proposal, PullRequest
+
+T = TypeVar("T")
+
+_DRAFT = "[Draft]"
+_LONGEST_TITLE = 256
+_LONGEST_BODY = 65536
+_CUT = "\n\n*Cut to fit GitHub's limit.*\n\n"
+
+_TO_DRAFT = """mutation($input: ConvertPullRequestToDraftInput!) {
+  convertPullRequestToDraft(input: $input) { pullRequest { isDraft } }
+}"""
+
+_log = logging.getLogger("autofix")
+
+
+class GitHub:
+    def __init__(self, api_url: str, repo: str, token: str, settings: ForgeSettings) -> None:
+        self.client = Client(api_url, token, settings.write_interval)
+        self._settings = settings
+        self._given_name = repo
+        self._current_name: str | None = None
+        self._offers_drafts = True
+
+    def verify(self) -> None:
+        repo = self._read_repo()
+        if repo.archived:
+            raise AutofixError(
+                f"{self.name} is archived, so it takes no pull request. Unarchive it."
+            )
+        rights = repo.permissions or {}
+        # An app's token, as in Actions, is shown no right at all, not even the one it just used.
+        if rights.get("pull", True) and not rights.get("push", True):
+            raise AutofixError(
+                f"The token has no permission to push to {self.name}. Use one with write access."
+            )
+
+    def find(self, branch: str) -> PullRequest | None:
+        pull = self._find(branch)
+        return self.value(pull) if pull else None
+
+    def named(self, name: str) -> PullRequest | None:
+        number = re.fullmatch(r"PR ?#(\d+)", name)
+        return number and self.value(self.client.get(Pull, self.path(f"pulls/{number[1]}")))
+
+    def open_pulls(self) -> list[PullRequest]:
+        pulls = self.client.get_all(list[Pull], self.path("pulls"), state="open")
+        # One that is opened while we read pushes another onto the next page as well.
+        return list({p.number: self.value(p) for p in pulls if p.state == "open"}.values())
+
+    def ended_pulls(self) -> list[PullRequest]:
+        """The hundred that were closed or merged most lately. A large repo has far too many."""
+        latest = {"state": "closed", "sort": "updated", "direction": "desc"}
+        pulls = self.client.get_all(list[Pull], self.path("pulls"), 1, **latest)
+        return [self.value(pull) for pull in pulls if pull.state != "open"]
+
+    def open(self, proposal: Proposal) -> PullRequest:
+        pull = fitting(proposal.body, lambda body: self._create(replace(proposal, body=body)))
+        self._add_labels_and_reviewers(pull)
+        return self.value(pull)
+
+    def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
+        def edit(**fields: str) -> Pull:
+            return self.client.write(Pull, "PATCH", self.path(f"pulls/{pull.number}"), fields)
+
+        title = _title(proposal.title, marked=pull.title.startswith(_DRAFT))
+        edited = fitting(proposal.body, lambda body: edit(title=title, body=body))
+        updated = self.value(edited)
+        if updated.draft or not proposal.draft:
+            return updated
+        if self._convert_to_draft(edited):
+            return replace(updated, draft=True)
+        return self.value(edit(title=_title(proposal.title, marked=True)))
+
+    @property
+    def name(self) -> str:
+        """A renamed repo redirects reads, but neither writes nor the owner in a `head` filter."""
+        if self._current_name is None:
+            self._read_repo()
+        return self._current_name or self._given_name
+
+    def path(self, rest: str) -> str:
+        return f"/repos/{self.name}/{rest}"
+
+    def _read_repo(self) -> Repo:
+        try:
+            repo = self.client.get(Repo, f"/repos/{self._given_name}")
+        except Refusal as refusal:
+            if refusal.status != 404:
+                raise
+            raise AutofixError(
+                f"The repo {self._given_name} was not found at {self.client.url} (404). "
+                "Check forge.repo and forge.api_url, and that the token has access to it."
+            ) from None
+        self._current_name = repo.full_name or self._given_name
+        return repo
+
+    def is_another(self, repo: Repo | None) -> bool:
+        """Whether it is a fork. None is one that was deleted."""
+        return repo is None or (repo.full_name or self.name).lower() != self.name.lower()
+
+    def value(self, pull: Pull) -> PullRequest:
+        return PullRequest(
+            branch=pull.head.ref,
+            state="open" if pull.state == "open" else "merged" if pull.merged_at else "closed",
+            draft=pull.draft or pull.title.startswith(_DRAFT),
+            number=pull.number,
+            url=pull.html_url,
+            title=pull.title,
+            body=pull.body or "",
+            head=pull.head.sha,
+            # Before a merge this field names a trial merge.
+            merge_commit=pull.merge_commit_sha if pull.merged_at else None,
+            from_fork=self.is_another(pull.head.repo),
+            base=pull.base.ref if pull.base else None,
+        )
+
+    def _find(self, branch: str) -> Pull | None:
+        head = f"{self.name.partition('/')[0]}:{branch}"
+        pulls = self.client.get_all(list[Pull], self.path("pulls"), state="all", head=head)
+        ours = [
+            pull
+            for pull in pulls
+            if pull.head.ref == branch and not self.is_another(pull.head.repo)
+        ]
+        return max(ours, key=lambda pull: (pull.state == "open", pull.number), default=None)
+
+    def _create(self, proposal: Proposal) -> Pull:
+        def find_open() -> Pull | None:
+            pull = self._find(proposal.branch)
+            return pull if pull and pull.state == "open" else None
+
+        draft = proposal.draft and self._offers_drafts
+        fields = {
+            "head": proposal.branch,
+            "base": proposal.base,
+            "title": _title(proposal.title, marked=proposal.draft and not draft),
+            "body": proposal.body,
+            "draft": draft,
+        }
+        try:
+            return self.client.write(Pull, "POST", self.path("pulls"), fields, find_open)
+        except Refusal as refusal:
+            if refusal.says("already exists") and (pull := find_open()):
+                return pull
+            if draft and refusal.says("draft pull requests"):
+                self._offers_drafts = False
+                return self._create(proposal)
+            raise
+
+    def _add_labels_and_reviewers(self, pull: Pull) -> None:
+        names = [name.removeprefix("@") for name in self._settings.reviewers]
+        # Asking the author for a review fails the request for everyone.
+        author = pull.user.login.lower() if pull.user else None
+        people = [name for name in names if "/" not in name and name.lower() != author]
+        teams = [name.partition("/")[2] for name in names if "/" in name]
+        for what, path, lists in (
+            ("labels", f"issues/{pull.number}/labels", {"labels": self._settings.labels}),
+            (
+                "reviewers",
+                f"pulls/{pull.number}/requested_reviewers",
+                {"reviewers": people, "team_reviewers": teams},
+            ),
+        ):
+            if fields := {name: values for name, values in lists.items() if values}:
+                try:
+                    self.client.write(object, "POST", self.path(path), fields)
+                except AutofixError as error:
+                    _log.warning("PR#%d is open, but without its %s: %s", pull.number, what, error)
+
+    def _convert_to_draft(self, pull: Pull) -> bool:
+        with suppress(AutofixError, LookupError, TypeError):
+            data = self.client.graphql(_TO_DRAFT, input={"pullRequestId": pull.node_id})
+            return bool(data["convertPullRequestToDraft"]["pullRequest"]["isDraft"])
+        return False
+
+
+def _title(title: str, *, marked: bool) -> str:
+    if marked and not title.startswith(_DRAFT):
+        title = f"{_DRAFT} {title}"
+    return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
+
+
+def fitting(text: str, send: Callable[[str], T]) -> T:
+    """Cuts the middle until GitHub takes the text: markers and `Closes` are at its ends."""
+    body = text
+    while True:
+        try:
+            return send(body)
+        except Refusal as refusal:
+            if not refusal.says("body is too long") or len(body) < 1000:
+                raise
+        room = (_LONGEST_BODY if len(body) > _LONGEST_BODY else len(body) // 2) - len(_CUT)
+        end = room // 8
+        body = text[: room - end] + _CUT + text[-end:]

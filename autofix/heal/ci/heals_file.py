@@ -1,0 +1,232 @@
+"""The text of HEALS.md. Other tools write it too, so every edit keeps the bytes around it."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from autofix import escaping
+from autofix.errors import AutofixError
+from autofix.heal.ci.outcome import Heal
+from autofix.validation.excerpt import excerpt
+
+PATH = ".learnings/HEALS.md"
+_VERSION = 1
+_MARK = re.compile(r"^<!-- autofix heal v(\d{1,9}) -->", re.MULTILINE)
+_HEADING = re.compile(r"(?:^|(?<=\ufeff))## +\[(HEAL-\d{8}-\w+)\]", re.MULTILINE)
+_FENCED = re.compile(r"^ {0,3}(```|~~~)[^`\n]*\n.*?^ {0,3}\1", re.MULTILINE | re.DOTALL)
+_FIRST_SEEN = r"First-Seen[^:\n]*"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_SIGHTING = re.compile(rf"(?:PR#(\d+)|commit)@\w+ \(({_DATE.pattern})\)")
+_RECURRENCES, _PULLS, _DAYS = 3, 2, 30
+
+
+def _field(name: str, entry: str) -> re.Match[str] | None:
+    """As a bullet or in bold. Its value is group 1."""
+    label = rf"^ {{0,3}}(?:[-*+]\s+)?\**{name}\**[ \t]*:\**[ \t]*"
+    return re.search(rf"{label}([^\r\n]*?)(?=[ \t]*\r?$)", _own_words(entry), re.M | re.I)
+
+
+def _own_words(entry: str) -> str:
+    """With what it quotes blanked out, and without the sections that follow it."""
+    text = _FENCED.sub(lambda quoted: " " * len(quoted[0]), entry)
+    return text.partition("\n## ")[0]
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    text: str
+
+    def field(self, name: str) -> str:
+        return found[1] if (found := _field(name, self.text)) else ""
+
+    @property
+    def is_newer(self) -> bool:
+        """A later autofix wrote it in a form that this one must not edit."""
+        return any(int(version) > _VERSION for version in _MARK.findall(self.text))
+
+    @property
+    def key(self) -> str:
+        return "".join(self.field("Pattern-Key").split()[:1]).strip("`").lower()
+
+    @property
+    def status(self) -> str:
+        return "".join(re.findall(r"[\w-]+", self.field("Status").lower())[:1])
+
+    @property
+    def count(self) -> int:
+        return int([*re.findall(r"\d{1,9}", self.field("Recurrence-Count")), 1][0])
+
+    @property
+    def recurs(self) -> bool:
+        """Often enough, in enough pull requests, and lately enough to become a rule."""
+        since, links = _today(-_DAYS), self.field("See Also")
+        if min(_DATE.findall(self.field(_FIRST_SEEN)), default="") >= since:
+            places = f"{links} {self.field('Active-Context')}"
+            count, pulls = self.count, re.findall(r"(?:#|/pull/|\bPR[ -]?)(\d+)", places)
+        else:
+            recent = [pull for pull, day in _SIGHTING.findall(links) if day >= since]
+            count, pulls = len(recent), list(filter(None, recent))
+        return count >= _RECURRENCES and len(set(pulls)) >= _PULLS
+
+
+class HealsFile:
+    def __init__(self, text: str) -> None:
+        if "\0" in text:
+            raise AutofixError(f"{PATH} is not UTF-8 text. Save it as UTF-8.")
+        if "\r" in text and "\n" not in text:
+            raise AutofixError(f"{PATH} ends its lines with CR alone. Save it with LF or CRLF.")
+        self.text = text
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+
+    @property
+    def entries(self) -> list[Entry]:
+        found = list(_HEADING.finditer(self.text))
+        ends = [*(heading.start() for heading in found[1:]), len(self.text)]
+        return [
+            Entry(h[1], self.text[h.start() : end]) for h, end in zip(found, ends, strict=False)
+        ]
+
+    def kin(self, key: str, *, finer: bool = False) -> list[Entry]:
+        known = (entry for entry in self.entries if not entry.is_newer)
+        return [e for e in known if e.key == key or (finer and e.key.startswith(f"{key}."))]
+
+    def next_id(self) -> str:
+        start = f"HEAL-{_today().replace('-', '')}-"
+        taken = {int(number) for number in re.findall(rf"{start}(\d+)\b", self.text)}
+        return f"{start}{next(n for n in range(1, len(taken) + 2) if n not in taken):03}"
+
+    def append(self, entry: str) -> None:
+        text = self.text or "# Heals\n"
+        gap = self._newline * (1 if text.endswith("\n") else 2)
+        self.text = text + gap + entry
+
+    def file(self, heal: Heal, target: str) -> None:
+        """Counts the heal in each entry of its key. It gets its own unless one has its status."""
+        assert heal.cause
+        kin, place = self.kin(heal.cause.key), heal.failure.place
+        twin = next((entry for entry in kin if entry.status == heal.status), None)
+        # Another run or job on the same commit of a pull request is no recurrence.
+        new = not (heal.failure.pr and any(place in entry.field("See Also") for entry in kin))
+        heal.id = twin.id if twin else self.next_id()
+        heal.count = max((entry.count for entry in kin), default=0) + new
+        heal.diff_path = f".learnings/heals/{heal.id}/patch.diff" if heal.patch else None
+        sighting = f"{place} ({_today()})"
+        for entry in kin:
+            links = [sighting] * new + [heal.id] * (not twin)
+            self._replace(
+                entry, _seen_again(entry.text, heal.count, links) if links else entry.text
+            )
+        if not twin:
+            earlier = [link[0] for e in kin for link in _SIGHTING.finditer(e.field("See Also"))]
+            links = [*(entry.id for entry in kin), *dict.fromkeys([*earlier, sighting])]
+            days = [day for e in kin for day in _DATE.findall(e.field(_FIRST_SEEN))]
+            text = _render(heal, ", ".join(links), min(days, default=_today()))
+            self.append(text.replace("\n", self._newline))
+        entry = next(e for e in self.kin(heal.cause.key) if e.id == heal.id)
+        rule = _rule(heal)
+        heal.promoted = bool(heal.status == "verified" and rule and entry.recurs)
+        if heal.promoted and not re.search(r"^### +Handoff", entry.text, re.M | re.I):
+            # A line among the conventions prevents a kind of failure. A procedure is a skill.
+            target = target if heal.cause.rule else "new-skill"
+            handoff = f"\n\n### Handoff\n- Promotion Target: {target}\n- Distilled Rule: {rule}"
+            self._replace(entry, _at_the_end(entry.text, handoff))
+
+    def _replace(self, entry: Entry, text: str) -> None:
+        if self._newline != "\n" and not re.search(r"(?<!\r)\n", entry.text):
+            text = re.sub(r"(?<!\r)\n", self._newline, text)
+        self.text = self.text.replace(entry.text, text, 1)
+
+
+def _seen_again(text: str, count: int, links: list[str]) -> str:
+    today, more = _today(), ", ".join(links)
+    text = _edit(text, "Recurrence-Count", r"\d+", str(count))
+    text = _edit(text, "See Also", r"(?i)^(?!\W*(?:none(?: yet)?|n/a)?\W*$).*", more, r"\g<0>, ")
+    last_date = rf"{_DATE.pattern}(?!.*{_DATE.pattern})"
+    both = _field(_FIRST_SEEN, text)
+    if not both or "last-seen" not in both[0].lower():
+        return _edit(text, "Last-Seen", last_date, today)
+    one_for_both = len(_DATE.findall(both[1])) == 1 and "last-seen" not in both[1].lower()
+    return _edit(text, _FIRST_SEEN, last_date, today, r"\g<0> / " * one_for_both)
+
+
+def _edit(entry: str, name: str, old: str, new: str, kept: str = "") -> str:
+    """Puts `kept` and `new` in place of `old` in a field. Without `old`, `new` is all its value."""
+    if found := _field(name, entry):
+        value, changed = re.subn(old, kept + new, found[1], count=1)
+        return entry[: found.start(1)] + (value if changed else new) + entry[found.end(1) :]
+    key = _field("Pattern-Key", entry)
+    assert key
+    return f"{entry[: key.end()]}\n- {name}: {new}{entry[key.end() :]}"
+
+
+def _at_the_end(entry: str, addition: str) -> str:
+    """Before the rule that closes an entry, and any other heading that follows it."""
+    key, words = _field("Pattern-Key", entry), _own_words(entry)
+    assert key
+    after = re.compile(r"^(?:-{3,}\s*$|# )|\Z", re.MULTILINE).search(words, key.end())
+    assert after
+    end = len(entry[: after.start()].rstrip())
+    return entry[:end] + addition + entry[end:]
+
+
+def _rule(heal: Heal) -> str:
+    """A fix is general if its kind has a rule, or if one patch has served again and again."""
+    assert heal.cause
+    command = escaping.code(heal.command or heal.failure.check, 100)
+    if heal.cause.rule:
+        return escaping.line(heal.cause.rule.replace("{command}", command))
+    files = ", ".join(heal.files)
+    return escaping.line(f"After you change {files}, run {command}.") if heal.replayed else ""
+
+
+def _render(heal: Heal, links: str, first_seen: str) -> str:
+    assert heal.cause
+    failure, key = heal.failure, heal.cause.key
+    run = f" in run {failure.run_id}" if failure.run_id else ""
+    ran = f"$ {heal.command}\n{heal.output}\nexit status {heal.exit_code}"
+    patch = f" The patch is `{heal.diff_path}`." if heal.diff_path else ""
+    return f"""## [{heal.id}] {key.replace(".", "_")}
+
+**Logged**: {datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}
+**Status**: {heal.status}
+**Trigger**: {heal.trigger}
+**Active-Context**: ci
+**Area**: {heal.cause.area}
+**Priority**: {"high" if heal.status == "abandoned" else "medium"}
+
+<!-- autofix heal v{_VERSION} -->
+
+### Failure
+The check {escaping.code(failure.check)} failed on {failure.place}{run}.
+{_quoted(excerpt(failure.log, 1500))}
+### Diagnosis
+Cause: {escaping.prose(heal.diagnosis)}
+
+### Fix
+Change: {escaping.prose(heal.summary or "none").rstrip(".")}.{patch}
+
+### Verification
+{escaping.prose(heal.evidence, 1500)}
+{_quoted(ran if heal.exit_code is not None else "")}
+### Metadata
+- Related Files: {escaping.line(", ".join(heal.files), 5000) or "(none)"}
+- See Also: {links}
+- Pattern-Key: {key}
+- Recurrence-Count: {heal.count}
+- First-Seen: {first_seen}
+- Last-Seen: {_today()}
+
+---
+"""
+
+
+def _quoted(text: str) -> str:
+    """Indented, not fenced: other tools look for headings and fields without regard to fences."""
+    lines = "\n".join(escaping.text(text).splitlines()).strip("\n")
+    return lines and f"\n{textwrap.indent(lines, '    ')}\n"
+
+
+def _today(offset: int = 0) -> str:
+    return f"{datetime.now(UTC) + timedelta(offset):%Y-%m-%d}"

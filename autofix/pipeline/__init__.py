@@ -1,0 +1,1 @@
+"""Takes a task from its start to its pull request. Begin reading at `deliver.py`."""

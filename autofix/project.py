@@ -1,0 +1,103 @@
+"""A checkout as every command sees it, before anything is fetched or changed."""
+
+import difflib
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from autofix import triage
+from autofix.config import FILE_NAME, Config, load_config
+from autofix.errors import AutofixError
+from autofix.model import Decision, Issue
+from autofix.sources import backlog
+from autofix.state.journal import Journal
+from autofix.workspace.git import Git
+from autofix.workspace.remote import Remote
+from autofix.workspace.trees import Files
+
+log = logging.getLogger("autofix")
+
+
+@dataclass(frozen=True)
+class Project:
+    git: Git
+    config: Config
+    config_path: Path
+    has_backlog: bool = True
+    """False where the tasks are heals. A backlog is then neither needed, read nor written."""
+
+    @classmethod
+    def open(cls, directory: Path, config_path: Path | None = None, **overrides: Any) -> Self:
+        """`overrides` are settings from the command line; None leaves the file's value."""
+        if not directory.is_dir():
+            raise AutofixError(f"{directory} is not a folder")
+        git = Git.discover(directory)
+        path = (directory / config_path).absolute() if config_path else git.root / FILE_NAME
+        config = load_config(path) if config_path or os.path.lexists(path) else Config()
+        return cls(git, config.overridden(**overrides), path)
+
+    @property
+    def state(self) -> Path:
+        """The folder of the journal and the audit log."""
+        chosen = os.environ.get("AUTOFIX_STATE_DIR")
+        return self.git.root / Path(chosen).expanduser() if chosen else self.git.folder / "autofix"
+
+    @cached_property
+    def remote(self) -> Remote:
+        return Remote(self.git, self.config)
+
+    @cached_property
+    def backlog(self) -> backlog.Backlog:
+        return backlog.Backlog(backlog.locate(self.git.root, self.config.backlog), self.git.root)
+
+    @cached_property
+    def issues(self) -> Sequence[Issue]:
+        if not self.has_backlog:
+            return ()
+        loaded = self.backlog.load()
+        for warning in loaded.warnings:
+            log.warning(warning)
+        return loaded.issues
+
+    @cached_property
+    def own_files(self) -> frozenset[str]:
+        """The files that tell autofix what to do, which no agent may change unasked."""
+        root = self.git.root.resolve()
+        plans = {root / issue.plan_file for issue in self.issues if issue.plan_file}
+        places = (root / place for place in backlog.places(self.config.backlog))
+        paths = {self.config_path, *([self.backlog.path] if self.has_backlog else places)}
+        paths |= {path.resolve() for path in paths}
+        paths |= plans | {plan.with_name("expected.md") for plan in plans}
+        return frozenset(str(path.relative_to(root)) for path in paths if path.is_relative_to(root))
+
+    def select(self, ids: Sequence[str]) -> list[Issue]:
+        """The issues with these ids, or all of them, in working order."""
+        known = {issue.id for issue in self.issues}
+        for id in ids:
+            if id not in known:
+                alike = [other for other in known if other.lower() == id.lower()]
+                nearest = alike or difflib.get_close_matches(id, known, 1)
+                advice = f" Did you mean {nearest[0]}?" if nearest else ""
+                raise AutofixError(f"{self.backlog.name} has no issue {id}.{advice}")
+        wanted = set(ids) or known
+        return triage.in_working_order(issue for issue in self.issues if issue.id in wanted)
+
+    def assess(
+        self, issues: Sequence[Issue], *, retry: bool = False
+    ) -> list[tuple[Issue, Decision]]:
+        base = Files(self.git, self.remote.base_commit(), self.remote.base_name)
+        refusals = {} if retry else Journal.refusals_in(self.state)
+
+        def decide(issue: Issue) -> Decision:
+            digest, reason = refusals.get(issue.id, (None, None))
+            earlier = reason if digest and digest == issue.task.digest else None
+            return triage.decide(issue, self.config.triage, base, earlier=earlier)
+
+        return [(issue, decide(issue)) for issue in issues]
+
+    def branch_name(self, id: str) -> str:
+        return self.config.branch_prefix + id

@@ -1,1 +1,0 @@
-"""Leads issues through the stages, and keeps the record."""

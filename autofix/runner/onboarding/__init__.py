@@ -1,1 +1,0 @@
-"""Getting a repo ready: `init`, `doctor` and `schema`."""

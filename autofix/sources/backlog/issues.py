@@ -1,0 +1,130 @@
+"""From the entries of a document to `Issue` values."""
+
+import difflib
+import os
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from autofix.model import Issue, Task
+from autofix.sources.backlog.document import Document, text_of
+from autofix.sources.backlog.entry import Entry, explain, id_fault
+from autofix.sources.backlog.events import Item
+from autofix.sources.backlog.plans import Plans
+
+_ISSUE_NUMBER = re.compile(r"#?0*([1-9]\d{0,9})", re.ASCII)
+_ISSUE_URL = re.compile(
+    r"(https?://[\w.-]+(?::\d+)?/[\w.-]+/[\w.-]+/issues/[1-9]\d*)/?(?:[?#]\S*)?", re.ASCII
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    issues: tuple[Issue, ...]
+    warnings: tuple[str, ...]
+
+
+def read_issues(document: Document, path: Path, root: Path) -> Loaded:
+    plans, warnings, issues = Plans(path, root), list(document.warnings), []
+    lines = list(document.lines(item.start for item in document.items))
+    ids = [text_of(item, "id") for item in document.items]
+    lines_of = defaultdict(list)
+    for id, line in zip(ids, lines, strict=True):
+        lines_of[_as_file_name(id)].append(line)
+    for item, id, line in zip(document.items, ids, lines, strict=True):
+        where = f"{document.name}:{line}"
+        entry = _entry(item, lines_of[_as_file_name(id)])
+        if isinstance(entry, Entry):
+            issues.append(_issue(entry, where, root, plans, warnings))
+            warnings += (f"{where}: {slip}" for slip in _misspelt(item.value))
+        else:
+            issues.append(Issue(Task(f"line {line}" if id_fault(id) else id), where, broken=entry))
+    return Loaded(tuple(issues), tuple(warnings))
+
+
+def _misspelt(fields: Any) -> Iterator[str]:
+    """Unknown fields are legal, so this looks only where a known one is missing."""
+    for known in ("status", "affects", "fix_plan"):
+        if known not in fields:
+            for typed in difflib.get_close_matches(known, map(str, fields), 1, 0.8):
+                yield f"the field {typed!r} is not read. Did you mean {known}?"
+
+
+def _as_file_name(id: str) -> str:
+    """On macOS, ids that differ only in case or in Unicode form are one branch and one folder."""
+    return unicodedata.normalize("NFC", id).casefold()
+
+
+def _entry(item: Item, lines_with_its_id: list[int]) -> Entry | str:
+    """The entry, or why it is broken."""
+    if item.repeated_key is not None:
+        return f"the key {item.repeated_key!r} is there twice"
+    try:
+        entry = Entry.model_validate(item.value)
+    except ValidationError as error:
+        return explain(error)
+    if len(lines_with_its_id) > 1:
+        lines = ", ".join(map(str, lines_with_its_id[:10]))
+        return f"duplicate id: the entries on lines {lines} share it"
+    return entry
+
+
+def _issue(entry: Entry, where: str, root: Path, plans: Plans, warnings: list[str]) -> Issue:
+    plan = plans.get(entry.fix_plan)
+    if plan.warning:
+        warnings.append(f"{where}: {plan.warning}, so its cases are left out.")
+    closes = _closes(entry.github_issue)
+    if entry.github_issue and not closes:
+        warnings.append(
+            f"{where}: github_issue {entry.github_issue[:100]!r} is neither an issue's URL nor its "
+            "number, so the fix will close nothing."
+        )
+    affects = [(_from_root(one.file, root), one.new) for one in entry.affects]
+    return Issue(
+        Task(
+            entry.id,
+            entry.title or entry.id,
+            plan.text,
+            files=tuple(dict.fromkeys(file for file, _ in affects)),
+            closes=closes,
+            regression_cases=tuple(dict.fromkeys((*entry.found_in, *(plan.expected or ())))),
+        ),
+        where,
+        status=entry.status,
+        type=entry.type,
+        severity=entry.severity,
+        new_files=frozenset(file for file, new in affects if new),
+        plan_file=plan.file,
+        plan_problem=plan.problem,
+        has_expected=plan.expected is not None,
+        fixed_in=entry.fixed_in,
+        fix_source=entry.fix_source,
+        fix_merged=entry.fix_merged,
+        fix_rejected=entry.fix_rejected,
+    )
+
+
+def _closes(github_issue: str) -> str | None:
+    if number := _ISSUE_NUMBER.fullmatch(github_issue):
+        return f"#{number[1]}"
+    url = _ISSUE_URL.fullmatch(github_issue)
+    return url[1] if url else None
+
+
+def _from_root(file: str, root: Path) -> str:
+    """A path outside the repo stays absolute, or keeps its leading `..`."""
+    file = posixpath.normpath(file.replace("\\", "/"))
+    if file.startswith("/"):
+        path = Path(file)
+        for spelling in (path, Path(os.path.realpath(path.parent), path.name)):
+            for top in (root, root.resolve()):
+                if spelling.is_relative_to(top):
+                    return spelling.relative_to(top).as_posix()
+    return file

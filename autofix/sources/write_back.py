@@ -1,0 +1,215 @@
+"""Writes statuses to the backlog: in the checkout, on the base, or in one rolling pull request."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from autofix import escaping
+from autofix.errors import AutofixError
+from autofix.forges.protocol import Forge
+from autofix.model import Candidate, Issue, Proposal
+from autofix.project import Project, log
+from autofix.publishing.commits import Committer, read_commits
+from autofix.sources import backlog
+from autofix.workspace import trees
+from autofix.workspace.git import as_pattern, to_text
+from autofix.workspace.remote import PushRejected
+
+BRANCH = "autofix/backlog"
+_FIELDS = ("status", "fixed_in", "fix_source", "fix_merged", "fix_rejected")
+_TITLE = "Update the status of issues in the backlog"
+_TRIES = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    id: str
+    fields: Mapping[str, str | None]
+    if_status: Collection[str]
+
+
+class Nowhere:
+    """For tasks that are in no backlog."""
+
+    def issues(self) -> Sequence[Issue]:
+        return ()
+
+    def current(self, issue: Issue) -> Issue:
+        return issue
+
+    def write(self, update: Update) -> None:
+        pass
+
+    def flush(self, *, renew: bool = False) -> None:
+        pass
+
+
+class ToFile:
+    def __init__(self, project: Project) -> None:
+        self._backlog = project.backlog
+        path, root = project.backlog.path.resolve(), project.git.root.resolve()
+        if path.is_relative_to(root):
+            project.git.ignore(f"/{as_pattern(str(path.relative_to(root)))}.lock*")
+
+    def issues(self) -> Sequence[Issue]:
+        return self._backlog.load().issues
+
+    def current(self, issue: Issue) -> Issue:
+        """With the status that the file has now: none, if the issue has left it."""
+        return replace(issue, status=self._backlog.status(issue.id) or "")
+
+    def write(self, update: Update) -> None:
+        self._backlog.update(update.id, update.fields, if_status=update.if_status)
+
+    def flush(self, *, renew: bool = False) -> None:
+        pass
+
+
+class ToCommit:
+    """Gathers the updates of a run into one commit. The checkout stays clean."""
+
+    def __init__(self, project: Project, forge: Forge, committer: Committer) -> None:
+        self._git, self._remote, self._backlog = project.git, project.remote, project.backlog
+        self._forge, self._committer = forge, committer
+        self._mode = project.config.write_back
+        self._updates: list[Update] = []
+        path, root = self._backlog.path.resolve(), self._git.root.resolve()
+        self._path = str(path.relative_to(root)) if path.is_relative_to(root) else str(path)
+        if not self._remote.name:
+            raise AutofixError(f'write_back = "{self._mode}" needs a remote')
+        self._read(self._remote.base_commit())
+
+    def issues(self) -> Sequence[Issue]:
+        """As they will be once all that earlier runs wrote has reached the base."""
+        base = self._remote.base_commit()
+        return self._backlog.load(self._edited(base, self.waiting())).issues
+
+    def current(self, issue: Issue) -> Issue:
+        """The checkout lags behind what was written, so its `open` is not the last word."""
+        status, written = self._backlog.status(issue.id) or "", self._written.get(issue.id)
+        if status == "open" and written and not written.broken:
+            return replace(issue, **{name: getattr(written, name) for name in _FIELDS})
+        return replace(issue, status=status)
+
+    def write(self, update: Update) -> None:
+        self._updates.append(update)
+
+    def flush(self, *, renew: bool = False) -> None:
+        """With `renew`, the rolling pull request follows the base even if there is no news."""
+        if not (self._updates or (renew and self._mode == "pr")):
+            return
+        pushing, seen = self._mode == "push", self._fetch()
+        for turn in range(1, _TRIES + 1):
+            try:
+                self._push_to_base() if pushing else self._propose()
+                break
+            except PushRejected as error:
+                before, seen = seen, self._fetch()
+                if turn == _TRIES or seen == before:  # Nobody was quicker, so a rule refused it.
+                    advice = ' For a protected base, set write_back = "pr".' if pushing else ""
+                    raise AutofixError(f"the backlog was not updated: {error}{advice}") from error
+        known = {issue.id for issue in self._backlog.load(self._read(seen[0])).issues}
+        for id in sorted({update.id for update in self._updates} - known):
+            log.warning(
+                f"{id} is not in the backlog of {self._remote.base_name}, so its status was not "
+                "written. Push the entry, and the next run writes it."
+            )
+        self._updates = []
+
+    def waiting(self) -> list[Update]:
+        """What the rolling branch changes, so that it can be made again on a newer base."""
+        base = self._remote.base_commit()
+        tip = self._remote.tip(BRANCH) if self._mode == "pr" else None
+        if not tip or self._git.is_ancestor(tip, base):
+            return []
+        if (pull := self._forge.find(BRANCH)) and (pull.state, pull.head) == ("merged", tip):
+            return []
+        fork = self._git.maybe("merge-base", base, tip) or f"{tip}^"  # A shallow clone has none.
+        before = {issue.id: issue for issue in self._backlog.load(self._read(fork)).issues}
+        return [
+            Update(new.id, fields, [old.status])
+            for new in self._backlog.load(self._read(tip)).issues
+            if (old := before.get(new.id)) and (fields := _difference(old, new))
+        ]
+
+    @cached_property
+    def _written(self) -> dict[str, Issue]:
+        return {issue.id: issue for issue in self.issues()}
+
+    def _fetch(self) -> tuple[str, str | None]:
+        self._remote.fetch(self._remote.base, BRANCH)
+        return self._remote.base_commit(), self._remote.tip(BRANCH)
+
+    def _push_to_base(self) -> None:
+        base = self._remote.base_commit()
+        data = self._edited(base, self._updates)
+        if data != self._read(base):
+            self._remote.push(self._commit(base, data), self._remote.base, replacing=base)
+
+    def _propose(self) -> None:
+        base, tip, waiting = self._remote.base_commit(), self._remote.tip(BRANCH), self.waiting()
+        updates = [*waiting, *self._updates]
+        data = self._edited(base, updates)
+        if data == self._read(base):
+            return
+        pull, news = self._forge.find(BRANCH), data != self._edited(base, waiting)
+        described = pull if pull and pull.body and pull.head == tip else None
+        if described and described.state == "closed" and not news:
+            return  # A person said no to just this.
+        if not (waiting and tip and data == self._read(tip)):
+            if waiting and tip and not read_commits(self._git, "-1", tip)[0].is_ours:
+                if not news:
+                    return
+                raise AutofixError(
+                    f"the backlog was not updated: {BRANCH} holds someone else's commit. "
+                    "Merge or delete that branch."
+                )
+            self._remote.push(self._commit(base, data), BRANCH, replacing=tip)
+        elif described:
+            return
+        proposal = Proposal(BRANCH, self._remote.base, _TITLE, self._describe(base, data), False)
+        if pull and pull.state == "open":
+            self._forge.update(pull, proposal)
+        else:
+            self._forge.open(proposal)
+
+    def _describe(self, base: str, data: bytes) -> str:
+        before = {issue.id: issue for issue in self._backlog.load(self._read(base)).issues}
+        lines = (
+            f"- {escaping.code(new.id)}: {escaping.code(_say(fields))}\n"
+            for new in self._backlog.load(data).issues
+            if not new.broken and (fields := _difference(before[new.id], new))
+        )
+        return "autofix keeps this pull request up to date until it is merged.\n\n" + "".join(lines)
+
+    def _edited(self, base: str, updates: Sequence[Update]) -> bytes:
+        data = self._read(base)
+        for update in updates:
+            edited = backlog.edit(
+                data, self._path, update.id, update.fields, if_status=update.if_status
+            )
+            data = edited or data
+        return data
+
+    def _commit(self, base: str, data: bytes) -> str:
+        git = self._git
+        mode = git("--literal-pathspecs", "ls-tree", base, "--", self._path).split()[0]
+        blob = git("hash-object", "-w", "--stdin", stdin=to_text(data))
+        tree = trees.with_entries(git, base, [(mode, blob, self._path)])
+        return self._committer.commit(Candidate(base, tree), _TITLE)
+
+    def _read(self, commit: str) -> bytes:
+        if blob := self._git.resolve(f"{commit}:{self._path}"):
+            return self._git.read(blob)
+        raise AutofixError(
+            f'write_back = "{self._mode}" needs {self._path} in {self._remote.base_name}. '
+            'Commit and push it, or set write_back = "file".'
+        )
+
+
+def _difference(old: Issue, new: Issue) -> dict[str, str | None]:
+    return {f: getattr(new, f) for f in _FIELDS if getattr(new, f) != getattr(old, f)}
+
+
+def _say(fields: Mapping[str, str | None]) -> str:
+    return ", ".join(f"{name}: {value}" for name, value in fields.items() if value)

@@ -1,0 +1,1 @@
+"""What runs store: the journal and the audit log."""
