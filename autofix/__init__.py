@@ -44,7 +44,8 @@ def run(
     publish: bool = True,
 ) -> dict[str, Any]:
     """What `autofix run --json` prints. Raises `AutofixError` where the command exits 2."""
-    from autofix.pipeline import batch, result
+    from autofix.commands import run as command
+    from autofix.pipeline import result
 
     ids = _as_list(ids)
     if bool(ids) == all:
@@ -52,10 +53,10 @@ def run(
     if (jobs is not None and jobs < 1) or (limit or 0) < 0:
         raise AutofixError("jobs must be at least 1, and limit at least 0")
     project = _open(directory, config, jobs=jobs, agent=agent)
-    options = batch.Options(limit, retry, publish, shared_branch)
+    options = command.Options(limit, retry, publish, shared_branch)
     if dry_run:
-        return result.rehearsal(batch.rehearse(project, ids, options))
-    ended = batch.run(project, ids, options)
+        return result.dry_run(command.dry_run(project, ids, options))
+    ended = command.run_issues(project, ids, options)
     if ended.interrupted:
         raise KeyboardInterrupt
     return ended.document()

@@ -19,12 +19,14 @@ from pydantic import (
 )
 
 from autofix.errors import AutofixError
-from autofix.model import TYPES
+from autofix.model import TYPES, digest
 from autofix.patterns import compile_patterns
 
 FILE_NAME = "autofix.toml"
 TOKEN_FILE = ".github_token"
 AgentKind = Literal["claude", "codex", "gemini", "opencode", "command", "patch"]
+ForgeKind = Literal["github", "local"]
+"""Each is a module of `forges/`. A remote belongs to the first that recognises it."""
 _LISTS_OF_TABLES = (("checks",), ("agent", "fallback"))
 _PROBLEMS = {
     "string_type": "must be text in quotes",
@@ -106,7 +108,7 @@ class AgentsSettings(AgentSettings):
 
 
 class ForgeSettings(Table):
-    kind: Literal["github", "local"] | None = _key(None, "By default, told from the remote's URL.")
+    kind: ForgeKind | None = _key(None, "By default, told from the remote's URL.")
     repo: Annotated[str, Field(pattern=_REPO)] | None = _key(None, "The repository: owner/name.")
     api_url: Annotated[str, Field(pattern=_URL)] | None = _key(None, "The root of the REST API.")
     labels: Texts = _key([], "Labels for each pull request.")
@@ -176,6 +178,12 @@ class Config(Table):
     budget: Budget = Field(default_factory=Budget, description="When to stop.")
     notify: NotifySettings = Field(default_factory=NotifySettings, description="Whom to tell.")
     checks: list[Check] = _key([], "Commands that judge a fix, beside the built-in checks.")
+
+    @property
+    def verdict_digest(self) -> str:
+        """A hash of the settings on which a verdict depends. It is stored with saved work."""
+        names = {"setup", "copied", "format", "require_proof", "review", "triage", "checks"}
+        return digest(self.model_dump(include=names))
 
     def overridden(self, jobs: int | None = None, agent: str | None = None) -> "Config":
         """With `--jobs` and `--agent`. Another agent inherits no program or model."""

@@ -1,5 +1,10 @@
 """The errors that autofix expects. Their text says what happened, where, and what to do."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from autofix.model import PullRequest
+
 
 class AutofixError(Exception):
     """Before work starts it stops the run (exit 2); during an issue it defers that issue."""
@@ -15,6 +20,11 @@ class Postponed(AutofixError):
 
 class Skipped(AutofixError):
     """The issue needs no work, or is not ours to work on."""
+
+    def __init__(self, reason: str, pull: "PullRequest | None" = None) -> None:
+        """`pull` is the pull request that the issue has already."""
+        super().__init__(reason)
+        self.pull = pull
 
 
 class Interrupted(BaseException):

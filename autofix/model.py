@@ -20,6 +20,7 @@ class Step(StrEnum):
     """What is being done for an issue."""
 
     QUEUED = auto()
+    REPRODUCE = auto()
     SETUP = auto()
     AGENT = auto()
     VALIDATE = auto()
@@ -52,6 +53,13 @@ class OutcomeKind(StrEnum):
     SKIPPED = auto()
     DEFERRED = auto()
     FAILED = auto()
+
+
+class Alert(StrEnum):
+    """How a person is told of an event: at once, or in the digest at the end of the run."""
+
+    P0 = "P0"
+    P1 = "P1"
 
 
 class IssueStatus(StrEnum):
@@ -183,6 +191,10 @@ class Fix:
     @property
     def passed(self) -> bool:
         return self.verdict is not None and self.verdict.failure is None
+
+    @property
+    def failure(self) -> str | None:
+        return self.verdict.failure if self.verdict else None
 
 
 @dataclass(frozen=True, slots=True)

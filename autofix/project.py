@@ -1,25 +1,29 @@
-"""A checkout as every command sees it, before anything is fetched or changed."""
+"""A checkout with its settings, its backlog and its remote. Opening it changes nothing."""
 
 import difflib
-import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 from autofix import triage
 from autofix.config import FILE_NAME, Config, load_config
-from autofix.errors import AutofixError
-from autofix.model import Decision, Issue
+from autofix.errors import AutofixError, Postponed
+from autofix.forges.protocol import Forge
+from autofix.model import Decision, Issue, IssueStatus, digest
+from autofix.publishing.branch import Branch
 from autofix.sources import backlog
+from autofix.sources.write_back import Nowhere, ToCommit, ToFile, WriteBack
 from autofix.state.journal import Journal
+from autofix.text import log
+from autofix.workspace.commits import Committer
 from autofix.workspace.git import Git
+from autofix.workspace.leases import Leases
+from autofix.workspace.locks import try_lock
 from autofix.workspace.remote import Remote
 from autofix.workspace.trees import Files
-
-log = logging.getLogger("autofix")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,14 @@ class Project:
     @cached_property
     def remote(self) -> Remote:
         return Remote(self.git, self.config)
+
+    @cached_property
+    def committer(self) -> Committer:
+        return Committer(self.git)
+
+    @cached_property
+    def leases(self) -> Leases:
+        return Leases(self.git, self.config)
 
     @cached_property
     def backlog(self) -> backlog.Backlog:
@@ -90,14 +102,36 @@ class Project:
         self, issues: Sequence[Issue], *, retry: bool = False
     ) -> list[tuple[Issue, Decision]]:
         base = Files(self.git, self.remote.base_commit(), self.remote.base_name)
-        refusals = {} if retry else Journal.refusals_in(self.state)
+        with Journal(self.state, create=False) as journal:
+            refusals = {} if retry else journal.refusals()
+        refused = {id for id, _ in refusals}
 
         def decide(issue: Issue) -> Decision:
-            digest, reason = refusals.get(issue.id, (None, None))
-            earlier = reason if digest and digest == issue.task.digest else None
+            earlier = refusals.get((issue.id, issue.task.digest)) if issue.id in refused else None
             return triage.decide(issue, self.config.triage, base, earlier=earlier)
 
         return [(issue, decide(issue)) for issue in issues]
+
+    def assess_as_open(self, issues: Sequence[Issue]) -> list[tuple[Issue, Decision]]:
+        """Triages issues that have a pull request already."""
+        reopened = [replace(issue, status=IssueStatus.OPEN) for issue in issues]
+        return self.assess(reopened, retry=True)
+
+    def write_back(self, forge: Forge) -> WriteBack:
+        if not self.has_backlog:
+            return Nowhere()
+        if self.config.write_back == "file":
+            return ToFile(self.backlog, self.git)
+        return ToCommit(self.backlog, self.git, self.remote, forge, self.config.write_back)
+
+    def claim(self, id: str) -> IO[bytes]:
+        """The right to work on an issue or a branch, until the file is closed."""
+        if lock := try_lock(self.git.folder / "autofix" / "locks" / "issues" / digest(id)):
+            return lock
+        raise Postponed("held by another run")
+
+    def branch(self, name: str) -> Branch:
+        return Branch(self.git, self.remote, self.committer, name)
 
     def branch_name(self, id: str) -> str:
         return self.config.branch_prefix + id

@@ -17,7 +17,7 @@ from autofix.cli.options import (
 if TYPE_CHECKING:
     from autofix.model import Decision, Issue
 
-_HANDED_OVER = 64
+_TEMPORAL_JOBS = 64
 """Issues with Temporal at once, unless `--jobs` says otherwise. The workers limit the agents."""
 queue_option = click.option(
     "--task-queue", metavar="NAME", help="Temporal task queue. Default: named after the repository."
@@ -59,18 +59,19 @@ def run(
             "--shared-branch takes the issues in turn: run it without --temporal."
         )
     from autofix.cli import output, progress
-    from autofix.pipeline import batch, result
+    from autofix.commands import run
+    from autofix.pipeline import result
 
-    project = open_project(jobs=jobs or (_HANDED_OVER if temporal else None), agent=agent)
-    options = batch.Options(limit, retry, not no_publish, shared_branch, temporal, task_queue)
+    project = open_project(jobs=jobs or (_TEMPORAL_JOBS if temporal else None), agent=agent)
+    options = run.Options(limit, retry, not no_publish, shared_branch, temporal, task_queue)
     if dry_run:
-        chosen = batch.rehearse(project, ids, options)
+        chosen = run.dry_run(project, ids, options)
         count = sum(decision.is_work for _, decision in chosen)
         lines = [*_table(chosen), f"Dry run: {count} issues would be worked on."]
-        output.show(result.rehearsal(chosen), lines)
+        output.show(result.dry_run(chosen), lines)
         return 0
     with progress.watching() as watch:
-        ended = batch.run(project, ids, options, watch)
+        ended = run.run_issues(project, ids, options, watch)
     output.show(ended.document(), ended.summary())
     return ended.exit_code
 
@@ -94,16 +95,15 @@ def demo(folder: str | None) -> None:
     from pathlib import Path
 
     from autofix.cli import output, progress
-    from autofix.commands import demo
-    from autofix.pipeline import batch
+    from autofix.commands import demo, run
 
     project = demo.create(Path(given("directory") or ".", folder) if folder else None)
     with progress.watching() as watch:
-        ended = batch.run(project, (), batch.Options(), watch)
+        ended = run.run_issues(project, (), run.Options(), watch)
     if ended.interrupted:
         raise KeyboardInterrupt
     document = {**ended.document(), "folder": str(project.git.root)}
-    output.show(document, [*ended.summary(), "", *demo.tour(project, ended)])
+    output.show(document, [*ended.summary(), "", *demo.next_steps(project, ended)])
 
 
 @command("autofix worker --temporal localhost:7233 --jobs 2")

@@ -29,15 +29,15 @@ def ci(
         raise click.UsageError("--log FILE and --check COMMAND go together.")
     from pathlib import Path
 
-    from autofix.cli import output
+    from autofix.cli import output, progress
     from autofix.heal.ci import command, outcome
 
     project = open_project()
     if log and check:
         file = Path(given("directory") or ".", log)
-        heals, status = command.from_log(project, file, check, agent, output.note)
+        heals, status = command.from_log(project, file, check, agent, progress.plain_line)
     else:
-        heals, status = command.from_github(project, pr, run, own, agent, output.note)
+        heals, status = command.from_forge(project, pr, run, own, agent, progress.plain_line)
     documents = _printable(outcome.documents(heals))
     if documents or given("json"):
         output.show({"version": 1, "documents": documents}, [_yaml(documents)])

@@ -8,7 +8,6 @@ import click
 from autofix.cli.options import agent_option, command, id_argument, open_project, retry_option
 
 if TYPE_CHECKING:
-    from autofix.commands.manual import Handwork
     from autofix.pipeline.result import Result
 
 
@@ -23,14 +22,9 @@ def fix(id: str, agent: str | None, retry: bool) -> int:
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         raise AutofixError(f"fix needs a terminal. Without one, use `autofix run {id}`.")
     from autofix.cli.terminal import Terminal
-    from autofix.commands import fix as dialogue
-    from autofix.commands import manual as handwork
+    from autofix.commands.fix import fix_issue
 
-    person = Terminal()
-    with handwork.by_hand(open_project(agent=agent), id, "fix", person.watch, retry=retry) as work:
-        person.introduce(work.job)
-        dialogue.converse(work, person, retry=retry)
-        return _conclude(work)
+    return _show(fix_issue(open_project(agent=agent), id, Terminal(), retry=retry))
 
 
 @command('autofix revise ISS-0026 --message "Round half up"')
@@ -55,34 +49,27 @@ def start(id: str, shared_branch: bool, retry: bool) -> int:
     """Make a worktree for you to edit, and print its path, the plan and the rules."""
     from autofix.agents import prompt
     from autofix.cli import output, progress
-    from autofix.commands import manual as handwork
+    from autofix.commands import manual
     from autofix.pipeline import result
 
     project = open_project()
-    with handwork.by_hand(project, id, "start", progress.plain_line, retry=retry) as work:
-        job, path = work.job, None
-        with job.guarded():
-            path = work.hold(work.begin(retry=retry, shared=shared_branch))
-        rules = prompt.rules(proof=project.config.require_proof)
-        if job.outcome:
-            work.session.write_back.flush()
-            document = {**result.Result([job.outcome]).document(), "id": id, "worktree": None}
-            output.show(document, [f"{id} was not started: {result.reason_of(job.outcome)}"])
-            return 1
-        document = {
-            **result.assessment([(job.issue, job.decision)]),
-            **{"id": id, "worktree": str(path), "branch": work.branch_name},
-            **{
-                "title": job.task.title,
-                "files": job.task.files,
-                "plan": job.task.plan,
-                "rules": rules,
-            },
-        }
+    with manual.by_hand(project, id, "start", progress.plain_line, retry=retry) as work:
+        path = manual.start(work, retry=retry, shared=shared_branch)
+        record, task, branch = work.record, work.record.task, work.worktree.branch_name
+    if isinstance(ended := path, result.Result):
+        why = result.reason_of(ended.outcomes[0])
+        output.show(
+            {**ended.document(), "id": id, "worktree": None}, [f"{id} was not started: {why}"]
+        )
+        return ended.exit_code or 1
+    rules = prompt.rules(proof=project.config.require_proof)
+    document = result.assessment([(record.issue, record.decision)])
+    document |= {"id": id, "worktree": str(path), "branch": branch}
+    document |= {"title": task.title, "files": task.files, "plan": task.plan, "rules": rules}
     lines = [
         f"Worktree: {path}",
-        f"Decision: {job.decision.kind} ({'; '.join(job.decision.reasons)})\n",
-        prompt.describe(job.task),
+        f"Decision: {record.decision.kind} ({'; '.join(record.decision.reasons)})\n",
+        prompt.describe(task),
         "\nRules:",
         *(f"- {rule}" for rule in rules),
         f"\nEdit the files in the worktree. Then: autofix check {id} && autofix publish {id}",
@@ -96,18 +83,17 @@ def start(id: str, shared_branch: bool, retry: bool) -> int:
 def check(id: str) -> int:
     """Validate the worktree that `start` made. Exit 0 if it passes, 1 if not."""
     from autofix.cli import output, progress
-    from autofix.commands import manual as handwork
-    from autofix.pipeline import result
+    from autofix.commands import manual
+    from autofix.pipeline.result import verdict_lines
 
-    with handwork.by_hand(open_project(), id, "check", progress.plain_line, online=False) as work:
-        checked, job = work.check(), work.job
-        assert checked.verdict
-        job.end("validated" if checked.passed else "failed", checked.verdict.failure)
-    assert job.outcome
-    document = {**result.Result([job.outcome]).document(), "output": checked.verdict.feedback}
-    lines = result.verdict_lines(checked, job.outcome.draft_reasons)
-    output.show(document, [*lines, *[f"Next: autofix publish {id}"] * checked.passed])
-    return int(not checked.passed)
+    ended, fix = manual.check(open_project(), id, progress.plain_line)
+    lines = list(ended.summary())
+    if fix.verdict:
+        lines = list(verdict_lines(fix, ended.outcomes[0].draft_reasons))
+    if fix.passed:
+        lines.append(f"Next: autofix publish {id}")
+    output.show({**ended.document(), "output": fix.verdict.feedback if fix.verdict else ""}, lines)
+    return ended.exit_code
 
 
 @command("autofix publish ISS-0026")
@@ -116,18 +102,9 @@ def check(id: str) -> int:
 def publish(id: str, draft: bool) -> int:
     """Open the pull request for a worktree that has passed `check`, exactly as it is."""
     from autofix.cli import progress
-    from autofix.commands import manual as handwork
+    from autofix.commands import manual
 
-    with handwork.by_hand(open_project(), id, "publish", progress.plain_line) as work:
-        with work.job.guarded():
-            work.publish_held(draft=draft)
-        return _conclude(work)
-
-
-def _conclude(work: "Handwork") -> int:
-    from autofix.pipeline import batch, result
-
-    return _show(result.Result(batch.flush(work.session, [work.job])))
+    return _show(manual.publish(open_project(), id, progress.plain_line, draft=draft))
 
 
 def _show(result: "Result") -> int:

@@ -9,13 +9,19 @@ from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from autofix.cli.output import note, printable
+from autofix.model import OutcomeKind, Step
 from autofix.pipeline.record import Progress
 from autofix.pipeline.result import reason_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-_COLOURS = {"opened": "green", "validated": "green", "failed": "red", "deferred": "yellow"}
+_COLOURS: dict[str, str] = {
+    OutcomeKind.OPENED: "green",
+    OutcomeKind.VALIDATED: "green",
+    OutcomeKind.FAILED: "red",
+    OutcomeKind.DEFERRED: "yellow",
+}
 _NARROW = 50
 
 
@@ -35,15 +41,13 @@ def watching() -> Iterator[Callable[[Progress], None]]:
 
 
 def plain_line(progress: Progress) -> None:
-    outcome = progress.outcome
-    if outcome:
-        detail = (
-            f" {outcome.pull.name}"
-            if outcome.kind == "opened" and outcome.pull
-            else f": {reason_of(outcome)}"
-        )
-    else:
-        detail = f" (attempt {progress.attempt})" if progress.step in ("agent", "validate") else ""
+    outcome, detail = progress.outcome, ""
+    if outcome and outcome.kind == OutcomeKind.OPENED and outcome.pull:
+        detail = f" {outcome.pull.name}"
+    elif outcome:
+        detail = f": {reason_of(outcome)}"
+    elif progress.step in (Step.AGENT, Step.VALIDATE):
+        detail = f" (attempt {progress.attempt})"
     where = f" [{progress.worker}]" if progress.worker else ""
     note(f"{time.strftime('%H:%M:%S')} {progress.id} {progress.step}{detail}{where}")
 
@@ -93,8 +97,10 @@ class _Board:
         by_need = sorted(rows, key=_need)
         room = max(height - 4, 1)
         names = ["issue", "step", "try" if width < _NARROW else "attempt", "time"]
-        names += ["cost"] * any(row.progress.cost_usd is not None for row in rows)
-        names += ["worker"] * any(row.progress.worker for row in rows)
+        if any(row.progress.cost_usd is not None for row in rows):
+            names.append("cost")
+        if any(row.progress.worker for row in rows):
+            names.append("worker")
         columns = [Column(name, justify="right", no_wrap=True) for name in names]
         # Only the id gives way in a narrow window. It has no space at which it could wrap.
         columns[:2] = Column("issue"), Column("step", min_width=9, no_wrap=True)
@@ -124,4 +130,4 @@ def _need(row: _Row) -> tuple[bool, bool, float]:
     """Who keeps a row in a short window: those at work, then failures, then the last to end."""
     if not row.progress.outcome:
         return False, False, row.started
-    return True, row.progress.step != "failed", -row.changed
+    return True, row.progress.step != OutcomeKind.FAILED, -row.changed

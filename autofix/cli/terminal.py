@@ -7,16 +7,17 @@ import click
 
 from autofix.cli.output import printable
 from autofix.commands.fix import Choice
-from autofix.model import Fix
-from autofix.pipeline.record import Job, Progress
+from autofix.model import Decision, Issue, Step
+from autofix.pipeline.record import Progress
 from autofix.pipeline.result import verdict_lines
+from autofix.publishing.delivery import Delivery
 
-_CHOICES: dict[Choice, str] = {
-    "publish": "[p]ublish",
-    "draft": "publish as [d]raft",
-    "tell": "[t]ell the agent more",
-    "edit": "[e]dit it yourself",
-    "quit": "[q]uit and keep the work",
+_CHOICES = {
+    Choice.PUBLISH: "[p]ublish",
+    Choice.DRAFT: "publish as [d]raft",
+    Choice.TELL: "[t]ell the agent more",
+    Choice.EDIT: "[e]dit it yourself",
+    Choice.QUIT: "[q]uit and keep the work",
 }
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -24,32 +25,29 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 class Terminal:
     """Talks on standard error, which leaves standard output to the result."""
 
-    job: Job
-
-    def introduce(self, job: Job) -> None:
-        self.job = job
-        _say(f"{job.task.id}: {job.task.title}", bold=True)
-        files = ", ".join(job.task.files) or "nothing"
-        _say(f"{job.issue.severity} {job.issue.type}, affects {files}")
-        _say(f"\n{job.task.plan.strip()}\n")
-        _say(f"Decision: {job.decision.kind} ({'; '.join(job.decision.reasons)})", bold=True)
+    def introduce(self, issue: Issue, decision: Decision) -> None:
+        _say(f"{issue.id}: {issue.task.title}", bold=True)
+        _say(f"{issue.severity} {issue.type}, affects {', '.join(issue.task.files) or 'nothing'}")
+        _say(f"\n{issue.task.plan.strip()}\n")
+        _say(f"Decision: {decision.kind} ({'; '.join(decision.reasons)})", bold=True)
 
     def watch(self, progress: Progress) -> None:
         if not progress.outcome:
-            attempt = f", attempt {progress.attempt}" if progress.step == "agent" else ""
+            attempt = f", attempt {progress.attempt}" if progress.step == Step.AGENT else ""
             _say(f"\n{progress.step.capitalize()}{attempt}", fg="cyan")
 
-    def overhear(self, line: str) -> None:
+    def show_agent_line(self, line: str) -> None:
         _say(f"  {line}", dim=True)
 
-    def decide(self, fix: Fix, diff: str) -> Choice:
+    def decide(self, delivery: Delivery, diff: str) -> Choice:
+        fix = delivery.fix
         _say("")
         for line in diff.replace("\r\n", "\n").split("\n"):
             _say(line, fg=_DIFF_COLOURS.get(line[:1]), bold=line.startswith("diff "))
-        headline, *rest = verdict_lines(fix, self.job.delivery.draft_reasons)
+        headline, *rest = verdict_lines(fix, delivery.draft_reasons)
         _say(headline, fg="green" if fix.passed else "red", bold=True)
         _say("\n".join([*rest, ""]))
-        offered = [c for c in _CHOICES if fix.passed or c not in ("publish", "draft")]
+        offered = [c for c in _CHOICES if fix.passed or c not in (Choice.PUBLISH, Choice.DRAFT)]
         while True:
             typed = _ask(", ".join(_CHOICES[choice] for choice in offered)).strip().lower()
             for choice in offered:
@@ -69,8 +67,7 @@ class Terminal:
         except click.ClickException as error:
             _say(error.format_message(), fg="red")
 
-    def kept(self, worktree: Path) -> None:
-        id = self.job.task.id
+    def show_kept(self, id: str, worktree: Path) -> None:
         _say(f"\nThe work is kept in {worktree}")
         _say(f"Go on with `autofix fix {id}`, or give it up with `autofix clean {id}`.")
 

@@ -24,7 +24,7 @@ def status() -> int:
     from autofix.cli import output
     from autofix.commands import status
 
-    found = status.patrol(open_project())
+    found = status.status(open_project())
     output.show(found.document(), found.summary())
     return found.exit_code
 

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from autofix.pipeline.result import JSON_VERSION
-from autofix.pipeline.run import open_session
+from autofix.pipeline.run import open_run
 from autofix.project import Project
+from autofix.state.journal import Fact, PatchOwner
 from autofix.workspace.issue_files import issue_file
-from autofix.workspace.leases import Leases
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,14 @@ class Cleaned:
 
 
 def clean(project: Project, ids: Sequence[str]) -> Cleaned:
-    git = project.git
-    leases = Leases(git, project.config)
+    git, leases = project.git, project.leases
     if unheld := sorted(set(ids) - {lease.id for lease in leases.held()}):
         project.select(unheld)
-    with open_session(project, "clean") as session:
+    with open_run(project, "clean") as run:
         for id in ids:
-            with session.claim(id):
+            with project.claim(id):
                 if leases.is_held(id):
-                    session.journal.set_fact(f"patch of {id}", "a person's")
+                    run.journal.set_fact(Fact.PATCH_OWNER, id, value=PatchOwner.PERSON)
                 leases.recover(giving_up=id)
         patches = sorted(issue_file(git, "").glob("*.patch"))
         names = [str(path.relative_to(git.root)) for path in patches if not ids or path.stem in ids]

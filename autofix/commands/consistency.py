@@ -1,25 +1,25 @@
-"""Compares the backlog, the journal and the forge, and moves no ref to do so."""
+"""For `status`: finds where the backlog, the journal and the forge disagree. It moves no ref."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Any
 
-from autofix.commands import sync
+from autofix import forges
 from autofix.errors import AutofixError, Outage
-from autofix.forges.github import site as connect
 from autofix.forges.protocol import Forge
-from autofix.model import Issue
+from autofix.model import Issue, IssueStatus, PullState
 from autofix.project import Project
 from autofix.publishing import description
-from autofix.publishing.commits import Committer
 from autofix.sources import write_back
+from autofix.sources.statuses import followed_pull
+from autofix.state.history import History
+from autofix.state.journal import Fact, Journal
 from autofix.workspace.remote import Remote
 
-Breach = tuple[str | None, str, str]
+Disagreement = tuple[str | None, str, str]
 """The issue, what is wrong, and what to do."""
 
 
-class _Glimpse(Remote):
+class _ReadOnlyRemote(Remote):
     """The remote as it is now. Its objects are fetched, and no tracking branch moves."""
 
     @cached_property
@@ -46,32 +46,32 @@ class _Glimpse(Remote):
         }
 
 
-class _Glimpsed(Project):
+class _ReadOnlyProject(Project):
     @cached_property
     def remote(self) -> Remote:
-        return _Glimpse(self.git, self.config)
+        return _ReadOnlyRemote(self.git, self.config)
 
 
-class Agreement:
-    def __init__(self, project: Project, query: Callable[..., list[Any]]) -> None:
-        self._project = _Glimpsed(project.git, project.config, project.config_path)
-        self._query = query
+class ConsistencyCheck:
+    def __init__(self, project: Project, journal: Journal) -> None:
+        self._project = _ReadOnlyProject(project.git, project.config, project.config_path)
+        self._journal = journal
         self.issues = {issue.id: issue for issue in project.issues}
-        """The checkout's, until `breaches` has read what was written elsewhere."""
+        """The checkout's, until `disagreements` has read what was written elsewhere."""
 
-    def breaches(self, ignoring: Collection[str]) -> Iterator[Breach]:
+    def disagreements(self, ignoring: Collection[str]) -> Iterator[Disagreement]:
         """Raises if the forge or the remote cannot be asked."""
         project = self._project
-        site = connect.find_site(project.config, project.remote)
-        forge, _ = connect.connect(project.config, project.git, project.remote, site)
+        forge = forges.connect(project.config, project.git, project.remote)
         if project.config.write_back != "file":
             yield from self._read_written(forge)
         pulls = forge.open_pulls()
-        states: dict[str, str | None] = {pull.name: "open" for pull in pulls}
+        states: dict[str, PullState | None] = {pull.name: pull.state for pull in pulls}
+        noted = History(self._journal).pulls()
         claims = {
             *((id, pull.name) for pull in pulls for id in description.tasks_of(pull)),
-            *((i.id, name) for i in self.issues.values() if (name := sync.followed_pull(i))),
-            *self._query("SELECT issue, name FROM pulls WHERE state = 'open'"),
+            *((i.id, name) for i in self.issues.values() if (name := followed_pull(i))),
+            *((id, name) for id, name, _, state, _ in noted if state == PullState.OPEN),
         }
         for id, name in sorted(claims):
             issue = self.issues.get(id)
@@ -86,35 +86,39 @@ class Agreement:
             except AutofixError as error:
                 yield id, f"{name} cannot be read: {error}", "Check its fixed_in, and the token."
                 continue
-            if breach := self._judge(issue, name, states[name]):
-                yield id, *breach
+            if found := self._judge(issue, name, states[name]):
+                yield id, *found
 
-    def _read_written(self, forge: Forge) -> Iterator[Breach]:
-        written = write_back.ToCommit(self._project, forge, Committer(self._project.git))
+    def _read_written(self, forge: Forge) -> Iterator[Disagreement]:
+        written = self._project.write_back(forge)
+        assert isinstance(written, write_back.ToCommit)
         self.issues |= {issue.id: issue for issue in written.issues()}
         if written.waiting():
             pull = forge.find(write_back.BRANCH)
-            if not pull or pull.state != "open":
+            if not pull or pull.state != PullState.OPEN:
                 problem = f"statuses wait on {write_back.BRANCH}, which has no open pull request"
                 yield None, problem, "Reopen its pull request, or merge the branch."
 
-    def _judge(self, issue: Issue, name: str, state: str | None) -> tuple[str, str] | None:
+    def _judge(self, issue: Issue, name: str, state: PullState | None) -> tuple[str, str] | None:
         said = f"the backlog says {issue.status or 'nothing'}"
-        if sync.followed_pull(issue) != name:
-            unnoticed = state == "merged" and issue.fixed_in != name
-            if issue.status == "open" and (state == "open" or unnoticed):
+        if followed_pull(issue) != name:
+            unnoticed = state == PullState.MERGED and issue.fixed_in != name
+            if issue.status == IssueStatus.OPEN and (state == PullState.OPEN or unnoticed):
                 return f"{name} is {state}, but {said}", f"`autofix run {issue.id}` records it."
-            if state == "open" and (issue.status, issue.fixed_in) != ("in_progress", name):
+            if state == PullState.OPEN and (issue.status, issue.fixed_in) != (
+                IssueStatus.IN_PROGRESS,
+                name,
+            ):
                 return f"{name} is still open, but {said}", "Close it, or correct the entry."
         elif state is None:
             return f"{name} is not to be found", "Correct fixed_in, or set the status yourself."
-        elif state == "merged" and self._regressed(issue):
+        elif state == PullState.MERGED and self._regressed(issue):
             advice = f"Read .worktree/{issue.id}.log, and mend or revert the fix."
             return f"{name} is merged, but its regression fails", advice
-        elif state == "closed" or (state == "merged" and not issue.fix_merged):
+        elif state == PullState.CLOSED or (state == PullState.MERGED and not issue.fix_merged):
             return f"{name} is {state}, but {said}", "`autofix sync` records it."
         return None
 
     def _regressed(self, issue: Issue) -> bool:
-        key = sync.regression_key(issue.id, self._project.remote.base_commit())
-        return bool(self._query("SELECT 1 FROM facts WHERE key = ?", key))
+        base = self._project.remote.base_commit()
+        return bool(self._journal.fact(Fact.FAILED_REGRESSION, issue.id, base))

@@ -9,6 +9,7 @@ from pathlib import Path
 from shlex import quote
 
 from autofix.errors import AutofixError
+from autofix.model import OutcomeKind
 from autofix.pipeline.result import Result
 from autofix.project import Project
 from autofix.workspace.git import Git
@@ -47,15 +48,15 @@ def create(folder: Path | None) -> Project:
     return Project.open(root)
 
 
-def tour(project: Project, result: Result) -> Iterator[str]:
+def next_steps(project: Project, result: Result) -> Iterator[str]:
     yield "No model was used: the patch agent applied the diff in each plan. The rest was real."
     yield "One plan is wrong on purpose, to show validation refusing it. Where to look next:"
     yield f"  cd {quote(str(project.git.root))}"
     first = {outcome.kind: outcome.id for outcome in reversed(result.outcomes)}
     steps = {"git diff issues/issues.yaml": "the statuses that were written back"}
-    if id := first.get("opened"):
+    if id := first.get(OutcomeKind.OPENED):
         steps[f"cat .worktree/{id}.pr.md"] = "a pull request, with its evidence"
         steps[f"git show fix/{id}"] = "its commit"
-    if id := first.get("failed"):
+    if id := first.get(OutcomeKind.FAILED):
         steps[f"cat .worktree/{id}.log"] = "why a fix was refused"
     yield from (f"  {command:<32} # {why}" for command, why in steps.items())

@@ -3,13 +3,19 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from enum import StrEnum, auto
+from typing import Any
 
 from autofix import secrets
 from autofix.errors import AutofixError
 from autofix.pipeline.result import JSON_VERSION
 
-Status = Literal["ok", "warning", "failed", "skipped"]
+
+class Status(StrEnum):
+    OK = auto()
+    WARNING = auto()
+    FAILED = auto()
+    SKIPPED = auto()
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +32,13 @@ class Diagnosis:
 
     @property
     def ok(self) -> bool:
-        return not self._having("failed")
+        return not self._having(Status.FAILED)
 
     def attempt(self, name: str, step: Callable[[], str], *needs: str) -> bool:
         """Takes the step, if those that it needs went well. True if it did too."""
-        status: Status = "ok"
-        if unmet := [need for need in needs if need not in self._having("ok", "warning")]:
-            self._findings.append(Finding(name, "skipped", f"needs {', '.join(unmet)}"))
+        went_well = self._having(Status.OK, Status.WARNING)
+        if unmet := [need for need in needs if need not in went_well]:
+            self._findings.append(Finding(name, Status.SKIPPED, f"needs {', '.join(unmet)}"))
             return False
         warnings: list[str] = []
 
@@ -44,14 +50,14 @@ class Diagnosis:
         log.addFilter(keep)
         try:
             detail = step()
-            status = "warning" if warnings else "ok"
+            status = Status.WARNING if warnings else Status.OK
         except (AutofixError, OSError) as error:
-            status, detail = "failed", str(error)
+            status, detail = Status.FAILED, str(error)
         finally:
             log.removeFilter(keep)
         said = "\n".join(filter(None, [detail, *warnings]))
         self._findings.append(Finding(name, status, secrets.mask(said)))
-        return status != "failed"
+        return status != Status.FAILED
 
     def document(self) -> dict[str, Any]:
         return {"version": JSON_VERSION, "ok": self.ok, "checks": list(map(asdict, self._findings))}
@@ -59,7 +65,7 @@ class Diagnosis:
     def summary(self) -> Iterator[str]:
         for found in self._findings:
             yield f"{found.status:<8} {found.name}: {found.detail}".replace("\n", "\n" + " " * 11)
-        failed = ", ".join(self._having("failed"))
+        failed = ", ".join(self._having(Status.FAILED))
         yield f"\nTo mend: {failed}." if failed else "\nReady. Next: autofix run --all"
 
     def _having(self, *statuses: Status) -> list[str]:

@@ -1,6 +1,5 @@
 """`autofix doctor`: takes the steps of a run short of the agent, and goes on after a failure."""
 
-import os
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,19 +7,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from autofix import agents
-from autofix.agents.fallback import FallbackAgent
+from autofix import forges
 from autofix.commands.diagnosis import Diagnosis
 from autofix.commands.init.recipe import Folder
 from autofix.config import TOKEN_FILE
 from autofix.errors import AutofixError
-from autofix.forges.github import site as connect
-from autofix.model import Candidate
+from autofix.model import Candidate, IssueStatus
 from autofix.pipeline import preflight
-from autofix.pipeline.run import Session, open_session
-from autofix.project import Project, log
+from autofix.pipeline.run import Run, open_run
+from autofix.project import Project
 from autofix.sources import write_back
-from autofix.text import listed
+from autofix.text import listed, log
 from autofix.validation import plan
 from autofix.validation.baselines import Baselines
 from autofix.validation.check_runner import CheckRunner
@@ -41,7 +38,7 @@ def examine(directory: Path, config: Path | None, announce: Callable[[str], None
     attempt = diagnosis.attempt
     with ExitStack() as stack:
         project: Project
-        session: Session
+        run: Run
 
         def read_config() -> str:
             nonlocal project
@@ -52,8 +49,8 @@ def examine(directory: Path, config: Path | None, announce: Callable[[str], None
             return str(project.config_path)
 
         def open_records() -> str:
-            nonlocal session
-            session = stack.enter_context(open_session(project, "doctor"))
+            nonlocal run
+            run = stack.enter_context(open_run(project, "doctor"))
             return str(project.state)
 
         attempt("git", partial(_git, directory))
@@ -62,19 +59,19 @@ def examine(directory: Path, config: Path | None, announce: Callable[[str], None
         attempt("backlog", lambda: _backlog(project), "config")
         attempt("agent", lambda: _agent(project), "config")
         attempt("journal", open_records, "config")
-        attempt("token", lambda: _token(session), "journal")
+        attempt("token", lambda: _token(project), "journal")
         attempt("remote", lambda: _remote(project), "config")
         attempt("push", lambda: _push(project), "remote")
-        attempt("write-back", lambda: _write_back(session), "backlog", "token", "remote")
+        attempt("write-back", lambda: _write_back(project), "backlog", "token", "remote")
         attempt("base", lambda: _base(project), "config")
-        attempt("signer", lambda: _signer(session), "journal", "base")
-        attempt("sandbox", lambda: _sandbox(session), "journal")
+        attempt("signer", lambda: _signer(project), "journal", "base")
+        attempt("sandbox", lambda: _sandbox(run), "journal")
         worktree: Worktree
 
         def set_up() -> str:
             nonlocal worktree
             announce("setup")
-            worktree = stack.enter_context(session.pool.lease(_ID, project.remote.base_commit()))
+            worktree = stack.enter_context(run.pool.lease(_ID, project.remote.base_commit()))
             return _setup(project, worktree)
 
         if attempt("setup", set_up, "base", "sandbox"):
@@ -111,34 +108,23 @@ def _backlog(project: Project) -> str:
     issues = project.issues
     for issue in [issue for issue in issues if issue.broken][:_SAMPLE]:
         log.warning(f"{issue.where}: {issue.broken}. Runs skip this entry.")
-    count = sum(issue.status == "open" for issue in issues)
+    count = sum(issue.status == IssueStatus.OPEN for issue in issues)
     return f"{project.backlog.name}, {count} of {len(issues)} issues open"
 
 
 def _agent(project: Project) -> str:
-    config, root = project.config, project.git.root
-    for error in FallbackAgent(config.agent, root).missing:
-        log.warning(f"{error} The other agents take over.")
-    if config.review:
-        agents.create(config.review, root)
-    has_login = config.agent.kind not in ("command", "patch")
-    return config.agent.kind + " (its login is not tried: that would call the model)" * has_login
+    preflight.verify_agents(project)
+    kind = project.config.agent.kind
+    has_login = kind not in ("command", "patch")
+    return f"{kind} (its login is not tried: that would call the model)" if has_login else kind
 
 
-def _token(session: Session) -> str:
-    site = session.site
-    if not site:
-        return "none is needed: the forge is local"
-    forge, token = connect.connect(session.config, session.git, session.project.remote, site)
-    forge.verify()
-    forge.open_pulls()
-    if os.environ.get("GITHUB_ACTIONS") or (token or "").startswith("ghs_"):
-        log.warning(
-            "If this is the GITHUB_TOKEN of GitHub Actions, its pushes start no workflow, and the "
-            "workflows of its pull requests wait for approval. The repository must also allow "
-            "Actions to create pull requests. A personal or app token has no such limits."
-        )
-    return f"accepted for {site.repo}"
+def _token(project: Project) -> str:
+    forge = forges.connect(project.config, project.git, project.remote)
+    if forge.has_server:
+        forge.verify()
+        forge.open_pulls()
+    return forge.describe_access()
 
 
 def _remote(project: Project) -> str:
@@ -155,22 +141,22 @@ def _push(project: Project) -> str:
     return "a dry run was accepted" if project.remote.name else "not needed"
 
 
-def _write_back(session: Session) -> str:
-    preflight.connect(session)
-    return session.config.write_back
+def _write_back(project: Project) -> str:
+    preflight.connect(project)
+    return project.config.write_back
 
 
 def _base(project: Project) -> str:
     return f"{project.remote.base_name} at {project.remote.base_commit()[:10]}"
 
 
-def _signer(session: Session) -> str:
-    session.committer.verify(session.project.remote.base_commit())
+def _signer(project: Project) -> str:
+    project.committer.verify(project.remote.base_commit())
     return "commits can be made"
 
 
-def _sandbox(session: Session) -> str:
-    return "bubblewrap contains agents and checks" if session.pool.contained else "not in use"
+def _sandbox(run: Run) -> str:
+    return "bubblewrap contains agents and checks" if run.pool.contained else "not in use"
 
 
 def _setup(project: Project, worktree: Worktree) -> str:
@@ -190,7 +176,7 @@ def _checks(diagnosis: Diagnosis, project: Project, worktree: Worktree) -> None:
     commands = [c for c in plan.builds(every, files, install=not config.setup) if c.cwd in parts]
     candidate = Candidate(base, worktree.base_tree)
     baselines = Baselines(project.state / "baselines", "doctor")
-    bench = CheckRunner(worktree, candidate, (), baselines, has_setup=bool(config.setup))
+    runner = CheckRunner(worktree, candidate, (), baselines, has_setup=bool(config.setup))
     for check in config.checks:
         unused = plan.Command(check.name or check.run, check.run, ())
         commands.append(next(plan.configured([check], every), unused))
@@ -198,14 +184,14 @@ def _checks(diagnosis: Diagnosis, project: Project, worktree: Worktree) -> None:
         name = f'check "{command.name}"'
         diagnosis.announce(name)
         sample = replace(command, covers=command.covers[:_SAMPLE])
-        diagnosis.attempt(name, partial(_check, bench, sample, worktree))
+        diagnosis.attempt(name, partial(_check, runner, sample, worktree))
 
 
-def _check(bench: CheckRunner, command: plan.Command, worktree: Worktree) -> str:
+def _check(runner: CheckRunner, command: plan.Command, worktree: Worktree) -> str:
     if not command.covers:
         log.warning('Its "paths" match no file of the base, so it was not run.')
         return ""
-    run = bench.run(command, ())
+    run = runner.run(command, ())
     if run.wrong_code:
         log.warning(f"{run.wrong_code}.")
     if run.has_results:
@@ -238,5 +224,5 @@ def _evidence(project: Project) -> str:
 
 
 def _advice(worktree: Worktree) -> str:
-    walls = ' If it writes outside the worktree, name the place in "sandbox_writable".'
-    return f" Its output is in {_LOG}." + walls * worktree.shell.contained
+    hint = ' If it writes outside the worktree, name the place in "sandbox_writable".'
+    return f" Its output is in {_LOG}.{hint if worktree.shell.contained else ''}"

@@ -1,80 +1,127 @@
 """`autofix fix`: the agent works, and a person decides what becomes of each result."""
 
 from dataclasses import replace
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
-from autofix.commands.manual import Handwork
-from autofix.model import Fix
+from autofix.commands.manual import ByHand, by_hand
+from autofix.model import Decision, Fix, Issue
 from autofix.pipeline import preflight
+from autofix.pipeline.assignment import Assignment
+from autofix.pipeline.attempts import needs_verdict
+from autofix.pipeline.deliver import deliver
+from autofix.pipeline.destinations import Destination
+from autofix.pipeline.failures import ending_on_error
+from autofix.pipeline.fixers import AgentFixer, check_out
+from autofix.pipeline.interruption import until_interrupted
+from autofix.pipeline.record import Progress
+from autofix.pipeline.result import Result
+from autofix.project import Project
+from autofix.publishing.delivery import Delivery
 from autofix.workspace import trees
+from autofix.workspace.signals import waiting_for_a_person
 from autofix.workspace.worktree import Worktree
 
-Choice = Literal["publish", "draft", "tell", "edit", "quit"]
+
+class Choice(StrEnum):
+    PUBLISH = auto()
+    DRAFT = auto()
+    TELL = auto()
+    EDIT = auto()
+    QUIT = auto()
 
 
 class Person(Protocol):
-    def overhear(self, line: str) -> None: ...
+    def introduce(self, issue: Issue, decision: Decision) -> None: ...
 
-    def decide(self, fix: Fix, diff: str) -> Choice: ...
+    def watch(self, progress: Progress) -> None: ...
+
+    def show_agent_line(self, line: str) -> None: ...
+
+    def decide(self, delivery: Delivery, diff: str) -> Choice: ...
 
     def tell(self) -> str: ...
 
     def edit(self, worktree: Path, files: list[str]) -> None: ...
 
-    def kept(self, worktree: Path) -> None: ...
+    def show_kept(self, id: str, worktree: Path) -> None: ...
 
 
-def converse(work: Handwork, person: Person, *, retry: bool) -> None:
-    """However it ends, short of a pull request, the edits stay in a worktree of the person's."""
-    session, job = work.session, work.job
-    preflight.verify(session)
-    session.workshop.on_progress = person.overhear
-    with job.guarded():
-        job.fix = work.begin(retry=retry)
-        session.leases.recover(giving_up=job.task.id)
-        job.key, base = work.dialogue_key, job.fix.candidate.base
+def fix_issue(project: Project, id: str, person: Person, *, retry: bool) -> Result:
+    """However it ends, short of a commit, the edits stay in a worktree of the person's."""
+    with by_hand(project, id, "fix", person.watch, retry=retry) as work:
+        person.introduce(work.record.issue, work.record.decision)
+        _ = work.run.pool
+        preflight.verify_agents(project)
+        preflight.verify_publishing(project, work.upstream)
+        with until_interrupted(work.run.events, work.upstream.write_back.flush) as ending:
+            choice = _until_decided(work, person, retry=retry)
+            fix = work.record.fix
+            if choice in (Choice.PUBLISH, Choice.DRAFT):
+                work = work.anew()
+                with ending_on_error(work.record):
+                    work.record.claim()
+                    work.publish(fix, draft=choice == Choice.DRAFT)
+        fix = work.record.fix or fix
+        has_edits = fix and fix.candidate.tree != project.git.tree_of(fix.candidate.base)
+        if fix and has_edits and not work.record.commit:
+            person.show_kept(id, work.worktree.create(fix))
+        return ending.result([work.record])
+
+
+def _until_decided(work: ByHand, person: Person, *, retry: bool) -> Choice | None:
+    run, record, project = work.run, work.record, work.run.project
+    agent = AgentFixer(project, record, project.config.attempts, person.show_agent_line)
+    fixer, destination = _PersonAndAgent(person, agent), Destination()
+    with ending_on_error(record):
+        fix = work.begin(retry=retry)
+        project.leases.recover(giving_up=record.task.id)
+        record.work_key, destination.branch_name = work.dialogue_key, work.worktree.branch_name
+        if fix.candidate.tree != project.git.tree_of(fix.candidate.base):
+            agent.attempts = fix.attempts  # Edits that are there are shown before an agent is paid.
+        deliver([Assignment(record, lambda _: fix, fixer, run.validator, run.pool)], destination)
+    return fixer.choice
+
+
+class _PersonAndAgent:
+    """Asks the person whenever the agent has finished and its edit has been judged."""
+
+    def __init__(self, person: Person, agent: AgentFixer) -> None:
+        self._person, self._agent, self._record = person, agent, agent.record
+        self._last_shown: Fix | None = None
+        self.choice: Choice | None = None
+        """The one that ended the dialogue."""
+
+    def wants_turn(self, fix: Fix, base_tree: str) -> bool:
+        return not self.choice and not needs_verdict(fix, base_tree)
+
+    def edit(self, worktree: Worktree, fix: Fix) -> Fix:
+        if self._agent.wants_turn(fix, worktree.base_tree):
+            return self._agent.edit(worktree, fix)
+        if self._last_shown and self._last_shown.candidate == fix.candidate:
+            fix = replace(fix, verdict=self._last_shown.verdict)  # The agent has changed nothing.
+        self._last_shown = self._record.fix = fix
+        self._agent.attempts = fix.attempts
+        diff = trees.redacted(trees.patch(worktree.git, fix.candidate))
+        with waiting_for_a_person():
+            choice = self._person.decide(self._record.delivery, diff)
+            if choice == Choice.TELL:
+                self._agent.ask_for(self._person.tell(), fix)
+            elif choice == Choice.EDIT:
+                return self._edit_by_hand(worktree, fix)
+            else:
+                self.choice = choice
+        return fix
+
+    def _edit_by_hand(self, worktree: Worktree, fix: Fix) -> Fix:
+        affected = self._record.task.files
+        changed = [c.path for c in trees.changes(worktree.git, fix.candidate) if not c.deleted]
+        check_out(worktree, fix)
         try:
-            with session.pool.lease(job.task.id, base, work.branch_name) as worktree:
-                choice = _talk(work, worktree, person)
-            if choice != "quit":
-                work.publish(job.fix, draft=choice == "draft")
-        finally:
-            if not job.commit and job.fix.candidate.tree != session.git.tree_of(base):
-                person.kept(work.hold(job.fix))
-        if not job.outcome and job.fix.verdict:
-            job.end("validated" if job.fix.passed else "failed", job.fix.verdict.failure)
-
-
-def _talk(work: Handwork, worktree: Worktree, person: Person) -> Choice:
-    workshop, job, attempts = work.session.workshop, work.job, work.session.config.attempts
-    assert job.fix
-    crew = workshop.crew()
-    worktree.prepare(worktree.base_tree)
-    # Edits that are there already are shown before any agent is paid.
-    most = attempts if job.fix.candidate.tree == worktree.base_tree else job.fix.attempts
-    job.fix = workshop.iterate(worktree, job.task, job.fix, crew, job, most)
-    while True:
-        fix = job.fix
-        changes = trees.changes(worktree.git, fix.candidate)
-        choice = person.decide(fix, trees.redacted(trees.patch(worktree.git, fix.candidate)))
-        if choice == "tell":
-            most, message = fix.attempts + attempts, person.tell()
-            told = workshop.iterate(worktree, job.task, fix, crew, job, most, message)
-            job.fix = (
-                replace(told, verdict=fix.verdict) if told.candidate == fix.candidate else told
-            )
-        elif choice == "edit":
-            workshop.lay_out(worktree, fix)
-            try:
-                person.edit(
-                    worktree.path, [c.path for c in changes if not c.deleted] or [*job.task.files]
-                )
-            finally:
-                edited = replace(fix.candidate, tree=worktree.snapshot(job.task.files))
-                if edited != fix.candidate:
-                    job.fix = replace(fix, candidate=edited, verdict=None)
-            if not job.fix.verdict:
-                job.keep(workshop.validate(worktree, job.task, job.fix, job))
-        else:
-            return choice
+            self._person.edit(worktree.path, changed or list(affected))
+        finally:  # What they have typed is kept even if they are interrupted.
+            edited = replace(fix.candidate, tree=worktree.snapshot(affected))
+            if edited != fix.candidate:
+                self._record.fix = fix = replace(fix, candidate=edited, verdict=None)
+        return fix

@@ -1,100 +1,127 @@
 """`autofix revise`: answers the review of a pull request with one more commit."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from autofix import escaping
-from autofix.commands.manual import as_if_open, earlier_deliveries
 from autofix.errors import AutofixError, Skipped
-from autofix.forges.github.comments import Comment, Comments
-from autofix.forges.github.pulls import GitHub
-from autofix.model import Candidate, Decision, Fix, PullRequest, digest
-from autofix.pipeline import batch, preflight
-from autofix.pipeline import deliver as pipeline
-from autofix.pipeline.record import Job, Progress, Tally
+from autofix.forges.protocol import Comment
+from autofix.model import (
+    Candidate,
+    Decision,
+    DecisionKind,
+    Fix,
+    PullRequest,
+    PullState,
+    Task,
+    digest,
+)
+from autofix.pipeline import preflight, shared_branch
+from autofix.pipeline.assignment import Assignment
+from autofix.pipeline.deliver import deliver
+from autofix.pipeline.destinations import ToPullRequest
+from autofix.pipeline.failures import ending_on_error
+from autofix.pipeline.fixers import AgentFixer
+from autofix.pipeline.interruption import until_interrupted
+from autofix.pipeline.issue_record import IssueRecord
 from autofix.pipeline.result import Result
-from autofix.pipeline.run import Session, open_session
+from autofix.pipeline.run import Run, Watch, open_run
+from autofix.pipeline.shared_proof import SharedValidator
+from autofix.pipeline.upstream import Upstream
 from autofix.project import Project
 from autofix.publishing import description
-from autofix.publishing.branch import Branch
-from autofix.publishing.description import Delivery
+from autofix.publishing.delivery import Delivery
 
 
-def revise(project: Project, id: str, message: str, watch: Callable[[Progress], None]) -> Result:
+def revise(project: Project, id: str, message: str, watch: Watch) -> Result:
     issues = project.select([id])
-    with open_session(project, "revise") as session:
-        preflight.connect(session)
-        [(issue, decision), *_] = as_if_open(project, issues)
-        if decision.kind == "skip":
-            decision = Decision("draft", decision.reasons)
-        shared = (pull for pull in session.open_pulls if id in description.tasks_of(pull))
-        pull = next(shared, None) or session.forge.find(project.branch_name(id))
-        if not pull or pull.state != "open":
+    with open_run(project, "revise", watch) as run:
+        upstream = preflight.connect(project)
+        [(issue, decision), *_] = project.assess_as_open(issues)
+        if not decision.is_work:
+            decision = Decision(DecisionKind.DRAFT, decision.reasons)
+        shared = (pull for pull in upstream.open_pulls if id in description.tasks_of(pull))
+        pull = next(shared, None) or upstream.forge.find(project.branch_name(id))
+        if not pull or pull.state != PullState.OPEN:
             raise AutofixError(f"{id} has no open pull request. `autofix run {id}` opens one.")
-        preflight.verify(session)
-        job = Job(session, Tally(watch), issue, decision)
-        with batch.stopping_on_signals() as stop, job.guarded():
-            job.claim()
-            _answer(session, job, pull, message)
-        return Result(batch.flush(session, [job]), interrupted=stop.is_set())
+        _ = run.pool
+        preflight.verify_agents(project)
+        preflight.verify_publishing(project, upstream)
+        record = IssueRecord(run, upstream.write_back, issue, decision, failure_is_final=False)
+        flush = upstream.write_back.flush
+        with until_interrupted(run.events, flush) as ending, ending_on_error(record):
+            record.claim()
+            _answer(run, upstream, record, pull, message)
+        return ending.result([record])
 
 
-def _answer(session: Session, job: Job, pull: PullRequest, message: str) -> None:
-    forge, branch = session.forge, session.branch(pull.branch)
-    talk = Comments(forge) if isinstance(forge, GitHub) else None
-    comments = talk.review_comments(pull) if talk else []
+def _answer(
+    run: Run, upstream: Upstream, record: IssueRecord, pull: PullRequest, message: str
+) -> None:
+    project, forge, branch = run.project, upstream.forge, run.project.branch(pull.branch)
+    comments = forge.comments.review_comments(pull) if forge.comments else []
     request = "\n\n".join(filter(None, [message.strip(), *map(_quote, comments)]))
     if not request:
         raise Skipped(
             f"{pull.name} has no open comment by someone with write access: pass --message"
         )
     branch.require_ours()
-    others = earlier_deliveries(session, pull, job.task.id)
-    tip, fix = _revision(session, job, branch, request, others)
-    if fix.verdict and fix.verdict.failure:
-        session.journal.drop_work(job.task.id)
-        job.end("failed", fix.verdict.failure)
-        return
-    job.branch, job.commit = branch.name, tip
-    if fix.candidate.tree != session.git.tree_of(tip):  # Else an earlier run got this far.
-        on_top = replace(fix, candidate=Candidate(tip, fix.candidate.tree))
-        job.commit = branch.commit(job.task, on_top)
-    work = session.journal.work(job.task.id)
-    pipeline.publish(session, [job], branch, pull, others)
-    if talk and job.pull and work and fix.verdict:
-        evidence = "\n".join(description.evidence_lines(fix, fix.verdict))
-        reply = f"Revised in {job.commit}: {escaping.prose(fix.summary)}\n\n{evidence}"
-        session.journal.save_work(job.task.id, work)  # Until the comments count as answered.
-        try:
-            talk.comment(pull, job.commit, reply, answers=comments)
-            session.journal.drop_work(job.task.id)
-        except AutofixError as error:
-            job.amend(kind="deferred", error=f"revised, but not answered: {error}", fault=True)
-
-
-def _revision(
-    session: Session, job: Job, branch: Branch, request: str, others: Sequence[Delivery]
-) -> tuple[str, Fix]:
-    """The gate sees the whole pull request again, not only what is new in it."""
-    git, workshop, tip = session.git, session.workshop, branch.pushed
-    commits = [c for c in branch.commits if tip and git.is_ancestor(c.sha, tip)]
-    if not tip or not commits:
+    others = shared_branch.other_deliveries(project, run.journal, pull, record.task.id)
+    if not (commits := branch.pushed_commits()):
         raise AutofixError(f"{branch.name} is not on the remote, or holds no commit of its own")
-    job.key = f"revision of {tip}: {digest(request)}"
-    work = session.journal.work(job.task.id)
-    pushed = work and work.fix.candidate.tree == git.tree_of(tip)
-    same = work and (work.key.endswith(digest(request)) if pushed else work.key == job.key)
-    if work and same and work.rules == workshop.rules and work.fix.passed:
-        job.fix = work.fix
-        return tip, work.fix
-    files = dict.fromkeys((*job.task.files, *(f for other in others for f in other.task.files)))
-    task = replace(job.task, files=tuple(files))
-    start = Fix(Candidate(commits[0].parents, git.tree_of(tip)))
-    with session.pool.lease(task.id, start.candidate.base, branch.name) as worktree:
-        worktree.prepare(worktree.base_tree)
-        attempts = session.config.attempts
-        job.fix = workshop.iterate(worktree, task, start, workshop.crew(), job, attempts, request)
-    return tip, job.fix
+    record.work_key = f"revision of {branch.pushed}: {digest(request)}"
+    fixer = AgentFixer(project, record, project.config.attempts)
+    if not (start := _saved_revision(run, record, commits[-1].tree, request)):
+        # The whole pull request is judged again, not only what is new in it.
+        start = Fix(Candidate(commits[0].parents, commits[-1].tree))
+        fixer.ask_for(request, start)
+    last = run.journal.last_fix(record.task.id, {commit.tree for commit in commits})
+    proof = last.verdict.proving if last and last.verdict else ()
+    validator = SharedValidator(
+        **vars(run.validator), others=others, commits=commits, earlier_proof=proof
+    )
+    destination = _Revision(
+        branch, forge, project.remote.base, pull, others, record=record, answers=comments
+    )
+    deliver([Assignment(record, lambda _: start, fixer, validator, run.pool)], destination)
+    if record.fix and record.fix.failure and not record.error:
+        run.journal.drop_work(record.task.id)
+
+
+def _saved_revision(run: Run, record: IssueRecord, pushed_tree: str, request: str) -> Fix | None:
+    """One that has passed, and is yet to be pushed or answered."""
+    work = run.journal.work(record.task.id)
+    if not (work and work.fix.passed and work.rules == run.verdict_digest):
+        return None
+    if work.fix.candidate.tree == pushed_tree:
+        return work.fix if work.key.endswith(digest(request)) else None
+    return work.fix if work.key == record.work_key else None
+
+
+@dataclass(kw_only=True)
+class _Revision(ToPullRequest):
+    """Commits on top of what was pushed, and replies to the comments."""
+
+    record: IssueRecord
+    answers: Sequence[Comment]
+
+    def commit(self, task: Task, fix: Fix) -> str:
+        tip = self.branch.pushed_commits()[-1]
+        if tip.tree == fix.candidate.tree:  # An earlier run got this far.
+            return self.branch.move_to(tip.sha)
+        return super().commit(task, replace(fix, candidate=Candidate(tip.sha, fix.candidate.tree)))
+
+    def open(self, deliveries: Sequence[Delivery]) -> PullRequest:
+        self.record.pull = pull = super().open(deliveries)
+        [delivery], commit = deliveries, str(self.branch.pushed)
+        evidence = "\n".join(description.evidence_lines(delivery.fix, delivery.verdict))
+        reply = f"Revised in {commit}: {escaping.prose(delivery.fix.summary)}\n\n{evidence}"
+        try:
+            if self.forge.comments:
+                self.forge.comments.comment(pull, commit, reply, self.answers)
+        except AutofixError as error:
+            raise AutofixError(f"revised, but not answered: {error}") from error
+        return pull
 
 
 def _quote(comment: Comment) -> str:

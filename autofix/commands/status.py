@@ -2,33 +2,39 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from enum import StrEnum, auto
 from typing import Any
 
-from autofix.commands.consistency import Agreement
+from autofix.commands.consistency import ConsistencyCheck
+from autofix.commands.run import Options, choose
 from autofix.errors import AutofixError
-from autofix.model import Issue, Outcome
-from autofix.pipeline import batch
-from autofix.pipeline.attempts import MOST_ERRORS_IN_A_ROW
+from autofix.model import Issue, IssueStatus, OutcomeKind, Step
+from autofix.pipeline.failures import MOST_ERRORS_IN_A_ROW
 from autofix.pipeline.result import JSON_VERSION
 from autofix.project import Project
-from autofix.state import journal
+from autofix.state.history import History, RunRow
+from autofix.state.journal import Journal
 from autofix.workspace import live_runs
 from autofix.workspace.git import POOL
-from autofix.workspace.leases import Leases
 
 _MOST_IDLE = 30 * 60
 _MOST_WAITING = 15
 
-Query = Callable[..., list[Any]]
+
+class Kind(StrEnum):
+    STALLED = auto()
+    DISAGREEMENT = auto()
+    UNREACHABLE = auto()
+    ERRORS = auto()
+    WAITING = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    kind: str
-    """stalled, disagreement, unreachable, errors or waiting."""
+    kind: Kind
     id: str | None
     problem: str
     advice: str
@@ -54,7 +60,7 @@ class Status:
 
     @property
     def exit_code(self) -> int:
-        return int(any(finding.kind != "waiting" for finding in self.findings))
+        return int(any(finding.kind != Kind.WAITING for finding in self.findings))
 
     def document(self) -> dict[str, Any]:
         return {"version": JSON_VERSION, **asdict(self)}
@@ -73,62 +79,55 @@ class Status:
             yield "No findings."
 
 
-def patrol(project: Project) -> Status:
-    with ExitStack() as stack:
-        query: Query = lambda *_: []  # noqa: E731
-        if (project.state / journal.FILE_NAME).exists():
-            query = stack.enter_context(closing(journal.Journal(project.state))).query
-        return _patrol(project, query)
+def status(project: Project) -> Status:
+    with Journal(project.state, create=False) as journal:
+        return _status(project, History(journal), ConsistencyCheck(project, journal))
 
 
-def _patrol(project: Project, query: Query) -> Status:
-    git = project.git
-    runs = query("SELECT id, owner, command, started FROM runs WHERE ended IS NULL")
-    live = [run for run in runs if live_runs.is_alive(git, run[1])]
-    running = [now for id, _, *about in live for now in _running(project, query, id, *about)]
-    held = [lease.id for lease in Leases(git, project.config).held()]
+def _status(project: Project, history: History, consistency: ConsistencyCheck) -> Status:
+    live = [run for run in history.unfinished_runs() if live_runs.is_alive(project.git, run.owner)]
+    running = [now for run in live for now in _running(project, history, run)]
+    held = [lease.id for lease in project.leases.held()]
     # A run that is still going may not have written back yet.
-    busy = {id for run in live for (id,) in query("SELECT issue FROM steps WHERE run = ?", run[0])}
-    findings = [*_stalled(running), *_killed(project, query)]
-
-    agreement = Agreement(project, query)
+    busy = {id for run in live for id, *_ in history.steps(run.id)}
+    findings = [*_stalled(running), *_killed(project, history)]
     try:
-        for id, problem, advice in agreement.breaches(ignoring=busy):
-            findings.append(Finding("disagreement", id, problem, advice))
+        for id, problem, advice in consistency.disagreements(ignoring=busy):
+            findings.append(Finding(Kind.DISAGREEMENT, id, problem, advice))
     except AutofixError as error:
         advice = "The backlog could not be compared with the forge. Mend that, and ask again."
-        findings.append(Finding("unreachable", None, str(error), advice))
+        findings.append(Finding(Kind.UNREACHABLE, None, str(error), advice))
 
-    issues = agreement.issues
-    findings += _errors(query, issues)
+    issues = consistency.issues
+    findings += _errors(history, issues)
     taken = {*held, *(now.id for now in running)}
     eligible = sum(
-        decision.is_work and issues[issue.id].status == "open" and issue.id not in taken
-        for issue, decision in batch.choose(project, (), batch.Options())
+        decision.is_work and issues[issue.id].status == IssueStatus.OPEN and issue.id not in taken
+        for issue, decision in choose(project, (), Options())
     )
     if eligible > _MOST_WAITING:
         advice = "Run `autofix run --all`, or raise its --limit or the [budget] that holds it back."
-        findings.append(Finding("waiting", None, f"{eligible} eligible issues are waiting", advice))
+        findings.append(
+            Finding(Kind.WAITING, None, f"{eligible} eligible issues are waiting", advice)
+        )
     counts = Counter("broken" if i.broken else i.status or "none" for i in issues.values())
-    usual = dict.fromkeys(("open", "in_progress", "fixed"), 0)
+    usual = {usual.value: 0 for usual in IssueStatus}
     return Status({**usual, **counts}, eligible, running, held, findings)
 
 
-def _running(project: Project, query: Query, run: str, command: str, began: float) -> list[Running]:
-    folder, now = (project.git.root / POOL).parent, time.time()
-    steps = query(
-        "SELECT issue, name, attempt, max(time) FROM steps WHERE run = ? GROUP BY issue", run
-    )
-    ended = dict(query("SELECT issue, time FROM outcomes WHERE run = ?", run))
-    progress = {id: at for id, _, _, at in steps}
+def _running(project: Project, history: History, run: RunRow) -> list[Running]:
+    folder, now, command = (project.git.root / POOL).parent, time.time(), run.command
+    last_steps = {id: (step, attempt, at) for id, at, step, attempt in history.steps(run.id)}
+    ended = {id: at for id, at, *_ in history.outcomes(run.id)}
+    progress = {id: at for id, (_, _, at) in last_steps.items()}
     for id, at in progress.items():
         with suppress(OSError):
             progress[id] = max(at, (folder / f"{id}.log").stat().st_mtime)
-    latest = max([began, *progress.values(), *ended.values()])
+    latest = max([run.started, *progress.values(), *ended.values()])
     found = []
-    for id, step, attempt, at in steps:
+    for id, (step, attempt, at) in sorted(last_steps.items()):
         leased = (folder / id).is_symlink()
-        if ended.get(id, 0) < at and (leased or step != "regression"):
+        if ended.get(id, 0) < at and (leased or step != Step.REGRESSION):
             # Without a worktree it waits for its turn, which comes as long as the run moves.
             idle = now - (progress[id] if leased else latest)
             found.append(Running(command, id, step, attempt, max(int(idle), 0)))
@@ -140,41 +139,35 @@ def _stalled(running: Sequence[Running]) -> Iterator[Finding]:
         if now.idle_seconds >= _MOST_IDLE and now.command != "fix":  # That waits for a person.
             look = f"Read .worktree/{now.id}.log. " if now.id else ""
             yield Finding(
-                "stalled",
+                Kind.STALLED,
                 now.id,
                 f"`autofix {now.command}` shows no progress for {now.idle_seconds // 60} minutes",
                 f"{look}If it hangs, stop it: the next run goes on from there.",
             )
 
 
-def _killed(project: Project, query: Query) -> Iterator[Finding]:
+def _killed(project: Project, history: History) -> Iterator[Finding]:
     """Only the newest run counts, since each one clears up after those before it."""
-    newest = "SELECT owner, command, ended FROM runs ORDER BY started DESC LIMIT 1"
-    for owner, command, ended in (rows := query(newest)):
-        # Asked twice, since it may have ended well between the two looks.
-        if not (ended or live_runs.is_alive(project.git, owner)) and query(newest) == rows:
-            problem = f"the journal has `autofix {command}` as running, but its process is gone"
-            yield Finding("disagreement", None, problem, "Run it again: it goes on from there.")
+    run = history.newest_run()
+    is_gone = run and not (run.ended or live_runs.is_alive(project.git, run.owner))
+    # Asked twice, since it may have ended well between the two looks.
+    if run and is_gone and history.newest_run() == run:
+        problem = f"the journal has `autofix {run.command}` as running, but its process is gone"
+        yield Finding(Kind.DISAGREEMENT, None, problem, "Run it again: it goes on from there.")
 
 
-def _errors(query: Query, issues: dict[str, Issue]) -> Iterator[Finding]:
-    """Since the last fix that passed. An issue that a person has dealt with no longer counts."""
-    rows = query(
-        "SELECT outcome FROM outcomes WHERE kind IN ('failed', 'deferred') AND rowid > "
-        "(SELECT coalesce(max(rowid), 0) FROM outcomes WHERE kind IN ('opened', 'validated')) "
-        "AND run IN (SELECT id FROM runs WHERE command IN ('run', 'sync', 'revise')) "
-        "ORDER BY rowid"
-    )
+def _errors(history: History, issues: dict[str, Issue]) -> Iterator[Finding]:
+    """Finds a series of errors since the last fix that passed, on issues that are still open."""
     errors = [
         outcome
-        for outcome in (journal.load(Outcome, text) for (text,) in rows)
-        if outcome.kind == "failed" or outcome.fault
-        if outcome.id in issues and issues[outcome.id].status == "open"
+        for outcome in history.setbacks_since_a_pass()
+        if outcome.kind == OutcomeKind.FAILED or outcome.fault
+        if outcome.id in issues and issues[outcome.id].status == IssueStatus.OPEN
     ]
     if len(errors) > MOST_ERRORS_IN_A_ROW:
         last = errors[-1]
         yield Finding(
-            "errors",
+            Kind.ERRORS,
             None,
             f"{len(errors)} errors in a row, the last on {last.id}: {last.error}",
             f"Look for a common cause, with `autofix doctor` and in .worktree/{last.id}.log.",

@@ -2,45 +2,67 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
+from enum import StrEnum, auto
 from functools import partial
 from typing import Any
 
 from autofix.commands.refresh import half_done, redo
-from autofix.errors import AutofixError, Postponed, Skipped
-from autofix.model import Candidate, Issue, PullRequest
-from autofix.pipeline import existing_pulls as standing
+from autofix.errors import AutofixError, Interrupted, Postponed, Skipped
+from autofix.model import Alert, Candidate, Issue, IssueStatus, PullRequest, PullState, Step
 from autofix.pipeline import preflight
-from autofix.pipeline.record import Progress, Tally
+from autofix.pipeline.admission import closed_reason
+from autofix.pipeline.failures import INTERRUPTED
+from autofix.pipeline.interruption import until_interrupted
 from autofix.pipeline.result import JSON_VERSION
-from autofix.pipeline.run import Session, open_session
-from autofix.project import Project, log
+from autofix.pipeline.run import Run, Watch, open_run
+from autofix.pipeline.upstream import Upstream
+from autofix.project import Project
 from autofix.publishing import description
+from autofix.sources.statuses import followed_pull
 from autofix.sources.write_back import Update
-from autofix.workspace import trees
+from autofix.state.journal import Fact
+from autofix.text import log
+from autofix.workspace import process, trees
 
 _REGRESSION_TIMEOUT = 3600
-_WRITTEN = ("fixed", "merged", "rejected")
+
+
+class News(StrEnum):
+    FIXED = auto()
+    MERGED = auto()
+    REGRESSED = auto()
+    REJECTED = auto()
+    OPEN = auto()
+    CONFLICTING = auto()
+    REFRESHED = auto()
+    HELD = auto()
+    ERROR = auto()
+
+
+_WRITTEN = (News.FIXED, News.MERGED, News.REJECTED)
 
 
 @dataclass(frozen=True, slots=True)
 class Followed:
     id: str
     fixed_in: str
-    outcome: str
-    """fixed, merged, regressed, rejected, open, conflicting, refreshed, held or error."""
+    outcome: News
     detail: str
 
 
 @dataclass(frozen=True)
 class Synced:
     issues: Sequence[Followed]
+    interrupted: bool
 
     @property
     def exit_code(self) -> int:
-        return int(any(issue.outcome == "error" for issue in self.issues))
+        if self.interrupted:
+            return 130
+        return int(any(issue.outcome == News.ERROR for issue in self.issues))
 
     def document(self) -> dict[str, Any]:
         return {"version": JSON_VERSION, "issues": [asdict(issue) for issue in self.issues]}
@@ -50,108 +72,97 @@ class Synced:
         yield f"{len(self.issues)} issues followed"
 
 
-def sync(project: Project, *, refresh: bool, watch: Callable[[Progress], None]) -> Synced:
-    with open_session(project, "sync") as session:
-        _ = project.issues
-        preflight.connect(session)
+def sync(project: Project, *, refresh: bool, watch: Watch) -> Synced:
+    with open_run(project, "sync", watch) as run:
+        _ = project.issues  # A broken backlog is told before anything is fetched.
+        upstream = preflight.connect(project)
         by_pull = defaultdict(list)
-        for issue in session.write_back.issues():
+        for issue in upstream.write_back.issues():
             if name := followed_pull(issue):
                 by_pull[name].append(issue)
-        follower = Follower(session, Tally(watch) if refresh else None)
-        followed = [
-            entry for name, issues in by_pull.items() for entry in follower.follow(name, issues)
-        ]
-        try:
-            session.write_back.flush(renew=True)
-        except AutofixError as error:
-            session.record("write-back failed", None, str(error), "P1")
-            log.warning(str(error))
-            undone = partial(replace, outcome="error", detail=str(error))
+        follower, followed = Follower(run, upstream, refresh=refresh), list[Followed]()
+        flush = partial(upstream.write_back.flush, renew=True)
+        with until_interrupted(run.events, flush) as ending:
+            for name, issues in by_pull.items():
+                process.pause(0)
+                followed += follower.follow(name, issues)
+        if error := ending.write_back_error:
+            log.warning(error)
+            undone = partial(replace, outcome=News.ERROR, detail=error)
             followed = [undone(entry) if entry.outcome in _WRITTEN else entry for entry in followed]
-        return Synced(followed)
-
-
-def followed_pull(issue: Issue) -> str | None:
-    """The name of the pull request that the issue waits for, if it is one of ours."""
-    return (
-        issue.fixed_in if (issue.status, issue.fix_source) == ("in_progress", "autofix") else None
-    )
-
-
-def regression_key(id: str, base: str) -> str:
-    """The journal's fact that the regression of an issue failed on this commit."""
-    return f"regression of {id} on {base}"
+        return Synced(followed, ending.interrupted)
 
 
 class Follower:
-    def __init__(self, session: Session, refreshing: Tally | None) -> None:
-        self._session, self._remote, self._refreshing = session, session.project.remote, refreshing
+    def __init__(self, run: Run, upstream: Upstream, *, refresh: bool) -> None:
+        self._run, self._upstream, self._refreshing = run, upstream, refresh
+        self._project, self._git, self._remote = run.project, run.project.git, run.project.remote
 
     def follow(self, name: str, issues: Sequence[Issue]) -> list[Followed]:
-        """The issues of one pull request."""
-        done: list[tuple[str, str]] = []
+        """Acts on the state of one pull request, for each of its issues."""
+        done: list[tuple[News, str]] = []
         try:
             with ExitStack() as claims:
                 for issue in issues:
-                    claims.enter_context(self._session.claim(issue.id))
-                pull = self._session.forge.named(name)
+                    claims.enter_context(self._project.claim(issue.id))
+                pull = self._upstream.forge.named(name)
                 if pull is None:
                     raise Skipped(
                         f"{name} is not to be found, merged or not: correct fixed_in, or set the "
                         "status yourself"
                     )
-                if pull.state == "merged" and pull.base not in (None, self._remote.base):
+                if pull.state == PullState.MERGED and pull.base not in (None, self._remote.base):
                     raise Skipped(
                         f"{name} was merged into {pull.base}, not {self._remote.base}: "
                         "set the status yourself"
                     )
                 for issue in issues:
-                    self._session.journal.note_pull(issue, name, pull.state)
-                    if pull.state != "open":
-                        end = self._merged if pull.state == "merged" else self._closed
+                    self._run.journal.note_pull(issue, name, pull.state)
+                    if pull.state != PullState.OPEN:
+                        end = self._merged if pull.state == PullState.MERGED else self._closed
                         done.append(end(pull, issue))
                 done = done or [self._still_open(pull, issues)] * len(issues)
+        except (Postponed, Skipped, Interrupted) as reason:
+            done += [(News.HELD, str(reason) or INTERRUPTED)] * (len(issues) - len(done))
         except (AutofixError, OSError) as error:
-            outcome = "held" if isinstance(error, Postponed | Skipped) else "error"
-            if outcome == "error":
-                self._session.record("not followed", None, f"{name}: {error}", "P1")
-            done += [(outcome, str(error))] * (len(issues) - len(done))
+            self._run.events.record("not followed", None, f"{name}: {error}", Alert.P1)
+            done += [(News.ERROR, str(error))] * (len(issues) - len(done))
         return [Followed(issue.id, name, *end) for issue, end in zip(issues, done, strict=True)]
 
-    def _closed(self, pull: PullRequest, issue: Issue) -> tuple[str, str]:
+    def _closed(self, pull: PullRequest, issue: Issue) -> tuple[News, str]:
         digest = description.tasks_of(pull).get(issue.id, issue.task.digest)
-        self._session.journal.refuse(issue.id, digest, standing.closed_reason(pull))
-        self._write(issue, "rejected", "P1", status="open", fixed_in=None, fix_rejected=pull.name)
-        return "rejected", "closed without being merged, so the issue is open again"
+        self._run.journal.refuse(issue.id, digest, closed_reason(pull))
+        fields = {"status": IssueStatus.OPEN.value, "fixed_in": None, "fix_rejected": pull.name}
+        self._write(issue, News.REJECTED, fields, Alert.P1)
+        return News.REJECTED, "closed without being merged, so the issue is open again"
 
-    def _merged(self, pull: PullRequest, issue: Issue) -> tuple[str, str]:
-        session = self._session
-        if pull.merge_commit and not session.git.is_ancestor(
+    def _merged(self, pull: PullRequest, issue: Issue) -> tuple[News, str]:
+        journal, regression = self._run.journal, self._project.config.regression
+        if pull.merge_commit and not self._git.is_ancestor(
             pull.merge_commit, self._remote.base_commit()
         ):
             self._remote.fetch(self._remote.base)  # It was merged after we fetched.
         base = self._remote.base_commit()
-        if session.config.regression:
-            if failure := self._regression(session.config.regression, issue, base):
-                if not session.journal.fact(key := regression_key(issue.id, base)):
-                    session.record("regression failed", issue.id, failure, "P0")
-                    session.journal.set_fact(key)
-                return "regressed", failure
+        if regression:
+            if failure := self._regression(regression, issue, base):
+                if not journal.fact(Fact.FAILED_REGRESSION, issue.id, base):
+                    self._run.events.record("regression failed", issue.id, failure, Alert.P0)
+                    journal.set_fact(Fact.FAILED_REGRESSION, issue.id, base)
+                return News.REGRESSED, failure
         elif issue.has_expected or self._changed_a_skill(pull, issue):
             if not issue.fix_merged:
-                self._write(issue, "merged", fix_merged=pull.merge_commit or base)
-            return "merged", "it waits for its regression cases to be replayed"
-        self._write(issue, "fixed", status="fixed")
+                self._write(issue, News.MERGED, {"fix_merged": pull.merge_commit or base})
+            return News.MERGED, "it waits for its regression cases to be replayed"
+        self._write(issue, News.FIXED, {"status": IssueStatus.FIXED.value})
         return (
-            "fixed",
-            "merged, and the regression passes" if session.config.regression else "merged",
+            News.FIXED,
+            "merged, and the regression passes" if regression else "merged",
         )
 
     def _regression(self, command: str, issue: Issue, base: str) -> str | None:
         self._require_free(issue)
-        self._session.journal.add_step(self._session.id, issue.id, "regression", 0)
-        with self._session.pool.lease(issue.id, base) as worktree:
+        self._run.journal.add_step(self._run.id, issue.id, Step.REGRESSION, 0)
+        with self._run.pool.lease(issue.id, base) as worktree:
             worktree.prepare(worktree.base_tree)
             env = {"AUTOFIX_ISSUE": issue.id}
             finished = worktree.shell.test(
@@ -162,33 +173,36 @@ class Follower:
         return f"`{command}` {finished.ending} on {base[:10]}; see .worktree/{issue.id}.log"
 
     def _changed_a_skill(self, pull: PullRequest, issue: Issue) -> bool:
-        git, paths = self._session.git, list(issue.task.files)
-        if (fix := self._session.journal.last_fix(issue.id)) and fix.verdict:
+        git, paths = self._git, list(issue.task.files)
+        if (fix := self._run.journal.last_fix(issue.id)) and fix.verdict:
             paths = list(fix.verdict.files)
         elif pull.merge_commit and (parent := git.resolve(f"{pull.merge_commit}^")):
             paths += (c.path for c in trees.changes(git, Candidate(parent, pull.merge_commit)))
         return any(posixpath.basename(path) == "SKILL.md" for path in paths)
 
-    def _still_open(self, pull: PullRequest, issues: Sequence[Issue]) -> tuple[str, str]:
-        session, base = self._session, self._remote.base_commit()
+    def _still_open(self, pull: PullRequest, issues: Sequence[Issue]) -> tuple[News, str]:
+        base = self._remote.base_commit()
         tip = self._remote.tip(pull.branch)
-        related = tip and session.git.maybe("merge-base", base, tip)
-        conflicts = tip and related and not trees.merge(session.git, base, tip)
-        if not (conflicts or (self._refreshing and half_done(session, pull, issues))):
-            hint = "" if session.site else f": merge or delete {pull.branch}, and push that"
-            return "open", f"it waits for review{hint if self._remote.name else ''}"
+        related = tip and self._git.maybe("merge-base", base, tip)
+        conflicts = tip and related and not trees.merge(self._git, base, tip)
+        if not (conflicts or (self._refreshing and half_done(self._run, pull, issues))):
+            needs_hint = self._remote.name and not self._upstream.forge.has_server
+            hint = f": merge or delete {pull.branch}, and push that" if needs_hint else ""
+            return News.OPEN, f"it waits for review{hint}"
         if not self._refreshing:
-            return "conflicting", "it conflicts with the base: try `autofix sync --refresh`"
+            return News.CONFLICTING, "it conflicts with the base: try `autofix sync --refresh`"
         for issue in issues:
             self._require_free(issue)
-        if failure := redo(session, self._refreshing, pull, issues):
-            return "conflicting", failure
-        return "refreshed", "redone on the new base, validated and pushed"
+        if failure := redo(self._run, self._upstream, pull, issues):
+            return News.CONFLICTING, failure
+        return News.REFRESHED, "redone on the new base, validated and pushed"
 
     def _require_free(self, issue: Issue) -> None:
-        if self._session.leases.is_held(issue.id):
+        if self._project.leases.is_held(issue.id):
             raise Postponed(f"a person holds its worktree, until `autofix clean {issue.id}`")
 
-    def _write(self, issue: Issue, event: str, priority: str = "", **fields: str | None) -> None:
-        self._session.write_back.write(Update(issue.id, fields, ["in_progress"]))
-        self._session.record(event, issue.id, issue.fixed_in or "", priority)
+    def _write(
+        self, issue: Issue, news: News, fields: Mapping[str, str | None], alert: Alert | None = None
+    ) -> None:
+        self._upstream.write_back.write(Update(issue.id, fields, [IssueStatus.IN_PROGRESS]))
+        self._run.events.record(news, issue.id, issue.fixed_in or "", alert)

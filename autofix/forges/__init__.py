@@ -1,1 +1,43 @@
-"""Where pull requests live."""
+"""Where pull requests live. A new forge is a module here, and its name in `config.ForgeKind`."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import cast, get_args
+
+from autofix.config import Config, ForgeKind
+from autofix.errors import AutofixError
+from autofix.forges import tokens
+from autofix.forges.protocol import Forge, ForgeModule
+from autofix.workspace.git import Git
+from autofix.workspace.remote import Remote
+
+_MODULES = {k: cast(ForgeModule, import_module(f"{__name__}.{k}")) for k in get_args(ForgeKind)}
+CHOICES = " or ".join(f'"{kind}" ({module.HINT})' for kind, module in _MODULES.items())
+
+
+def connect(config: Config, git: Git, remote: Remote) -> Forge:
+    """The forge of the remote. From here on, git calls to the remote carry its token."""
+    if not (kind := config.forge.kind or recognise(remote)):
+        raise AutofixError(
+            f'the remote "{remote.name}" is on {remote.addresses[-1].host}, which is no known '
+            f"forge. In autofix.toml set forge.kind to {CHOICES}."
+        )
+    return _MODULES[kind].connect(config, git, remote)
+
+
+def recognise(remote: Remote) -> str | None:
+    """The kind of forge, if the remote's address leaves no doubt."""
+    return next((kind for kind, module in _MODULES.items() if module.recognises(remote)), None)
+
+
+def guess(remote: Remote) -> str:
+    """The likeliest kind of a remote that is not recognised."""
+    hosts = [address.host for address in remote.addresses]
+    likely = (kind for kind, module in _MODULES.items() if any(map(module.resembles, hosts)))
+    return next(likely, "local")
+
+
+def known_tokens(root: Path) -> list[str]:
+    """The tokens of every forge that are at hand. They are masked from here on."""
+    tokens.read(root, [name for module in _MODULES.values() for name in module.TOKEN_VARIABLES])
+    return sorted(tokens.seen)

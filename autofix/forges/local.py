@@ -5,22 +5,45 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from autofix.model import Proposal, PullRequest
-from autofix.publishing.commits import read_commits
+from autofix.config import Config
+from autofix.model import Proposal, PullRequest, PullState
 from autofix.workspace import trees
+from autofix.workspace.commits import read_commits
 from autofix.workspace.git import POOL, Git
 from autofix.workspace.issue_files import issue_file
 from autofix.workspace.remote import Remote
 
+HINT = "branches only, with each text left in .worktree/"
+TOKEN_VARIABLES = ()
 _TEXT = re.compile(r"# (\[Draft\] )?([^\n]*)\n\n(.*)<!-- autofix v1 head (\w+) -->\n", re.DOTALL)
+
+
+def recognises(remote: Remote) -> bool:
+    # The last address counts: what looks like a host may be short for a path.
+    return not remote.addresses or remote.addresses[-1].scheme == "file"
+
+
+def resembles(host: str) -> bool:
+    return False
+
+
+def connect(config: Config, git: Git, remote: Remote) -> "Local":
+    return Local(git, remote, config.branch_prefix)
 
 
 class Local:
     """A branch is merged once its change is in the base, and closed once it is deleted."""
 
+    repo: str | None = None
+    has_server = False
+    comments = ci = None
+
     def __init__(self, git: Git, remote: Remote, prefix: str) -> None:
         self._git, self._remote, self._prefix = git, remote, prefix
         self._folder = (git.root / POOL).parent
+
+    def describe_access(self) -> str:
+        return "none is needed: the forge is local"
 
     def verify(self) -> None:
         pass
@@ -28,12 +51,12 @@ class Local:
     def find(self, branch: str) -> PullRequest | None:
         tip, pull = self._remote.tip(branch), self._read(branch)
         if tip and (not pull or pull.head != tip):
-            pull = PullRequest(branch, "open", head=tip)  # Pushed, and not described.
+            pull = PullRequest(branch, PullState.OPEN, head=tip)  # Pushed, and not described.
         if not pull or not pull.head:
             return None
         if merge := self._merge_of(branch, pull.head):
-            return replace(pull, state="merged", merge_commit=merge) if pull.body else None
-        return pull if tip else replace(pull, state="closed")
+            return replace(pull, state=PullState.MERGED, merge_commit=merge) if pull.body else None
+        return pull if tip else replace(pull, state=PullState.CLOSED)
 
     def named(self, name: str) -> PullRequest | None:
         if pull := self.find(name):
@@ -41,8 +64,8 @@ class Local:
         # A fresh checkout has no text file, and the branch may be gone.
         tip = self._remote.tip(name) or self._git.resolve(f"refs/heads/{name}")
         if merge := self._merge_of(name, tip):
-            return PullRequest(name, "merged", head=tip, merge_commit=merge)
-        return PullRequest(name, "closed", head=tip) if tip else None
+            return PullRequest(name, PullState.MERGED, head=tip, merge_commit=merge)
+        return PullRequest(name, PullState.CLOSED, head=tip) if tip else None
 
     def open_pulls(self) -> list[PullRequest]:
         texts = sorted(self._folder.glob("*.pr.md"))
@@ -51,6 +74,9 @@ class Local:
         pushed = (pull for pull in pulls if pull and tips.get(pull.branch) == pull.head)
         return [pull for pull in pushed if not self._merge_of(pull.branch, pull.head)]
 
+    def ended_pulls(self) -> list[PullRequest]:
+        return []
+
     def open(self, proposal: Proposal) -> PullRequest:
         head = self._remote.tip(proposal.branch)
         title = f"[Draft] {proposal.title}" if proposal.draft else proposal.title
@@ -58,14 +84,8 @@ class Local:
         draft = path.with_name(f"{path.name}.new")
         draft.write_text(f"# {title}\n\n{proposal.body}<!-- autofix v1 head {head} -->\n", "utf-8")
         draft.replace(path)
-        return PullRequest(
-            proposal.branch,
-            "open",
-            proposal.draft,
-            title=proposal.title,
-            body=proposal.body,
-            head=head,
-        )
+        pull = PullRequest(proposal.branch, PullState.OPEN, proposal.draft, head=head)
+        return replace(pull, title=proposal.title, body=proposal.body)
 
     def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
         return self.open(replace(proposal, draft=proposal.draft or pull.draft))
@@ -77,7 +97,9 @@ class Local:
         with suppress(FileNotFoundError):
             if text := _TEXT.match(self.file(branch).read_text("utf-8", "replace")):
                 draft, title, body, head = text.groups()
-                return PullRequest(branch, "open", bool(draft), title=title, body=body, head=head)
+                return PullRequest(
+                    branch, PullState.OPEN, bool(draft), title=title, body=body, head=head
+                )
         return None
 
     def _merge_of(self, branch: str, head: str | None) -> str | None:

@@ -8,24 +8,29 @@ import time
 from collections.abc import Sequence
 
 from autofix import escaping, secrets
+from autofix.model import Alert
+from autofix.text import log
 
-log = logging.getLogger("autofix")
 _PATIENCE = 30
 """Seconds for one message. Apprise times each read, which an endpoint can keep alive for ever."""
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+def credentials(urls: Sequence[str]) -> list[str]:
+    """The values of the variables that the URLs name."""
+    return [os.environ.get(name, "") for url in urls for name in _VARIABLE.findall(url)]
 
 
 class Notifier:
     def __init__(self, urls: Sequence[str], project: str) -> None:
         self._urls, self._project = urls, project
         self._digest: list[str] = []
-        self.variables = [name for url in urls for name in _VARIABLE.findall(url)]
-        values = (os.environ.get(name, "") for name in self.variables)
+        values = credentials(urls)
         # A short value is as likely a user or a host, which a fix may well mention.
         secrets.remember(*map(_expand, urls), *(value for value in values if len(value) >= 16))
 
-    def alert(self, priority: str, text: str) -> None:
-        if priority == "P0":
+    def alert(self, priority: Alert, text: str) -> None:
+        if priority == Alert.P0:
             self._send(f"[P0] autofix: {self._project}", text, "failure")
         else:
             self._digest.append(f"[{priority}] {text}")

@@ -2,28 +2,40 @@
 
 from pathlib import PurePosixPath
 
+from autofix import agents, forges
+from autofix.agents.fallback import FallbackAgent
 from autofix.errors import AutofixError
-from autofix.pipeline.run import Session
-from autofix.project import Project, log
+from autofix.pipeline.upstream import Upstream
+from autofix.project import Project
+from autofix.sources import write_back
+from autofix.text import log
 
 
-def connect(session: Session) -> None:
+def connect(project: Project) -> Upstream:
     """Checks the token, fetches, and says if the backlog in the checkout is behind the base's."""
-    _require_usable_prefix(session)
-    _ = session.forge, session.write_back
-    if session.project.has_backlog:
-        _warn_of_a_newer_backlog(session.project)
+    _require_usable_prefix(project)
+    forge = forges.connect(project.config, project.git, project.remote)
+    forge.verify()
+    project.remote.fetch_base(project.config.branch_prefix, write_back.BRANCH)
+    project.remote.base_commit()
+    upstream = Upstream(forge, project.write_back(forge))
+    if project.has_backlog:
+        _warn_of_a_newer_backlog(project)
+    return upstream
 
 
-def verify(session: Session, *, publish: bool = True, agents: bool = True) -> None:
-    remote = session.project.remote
-    workshop = session.workshop
-    if agents:
-        workshop.verify_agents()
-    session.committer.verify(remote.base_commit())
-    _ = session.open_pulls
-    if publish:
-        remote.verify_push(session.project.branch_name("autofix-probe"))
+def verify_agents(project: Project) -> None:
+    for error in FallbackAgent(project.config.agent, project.git.root).missing:
+        log.warning(f"{error} The other agents take over.")
+    if project.config.review:
+        agents.create(project.config.review, project.git.root)
+
+
+def verify_publishing(project: Project, upstream: Upstream, *, push: bool = True) -> None:
+    project.committer.verify(project.remote.base_commit())
+    _ = upstream.open_pulls
+    if push:
+        project.remote.verify_push(project.branch_name("autofix-probe"))
 
 
 def _warn_of_a_newer_backlog(project: Project) -> None:
@@ -34,12 +46,12 @@ def _warn_of_a_newer_backlog(project: Project) -> None:
             log.warning(f"{project.remote.base_name} has a newer {name} than this checkout. Pull.")
 
 
-def _require_usable_prefix(session: Session) -> None:
-    prefix, git = session.config.branch_prefix, session.git
+def _require_usable_prefix(project: Project) -> None:
+    prefix, git = project.config.branch_prefix, project.git
     if prefix.startswith("-") or git.attempt("check-ref-format", f"refs/heads/{prefix}x")[0]:
         raise AutofixError(f'branch_prefix "{prefix}" cannot start the name of a git branch')
     for folder in map(str, PurePosixPath(f"{prefix}x").parents[:-1]):
-        if git.resolve(f"refs/heads/{folder}") or session.project.remote.tip(folder):
+        if git.resolve(f"refs/heads/{folder}") or project.remote.tip(folder):
             raise AutofixError(
                 f'a branch named "{folder}" exists, so git can make none under "{prefix}". '
                 'Rename it, or set another "branch_prefix" in autofix.toml.'

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autofix.model import Decision, Fix, Issue, Outcome
+from autofix.model import Decision, Fix, Issue, Outcome, OutcomeKind
 from autofix.text import listed
 
 JSON_VERSION = 1
@@ -18,44 +18,46 @@ class Result:
     interrupted: bool = False
     merge_order: Sequence[str] = ()
 
-    def count(self, kind: str) -> int:
+    def count(self, kind: OutcomeKind) -> int:
         return sum(outcome.kind == kind for outcome in self.outcomes)
 
     @property
     def processed(self) -> int:
-        return len(self.outcomes) - self.count("skipped")
+        return len(self.outcomes) - self.count(OutcomeKind.SKIPPED)
 
     @property
     def exit_code(self) -> int:
         if self.interrupted:
             return 130
-        return int(any(outcome.kind == "failed" or outcome.fault for outcome in self.outcomes))
+        return int(
+            any(outcome.kind == OutcomeKind.FAILED or outcome.fault for outcome in self.outcomes)
+        )
 
     @property
     def totals(self) -> str:
-        return f"{self.processed} issues processed, {self.count('failed')} failed"
+        return f"{self.processed} issues processed, {self.count(OutcomeKind.FAILED)} failed"
 
     def document(self) -> dict[str, Any]:
         return {
             "version": JSON_VERSION,
             "issues": [_entry(outcome) for outcome in self.outcomes],
             "processed": self.processed,
-            "failed": self.count("failed"),
-            "deferred": self.count("deferred"),
+            "failed": self.count(OutcomeKind.FAILED),
+            "deferred": self.count(OutcomeKind.DEFERRED),
             "merge_order": list(self.merge_order),
         }
 
     def summary(self) -> Iterator[str]:
         """The pull requests, then the rest grouped by reason."""
-        opened = [outcome for outcome in self.outcomes if outcome.kind == "opened"]
+        opened = [outcome for outcome in self.outcomes if outcome.kind == OutcomeKind.OPENED]
         if opened:
             yield "Pull requests:"
         for outcome in opened:
             assert outcome.pull and outcome.verdict
-            tags = outcome.verdict.evidence + ", draft" * outcome.pull.draft
+            tags = outcome.verdict.evidence + (", draft" if outcome.pull.draft else "")
             yield f"  {outcome.id}  {outcome.pull.url or outcome.branch}  ({tags})"
             yield from (f"      {reason}" for reason in outcome.draft_reasons)
-        for kind in ("validated", "skipped", "deferred", "failed"):
+        for kind in (kind for kind in OutcomeKind if kind != OutcomeKind.OPENED):
             groups = defaultdict(list)
             for outcome in self.outcomes:
                 if outcome.kind == kind:
@@ -67,7 +69,7 @@ class Result:
         yield from self._conflicts()
         if any(outcome.pull and not outcome.pull.url for outcome in opened):
             yield "The text of each pull request is in .worktree/ID.pr.md."
-        if self.count("failed"):
+        if self.count(OutcomeKind.FAILED):
             yield "The log of each issue is .worktree/ID.log."
         if costs := [outcome.cost_usd for outcome in self.outcomes if outcome.cost_usd]:
             yield f"Cost: ${sum(costs):.2f}"
@@ -76,8 +78,8 @@ class Result:
     def _conflicts(self) -> Iterator[str]:
         groups = defaultdict[str, dict[str, None]](dict)
         for outcome in self.outcomes:
-            for clash in outcome.conflicts_with:
-                groups[clash.why] |= dict.fromkeys((outcome.id, clash.id))
+            for conflict in outcome.conflicts_with:
+                groups[conflict.why] |= dict.fromkeys((outcome.id, conflict.id))
         if groups:
             yield "Conflicts:"
             yield from (f"  {listed(ids, _MOST_IDS)}: {why}" for why, ids in groups.items())
@@ -85,14 +87,14 @@ class Result:
 
 
 def reason_of(outcome: Outcome) -> str:
-    if outcome.kind == "validated":
+    if outcome.kind == OutcomeKind.VALIDATED:
         return "it has passed, and is not published yet"
     reasons = outcome.decision.reasons
     return outcome.error or "; ".join(reasons[-1:] if outcome.decision.left_out else reasons)
 
 
 def verdict_lines(fix: Fix, draft_reasons: Sequence[str]) -> Iterator[str]:
-    """For a person who is about to decide."""
+    """The verdict, as a person reads it before they publish."""
     verdict = fix.verdict
     assert verdict
     if verdict.failure:
@@ -115,9 +117,9 @@ def assessment(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:
     return {"version": JSON_VERSION, "issues": [_triage(i.id, d) for i, d in decisions]}
 
 
-def rehearsal(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:
+def dry_run(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:
     """The document of a run in which nothing has happened yet."""
-    document = Result([Outcome(i.id, d, "skipped") for i, d in decisions]).document()
+    document = Result([Outcome(i.id, d, OutcomeKind.SKIPPED) for i, d in decisions]).document()
     for entry, (_, decision) in zip(document["issues"], decisions, strict=True):
         if decision.is_work:
             entry["outcome"] = None
@@ -125,7 +127,7 @@ def rehearsal(decisions: Sequence[tuple[Issue, Decision]]) -> dict[str, Any]:
 
 
 def _triage(id: str, decision: Decision) -> dict[str, Any]:
-    return {"id": id, "decision": decision.kind, "reasons": list(decision.reasons)}
+    return {"id": id, "decision": decision.kind.value, "reasons": list(decision.reasons)}
 
 
 def _entry(outcome: Outcome) -> dict[str, Any]:
@@ -133,9 +135,9 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
     passed = verdict if verdict and not verdict.failure else None
     return {
         **_triage(outcome.id, outcome.decision),
-        "outcome": outcome.kind,
+        "outcome": outcome.kind.value,
         "error": outcome.error,
-        "evidence": passed and passed.evidence,
+        "evidence": passed and passed.evidence.value,
         "draft_reasons": list(outcome.draft_reasons),
         "tests": passed
         and {

@@ -2,8 +2,9 @@
 
 from autofix.errors import Postponed, Skipped
 from autofix.model import Candidate, Fix, Task
-from autofix.publishing.commits import Commit, Committer, message, read_commits
+from autofix.publishing.commit import commit_fix
 from autofix.workspace import trees
+from autofix.workspace.commits import Commit, Committer, read_commits
 from autofix.workspace.git import POOL, Git
 from autofix.workspace.remote import PushRejected, Remote
 
@@ -11,11 +12,20 @@ from autofix.workspace.remote import PushRejected, Remote
 class Branch:
     def __init__(self, git: Git, remote: Remote, committer: Committer, name: str) -> None:
         self._git, self._remote, self._committer, self.name = git, remote, committer, name
-        self.pushed = remote.tip(name)
-        self.local = git.resolve(f"refs/heads/{name}")
+        self.reload()
+
+    def reload(self) -> None:
+        self.pushed = self._remote.tip(self.name)
+        self.local = self._git.resolve(f"refs/heads/{self.name}")
         self.commits = self._own_commits(self.pushed, self.local)
 
+    def pushed_commits(self) -> list[Commit]:
+        """Those of `commits` that are on the remote."""
+        tip = self.pushed
+        return [c for c in self.commits if tip and self._git.is_ancestor(c.sha, tip)]
+
     def require_ours(self) -> None:
+        """Raises `Skipped` if a person has committed to it, or has it checked out."""
         for commit in self.commits:
             if not commit.is_ours:
                 raise Skipped(
@@ -36,9 +46,9 @@ class Branch:
             c for c in self.commits if (c.candidate, c.task_digest) == (fix.candidate, task.digest)
         )
         earlier = sorted((commit.sha for commit in same), key=lambda sha: sha != self.pushed)
-        commit = (
-            earlier[0] if earlier else self._committer.commit(fix.candidate, message(task, fix))
-        )
+        return self.move_to(earlier[0] if earlier else commit_fix(self._committer, task, fix))
+
+    def move_to(self, commit: str) -> str:
         if not self._git.move_branch(self.name, commit, self.local):
             # Someone has moved it while the agent worked.
             self.local = self._git.resolve(f"refs/heads/{self.name}")
@@ -51,15 +61,16 @@ class Branch:
     def push(self) -> None:
         assert self.local
         if self.pushed != self.local:
+            lfs = adds_lfs_files(self._git, Candidate(self._remote.base_commit(), self.local))
             try:
-                self._remote.push(self.local, self.name, replacing=self.pushed, lfs=self._has_lfs())
+                self._remote.push(self.local, self.name, replacing=self.pushed, lfs=lfs)
             except PushRejected:
-                if not self._moved():
+                if not self._adopt_identical_push():
                     raise
             self.pushed = self.local
 
-    def _moved(self) -> bool:
-        """Returns only if nobody has pushed, or what was pushed is this very fix."""
+    def _adopt_identical_push(self) -> bool:
+        """True if someone has pushed this very tree, False if nobody has pushed. Else it raises."""
         assert self.local
         self._remote.fetch(self.name)
         tip = self._remote.tip(self.name)
@@ -72,14 +83,6 @@ class Branch:
         self.local = tip
         self._git.set_branch(self.name, tip)
         return True
-
-    def _has_lfs(self) -> bool:
-        assert self.local
-        if not (self._git.folder / "lfs").is_dir():
-            return False
-        changes = trees.changes(self._git, Candidate(self._remote.base_commit(), self.local))
-        small = (c for c in changes if c.growth < 1024 and not c.deleted)
-        return any(change.new.startswith("version https://git-lfs") for change in small)
 
     def _own_commits(self, *tips: str | None) -> list[Commit]:
         """The commits that the base does not have."""
@@ -98,3 +101,10 @@ class Branch:
                     kept.add(parent.sha)
             commits = [commit for commit in commits if commit.sha in kept]
         return commits
+
+
+def adds_lfs_files(git: Git, candidate: Candidate) -> bool:
+    if not (git.folder / "lfs").is_dir():
+        return False
+    small = (c for c in trees.changes(git, candidate) if c.growth < 1024 and not c.deleted)
+    return any(change.new.startswith("version https://git-lfs") for change in small)

@@ -1,4 +1,4 @@
-"""The note in a pull request on the fixes that it clashes with."""
+"""The note in a pull request on the fixes that it conflicts with."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,24 +12,27 @@ _LONGEST = 4000
 
 
 def with_note(
-    body: str, id: str, clashes: Sequence[Conflict], names: Mapping[str, str], order: Sequence[str]
+    body: str,
+    id: str,
+    conflicts: Sequence[Conflict],
+    names: Mapping[str, str],
+    order: Sequence[str],
 ) -> str:
-    """`names` gives the pull request of each issue that has one."""
+    """The body with its note renewed. `names` gives the pull request of each issue that has one."""
     body = _NOTE.sub("\n", body)
-    if not clashes:
+    if not conflicts:
         return body
 
     def name(id: str) -> str:
         pull = names.get(id, "not published")
-        return (
-            f"{escaping.code(id)} ({pull[2:] if pull.startswith('PR#') else escaping.prose(pull)})"
-        )
+        link = pull.removeprefix("PR") if pull.startswith("PR#") else escaping.prose(pull)
+        return f"{escaping.code(id)} ({link})"
 
-    # Only the fixes that clash are placed, so that other pull requests do not outdate the note.
-    concerned = {id, *(clash.id for clash in clashes)}
+    # Only the fixes that conflict are placed, so that other pull requests do not outdate the note.
+    concerned = {id, *(conflict.id for conflict in conflicts)}
     first = ", ".join(name(other) for other in order if other in concerned)
     lines = [f"Of these, merge {first}. The others then need another look.\n"] if first else []
-    lines += [f"- {name(clash.id)}: {escaping.prose(clash.why)}" for clash in clashes]
+    lines += [f"- {name(conflict.id)}: {escaping.prose(conflict.why)}" for conflict in conflicts]
     text = "\n".join(lines)
     if len(text) > _LONGEST:
         text = text[:_LONGEST].rpartition("\n")[0] + "\n- … and more"

@@ -3,11 +3,20 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from autofix import escaping
-from autofix.model import CheckResult, Fix, Proposal, PullRequest, Task, Verdict
+from autofix.model import (
+    CheckResult,
+    CheckState,
+    Evidence,
+    Fix,
+    Proposal,
+    PullRequest,
+    Task,
+    Verdict,
+)
+from autofix.publishing.delivery import Delivery
 from autofix.text import listed
 
 _TITLE_LIMIT = 256 - len("[Draft] ")
@@ -16,16 +25,6 @@ _BODY_LIMIT = 60_000
 _EVIDENCE_LINES = 10
 _NAMED_AT_THE_TOP = 3
 _MARK = re.compile(r"^<!-- autofix v1 task (\S+) (\w+) -->\r?$", re.MULTILINE)
-
-
-@dataclass(frozen=True, slots=True)
-class Delivery:
-    """One validated fix in a pull request."""
-
-    task: Task
-    fix: Fix
-    verdict: Verdict
-    draft_reasons: tuple[str, ...]
 
 
 def subject(task: Task) -> str:
@@ -67,7 +66,7 @@ def closes(pull: PullRequest, issue: str, repo: str) -> bool:
 
 
 def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
-    """At most ten lines: enough for a reviewer to decide."""
+    """The evidence in at most ten lines, for the top of a pull request."""
     tests = {
         "Red to green": verdict.proving,
         "Bent (skipped, gone or rewritten)": verdict.bent,
@@ -76,7 +75,9 @@ def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
     }
     facts = [f"{label}: {_some(names)}" for label, names in tests.items() if names]
     room = _EVIDENCE_LINES - len(facts) - 2
-    checks = sorted(verdict.checks, key=lambda check: (check.result == "passed", not check.tests))
+    checks = sorted(
+        verdict.checks, key=lambda check: (check.result == CheckState.PASSED, not check.tests)
+    )
     facts += map(_check, checks if len(checks) <= room else checks[: room - 1])
     if len(checks) > room:
         facts.append(f"{len(checks) - room + 1} more checks, under Validation")
@@ -87,16 +88,16 @@ def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
 
 def _headline(verdict: Verdict) -> str:
     meaning = {
-        "proven": "a test fails on the base and passes with this fix",
-        "checked": "every changed file passed a check"
+        Evidence.PROVEN: "a test fails on the base and passes with this fix",
+        Evidence.CHECKED: "every changed file passed a check"
         if verdict.checks
         else "it only deletes files",
-        "unchecked": "a changed file has no check, or a check could not judge",
+        Evidence.UNCHECKED: "a changed file has no check, or a check could not judge",
     }[verdict.evidence]
     if not any(check.tests for check in verdict.checks):
         own = any(check.command and not check.built_in for check in verdict.checks)
         meaning += ", and no test ran that reported its result" if own else ", and no test ran"
-    elif verdict.evidence == "checked":
+    elif verdict.evidence == Evidence.CHECKED:
         meaning += ", but no test proves the fix"
     return f"**Evidence: {verdict.evidence}**: {meaning}."
 
@@ -130,7 +131,7 @@ def _after_the_plan(delivery: Delivery) -> Iterator[str]:
     verdict = delivery.verdict
     yield "## Validation"
     ran = [
-        f"- [{'x' if check.result == 'passed' else ' '}] {_check(check)}"
+        f"- [{'x' if check.result == CheckState.PASSED else ' '}] {_check(check)}"
         for check in verdict.checks
     ]
     yield "\n".join(ran) or "No check applies to these files."
@@ -157,7 +158,7 @@ def _check(check: CheckResult) -> str:
     if check.command:
         tests = f"{check.tests} tests, " if check.tests else ""
         words += f": {escaping.code(check.command)} ({tests}{check.seconds:.1f} s)"
-    outcome = "failed" if check.result == "failed" else "could not judge"
+    outcome = "failed" if check.result == CheckState.FAILED else "could not judge"
     return words + (f", {outcome}: {escaping.prose(check.note)}" if check.note else "")
 
 
@@ -166,7 +167,7 @@ def _some(names: Sequence[str], most: int = _NAMED_AT_THE_TOP) -> str:
 
 
 def _cut(text: str, room: int) -> str:
-    """At the end of a line, so that no code span is left open."""
+    """Shortens the text at the end of a line, so that no code span is left open."""
     if len(text.encode()) <= room:
         return text
     return text.encode()[: max(room - 10, 0)].rpartition(b"\n")[0].decode() + "\n\n…"

@@ -3,17 +3,19 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 from autofix import escaping
 from autofix.errors import AutofixError
 from autofix.forges.protocol import Forge
-from autofix.model import Candidate, Issue, Proposal
-from autofix.project import Project, log
-from autofix.publishing.commits import Committer, read_commits
+from autofix.model import Candidate, Issue, IssueStatus, Proposal, PullState
 from autofix.sources import backlog
+from autofix.sources.backlog import Backlog
+from autofix.text import log
 from autofix.workspace import trees
-from autofix.workspace.git import as_pattern, to_text
-from autofix.workspace.remote import PushRejected
+from autofix.workspace.commits import Committer, read_commits
+from autofix.workspace.git import Git, as_pattern, to_text
+from autofix.workspace.remote import PushRejected, Remote
 
 BRANCH = "autofix/backlog"
 _FIELDS = ("status", "fixed_in", "fix_source", "fix_merged", "fix_rejected")
@@ -26,6 +28,19 @@ class Update:
     id: str
     fields: Mapping[str, str | None]
     if_status: Collection[str]
+
+
+class WriteBack(Protocol):
+    def issues(self) -> Sequence[Issue]:
+        """The issues, with all that has been written back so far."""
+
+    def current(self, issue: Issue) -> Issue:
+        """The issue with the status that it has now: none, if it has left the backlog."""
+
+    def write(self, update: Update) -> None: ...
+
+    def flush(self, *, renew: bool = False) -> None:
+        """Completes the writes. With `renew`, also brings earlier ones up to date with the base."""
 
 
 class Nowhere:
@@ -45,17 +60,16 @@ class Nowhere:
 
 
 class ToFile:
-    def __init__(self, project: Project) -> None:
-        self._backlog = project.backlog
-        path, root = project.backlog.path.resolve(), project.git.root.resolve()
+    def __init__(self, file: Backlog, git: Git) -> None:
+        self._backlog = file
+        path, root = file.path.resolve(), git.root.resolve()
         if path.is_relative_to(root):
-            project.git.ignore(f"/{as_pattern(str(path.relative_to(root)))}.lock*")
+            git.ignore(f"/{as_pattern(str(path.relative_to(root)))}.lock*")
 
     def issues(self) -> Sequence[Issue]:
         return self._backlog.load().issues
 
     def current(self, issue: Issue) -> Issue:
-        """With the status that the file has now: none, if the issue has left it."""
         return replace(issue, status=self._backlog.status(issue.id) or "")
 
     def write(self, update: Update) -> None:
@@ -68,10 +82,9 @@ class ToFile:
 class ToCommit:
     """Gathers the updates of a run into one commit. The checkout stays clean."""
 
-    def __init__(self, project: Project, forge: Forge, committer: Committer) -> None:
-        self._git, self._remote, self._backlog = project.git, project.remote, project.backlog
-        self._forge, self._committer = forge, committer
-        self._mode = project.config.write_back
+    def __init__(self, file: Backlog, git: Git, remote: Remote, forge: Forge, mode: str) -> None:
+        self._git, self._remote, self._backlog = git, remote, file
+        self._forge, self._committer, self._mode = forge, Committer(git), mode
         self._updates: list[Update] = []
         path, root = self._backlog.path.resolve(), self._git.root.resolve()
         self._path = str(path.relative_to(root)) if path.is_relative_to(root) else str(path)
@@ -80,14 +93,13 @@ class ToCommit:
         self._read(self._remote.base_commit())
 
     def issues(self) -> Sequence[Issue]:
-        """As they will be once all that earlier runs wrote has reached the base."""
         base = self._remote.base_commit()
         return self._backlog.load(self._edited(base, self.waiting())).issues
 
     def current(self, issue: Issue) -> Issue:
-        """The checkout lags behind what was written, so its `open` is not the last word."""
+        # The checkout lags behind what was written, so its `open` may be out of date.
         status, written = self._backlog.status(issue.id) or "", self._written.get(issue.id)
-        if status == "open" and written and not written.broken:
+        if status == IssueStatus.OPEN and written and not written.broken:
             return replace(issue, **{name: getattr(written, name) for name in _FIELDS})
         return replace(issue, status=status)
 
@@ -95,7 +107,6 @@ class ToCommit:
         self._updates.append(update)
 
     def flush(self, *, renew: bool = False) -> None:
-        """With `renew`, the rolling pull request follows the base even if there is no news."""
         if not (self._updates or (renew and self._mode == "pr")):
             return
         pushing, seen = self._mode == "push", self._fetch()
@@ -122,7 +133,10 @@ class ToCommit:
         tip = self._remote.tip(BRANCH) if self._mode == "pr" else None
         if not tip or self._git.is_ancestor(tip, base):
             return []
-        if (pull := self._forge.find(BRANCH)) and (pull.state, pull.head) == ("merged", tip):
+        if (pull := self._forge.find(BRANCH)) and (pull.state, pull.head) == (
+            PullState.MERGED,
+            tip,
+        ):
             return []
         fork = self._git.maybe("merge-base", base, tip) or f"{tip}^"  # A shallow clone has none.
         before = {issue.id: issue for issue in self._backlog.load(self._read(fork)).issues}
@@ -154,7 +168,7 @@ class ToCommit:
             return
         pull, news = self._forge.find(BRANCH), data != self._edited(base, waiting)
         described = pull if pull and pull.body and pull.head == tip else None
-        if described and described.state == "closed" and not news:
+        if described and described.state == PullState.CLOSED and not news:
             return  # A person said no to just this.
         if not (waiting and tip and data == self._read(tip)):
             if waiting and tip and not read_commits(self._git, "-1", tip)[0].is_ours:
@@ -168,7 +182,7 @@ class ToCommit:
         elif described:
             return
         proposal = Proposal(BRANCH, self._remote.base, _TITLE, self._describe(base, data), False)
-        if pull and pull.state == "open":
+        if pull and pull.state == PullState.OPEN:
             self._forge.update(pull, proposal)
         else:
             self._forge.open(proposal)
@@ -176,7 +190,7 @@ class ToCommit:
     def _describe(self, base: str, data: bytes) -> str:
         before = {issue.id: issue for issue in self._backlog.load(self._read(base)).issues}
         lines = (
-            f"- {escaping.code(new.id)}: {escaping.code(_say(fields))}\n"
+            f"- {escaping.code(new.id)}: {escaping.code(_as_text(fields))}\n"
             for new in self._backlog.load(data).issues
             if not new.broken and (fields := _difference(before[new.id], new))
         )
@@ -211,5 +225,5 @@ def _difference(old: Issue, new: Issue) -> dict[str, str | None]:
     return {f: getattr(new, f) for f in _FIELDS if getattr(new, f) != getattr(old, f)}
 
 
-def _say(fields: Mapping[str, str | None]) -> str:
+def _as_text(fields: Mapping[str, str | None]) -> str:
     return ", ".join(f"{name}: {value}" for name, value in fields.items() if value)

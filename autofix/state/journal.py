@@ -4,16 +4,18 @@ import json
 import sqlite3
 import threading
 import time
-from contextlib import closing
+from collections.abc import Container
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
+from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import TypeAdapter
 
 from autofix.errors import AutofixError
-from autofix.model import Fix, Issue, Outcome
+from autofix.model import Fix, Issue, Outcome, PullState, Step
 from autofix.workspace.git import to_bytes, to_text
 from autofix.workspace.locks import locked
 
@@ -45,6 +47,24 @@ COMMIT;
 """
 
 
+class Fact(StrEnum):
+    """The keys of the table `facts`. They are stored, so their wording stays."""
+
+    BRANCH = "branch of {}"
+    PATCH_OWNER = "patch of {}"
+    SHARED_BRANCH = "shared branch"
+    CONFLICTS_DUE = "conflicts are yet to be looked for"
+    FAILED_TREES = "failed trees of {} for {}"
+    FAILED_REFRESH = "refresh of {} on {} for {}"
+    FAILED_REGRESSION = "regression of {} on {}"
+    COMPARISONS = "comparisons {}"
+
+
+class PatchOwner(StrEnum):
+    PERSON = "a person's"
+    AUTOFIX = "ours"
+
+
 @dataclass(frozen=True, slots=True)
 class Work:
     """A fix that is neither published nor given up."""
@@ -59,14 +79,14 @@ class Work:
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, create: bool = True) -> None:
+        """Without `create`, a journal that does not exist reads as an empty one."""
         self.path = folder / FILE_NAME
-        self._lock = threading.Lock()
+        self._lock, on_disk = threading.Lock(), create or self.path.exists()
         try:
-            with locked(folder / "journal.lock"):
-                self._db = sqlite3.connect(
-                    self.path, 60, isolation_level=None, check_same_thread=False
-                )
+            with locked(folder / "journal.lock") if on_disk else nullcontext():
+                place = self.path if on_disk else ":memory:"
+                self._db = sqlite3.connect(place, 60, isolation_level=None, check_same_thread=False)
                 version = self._db.execute("PRAGMA user_version").fetchone()[0]
                 if version == 0:
                     self._db.executescript(_SCHEMA)
@@ -79,14 +99,11 @@ class Journal:
         if version > VERSION:
             raise AutofixError(f"{self.path} has format {version}, from a newer autofix. Upgrade.")
 
-    @classmethod
-    def refusals_in(cls, folder: Path) -> dict[str, tuple[str, str]]:
-        """The digest at which each issue failed or was rejected, and why. Creates nothing."""
-        if not (folder / FILE_NAME).exists():
-            return {}
-        with closing(cls(folder)) as journal:
-            rows = journal.query("SELECT issue, digest, reason FROM refusals")
-        return {issue: (digest, reason) for issue, digest, reason in rows}
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         self._db.close()
@@ -105,7 +122,7 @@ class Journal:
     def end_run(self, run: str) -> None:
         self.query("UPDATE runs SET ended = ? WHERE id = ?", time.time(), run)
 
-    def add_step(self, run: str, issue: str, name: str, attempt: int) -> None:
+    def add_step(self, run: str, issue: str, name: Step, attempt: int) -> None:
         self._insert("steps", run, issue, time.time(), name, attempt)
 
     def add_attempt(self, run: str, issue: str, fix: Fix, patch: str) -> None:
@@ -131,10 +148,11 @@ class Journal:
     def drop_work(self, issue: str) -> None:
         self.query("DELETE FROM work WHERE issue = ?", issue)
 
-    def last_fix(self, issue: str) -> Fix | None:
-        """The newest attempt that passed."""
+    def last_fix(self, issue: str, trees: Container[str] | None = None) -> Fix | None:
+        """The newest attempt that passed; with `trees`, the newest that gave one of them."""
         rows = self.query("SELECT fix FROM attempts WHERE issue = ? ORDER BY rowid DESC", issue)
-        return next((fix for (text,) in rows if (fix := load(Fix, text)).passed), None)
+        passed = (fix for (text,) in rows if (fix := load(Fix, text)).passed)
+        return next((fix for fix in passed if trees is None or fix.candidate.tree in trees), None)
 
     def refuse(self, issue: str, digest: str, why: str) -> str:
         """Keeps the issue from being tried again as it is. Returns the reason that skips it."""
@@ -148,28 +166,32 @@ class Journal:
         )
         return rows[0][0] if rows else None
 
-    def forgive(self, issue: str) -> None:
+    def refusals(self) -> dict[tuple[str, str], str]:
+        """The reason of each, by issue and task digest."""
+        rows = self.query("SELECT issue, digest, reason FROM refusals")
+        return {(issue, digest): reason for issue, digest, reason in rows}
+
+    def drop_refusal(self, issue: str) -> None:
         self.query("DELETE FROM refusals WHERE issue = ?", issue)
 
-    def note_pull(self, issue: Issue, name: str, state: str) -> None:
+    def note_pull(self, issue: Issue, name: str, state: PullState) -> None:
         now = time.time()
         self.query(
             "INSERT INTO pulls VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
             "SET state = excluded.state, ended = excluded.ended WHERE state != excluded.state",
-            *(issue.id, name, issue.type, state, now, None if state == "open" else now),
+            *(issue.id, name, issue.type, state, now, None if state == PullState.OPEN else now),
         )
 
     def last_pull(self, issue: str) -> str | None:
         rows = self.query("SELECT name FROM pulls WHERE issue = ? ORDER BY opened DESC", issue)
         return rows[0][0] if rows else None
 
-    def fact(self, key: str) -> str | None:
-        return next(
-            (value for (value,) in self.query("SELECT value FROM facts WHERE key = ?", key)), None
-        )
+    def fact(self, kind: Fact, *about: object) -> str | None:
+        rows = self.query("SELECT value FROM facts WHERE key = ?", kind.format(*about))
+        return rows[0][0] if rows else None
 
-    def set_fact(self, key: str, value: str = "yes") -> None:
-        self._insert("facts", key, time.time(), value)
+    def set_fact(self, kind: Fact, *about: object, value: str = "yes") -> None:
+        self._insert("facts", kind.format(*about), time.time(), value)
 
     def _insert(self, table: str, *values: object) -> None:
         self.query(

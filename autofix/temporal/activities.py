@@ -18,9 +18,10 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError
 
 from autofix.errors import Interrupted
-from autofix.pipeline.attempts import MOST_ERRORS_IN_A_ROW
+from autofix.model import Step
+from autofix.pipeline.failures import MOST_ERRORS_IN_A_ROW
 from autofix.temporal.connection import workers_of
-from autofix.temporal.payloads import Order, Round, StepState, pack, unpack
+from autofix.temporal.payloads import FixRequest, Handovers, ProblemKind, StepState, pack, unpack
 from autofix.temporal.steps import StepRunner
 from autofix.temporal.workflows import RunSpending
 from autofix.workspace import process
@@ -33,89 +34,95 @@ _LARGEST_INPUT = (2 << 20) - 1000
 
 class Activities:
     def __init__(
-        self, client: Client, queue: str, station: StepRunner, say: Callable[[str], None]
+        self, client: Client, queue: str, runner: StepRunner, say: Callable[[str], None]
     ) -> None:
         self._client, self._queue, self._name = client, queue, client.identity
-        self._station, self._say = station, say
+        self._runner, self._say = runner, say
         self._threads = CapacityLimiter(math.inf)
         self._outages_in_a_row = defaultdict[tuple[str, str], list[str]](list)
 
     @activity.defn
-    async def agent(self, order: bytes, parcel: bytes) -> bytes:
-        return await self._beating("agent", order, parcel)
+    async def agent(self, request: bytes, state: bytes) -> bytes:
+        return await self._with_heartbeats(Step.AGENT, request, state)
 
     @activity.defn
-    async def validate(self, order: bytes, parcel: bytes) -> bytes:
-        return await self._beating("validate", order, parcel)
+    async def validate(self, request: bytes, state: bytes) -> bytes:
+        return await self._with_heartbeats(Step.VALIDATE, request, state)
 
-    async def _beating(self, step: str, order: bytes, parcel: bytes) -> bytes:
+    async def _with_heartbeats(self, step: Step, request: bytes, state: bytes) -> bytes:
         info, stop = activity.info(), threading.Event()
-        round = unpack(Round, info.heartbeat_details[0]) if info.heartbeat_details else Round()
-        if info.attempt - round.passes > _MOST_LOSSES:
+        handovers = (
+            unpack(Handovers, info.heartbeat_details[0]) if info.heartbeat_details else Handovers()
+        )
+        if info.attempt - handovers.passes > _MOST_LOSSES:
             raise ApplicationError("no worker came back from this step", non_retryable=True)
         process.stop.set(stop)
-        given = unpack(StepState, parcel)
-        work = asyncio.ensure_future(self._take(step, unpack(Order, order), given, round))
+        given = unpack(StepState, state)
+        work = asyncio.ensure_future(
+            self._take(step, unpack(FixRequest, request), given, handovers)
+        )
         try:
             while not (await asyncio.wait([work], timeout=1))[0]:
-                activity.heartbeat(pack(round))
+                activity.heartbeat(pack(handovers))
         except asyncio.CancelledError:
             stop.set()
             await asyncio.wait([work])
             raise
         if done := work.result():
-            if len(order) + len(packed := pack(done)) <= _LARGEST_INPUT:
+            if len(request) + len(packed := pack(done)) <= _LARGEST_INPUT:
                 return packed
             why = "its plan and change together pass Temporal's 2 MiB. Run it without --temporal."
-            return pack(replace(given.untouched(self._name, ("fault", why)), costs=done.costs))
-        round.passes += 1
-        activity.heartbeat(pack(round))
+            return pack(
+                replace(given.untouched(self._name, (ProblemKind.FAULT, why)), costs=done.costs)
+            )
+        handovers.passes += 1
+        activity.heartbeat(pack(handovers))
         # The pause grows, to spare the server while the able workers are busy. If it were fixed,
         # each of several steps could come back to the same worker for ever.
-        await asyncio.sleep(random.random() * min(round.passes / 10, 2))
+        await asyncio.sleep(random.random() * min(handovers.passes / 10, 2))
         raise ApplicationError("passed on to another worker")
 
     async def _take(
-        self, step: str, order: Order, parcel: StepState, round: Round
+        self, step: Step, request: FixRequest, state: StepState, handovers: Handovers
     ) -> StepState | None:
         """None leaves the step to the others. A problem is final once every worker has had one."""
-        withheld = not parcel.edits and parcel.fix.candidate.tree != order.base_tree
-        if withheld and parcel.worker in await self._others(round):
+        withheld = not state.edits and state.fix.candidate.tree != request.base_tree
+        if withheld and state.worker in await self._others(handovers):
             return None  # Only that worker has the earlier edits.
-        if self._name in round.unable:
-            done = parcel.untouched(self._name, round.unable[self._name])
+        if self._name in handovers.unable:
+            done = state.untouched(self._name, handovers.unable[self._name])
         else:
-            done = await self._work(step, order, parcel)
-        if done.costs or not done.problem or done.problem[0] == "postponed":
+            done = await self._work(step, request, state)
+        if done.costs or not done.problem or done.problem[0] == ProblemKind.POSTPONED:
             return done
-        round.unable[self._name] = done.problem
-        return None if await self._others(round) else done
+        handovers.unable[self._name] = done.problem
+        return None if await self._others(handovers) else done
 
-    async def _others(self, round: Round) -> set[str]:
+    async def _others(self, handovers: Handovers) -> set[str]:
         """The workers that have yet to try."""
         with suppress(RPCError):
             workers = await workers_of(self._client, self._queue, activity.info().started_time)
-            return workers - {self._name, *round.unable}
+            return workers - {self._name, *handovers.unable}
         return set()
 
-    async def _work(self, step: str, order: Order, parcel: StepState) -> StepState:
-        outages = self._outages_in_a_row[order.purse, step]
+    async def _work(self, step: Step, request: FixRequest, state: StepState) -> StepState:
+        outages = self._outages_in_a_row[request.purse, step]
         if len(outages) > MOST_ERRORS_IN_A_ROW:  # As a local run stops.
-            return parcel.untouched(self._name, ("outage", outages[-1]))
-        self._say(f"{order.task.id} {step}")
-        purse: Any = self._client.get_workflow_handle(order.purse)
-        pays = step == "agent" or order.config.get("review")
-        spent = await purse.query(RunSpending.balance) if pays else 0
-        take = partial(self._station.take, step, order, parcel, spent)
+            return state.untouched(self._name, (ProblemKind.OUTAGE, outages[-1]))
+        self._say(f"{request.task.id} {step}")
+        spending: Any = self._client.get_workflow_handle(request.purse)
+        pays = step == Step.AGENT or request.config.get("review")
+        spent = await spending.query(RunSpending.balance) if pays else 0
+        take = partial(self._runner.take, step, request, state, spent)
         with suppress(Interrupted):
-            parcel = await to_thread.run_sync(take, limiter=self._threads)
-            if parcel.problem:
-                self._say(f"{order.task.id} {step}: {parcel.problem[1]}")
-                if parcel.problem[0] == "outage":
-                    outages.append(parcel.problem[1])
+            state = await to_thread.run_sync(take, limiter=self._threads)
+            if state.problem:
+                self._say(f"{request.task.id} {step}: {state.problem[1]}")
+                if state.problem[0] == ProblemKind.OUTAGE:
+                    outages.append(state.problem[1])
             else:
                 outages.clear()
-            if usd := sum(filter(None, parcel.costs)):
+            if usd := sum(filter(None, state.costs)):
                 with suppress(RPCError):  # What was paid for matters more than the count.
-                    await purse.signal(RunSpending.report, usd)
-        return parcel
+                    await spending.signal(RunSpending.report, usd)
+        return state

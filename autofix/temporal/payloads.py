@@ -3,6 +3,7 @@
 import json
 import zlib
 from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum, auto
 from typing import Any, TypeVar
 
 from autofix.errors import AutofixError, Outage, Postponed
@@ -12,12 +13,25 @@ from autofix.temporal.edits import Edit
 from autofix.workspace.git import to_bytes, to_text
 
 T = TypeVar("T")
-PROBLEMS = {"outage": Outage, "postponed": Postponed, "fault": AutofixError}
 _VERSION = b"\x01"
 
 
+class ProblemKind(StrEnum):
+    OUTAGE = auto()
+    POSTPONED = auto()
+    FAULT = auto()
+
+
+ERRORS = {
+    ProblemKind.OUTAGE: Outage,
+    ProblemKind.POSTPONED: Postponed,
+    ProblemKind.FAULT: AutofixError,
+}
+Problem = tuple[ProblemKind, str]
+
+
 @dataclass(frozen=True, slots=True)
-class Order:
+class FixRequest:
     """One issue, and the submitter's rules for it."""
 
     task: Task
@@ -27,6 +41,7 @@ class Order:
     config: dict[str, Any]
     own_files: tuple[str, ...]
     purse: str
+    """The id of the run's `RunSpending` workflow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,24 +55,23 @@ class StepState:
     worker: str = ""
     log: str = ""
     costs: tuple[float | None, ...] = ()
-    problem: tuple[str, str] | None = None
-    """A key of `PROBLEMS`, and the message."""
+    problem: Problem | None = None
 
-    def untouched(self, worker: str, problem: tuple[str, str] | None = None) -> "StepState":
+    def untouched(self, worker: str, problem: Problem | None = None) -> "StepState":
         """As it comes back from a worker that has done nothing to it."""
         return replace(self, worker=worker, log="", costs=(), problem=problem)
 
 
 @dataclass(slots=True)
-class Round:
-    """One step's way round the workers. Its heartbeats carry this from each to the next."""
+class Handovers:
+    """Which workers have tried a step. Its heartbeats carry this from each to the next."""
 
-    unable: dict[str, tuple[str, str]] = field(default_factory=dict)
+    unable: dict[str, Problem] = field(default_factory=dict)
     """The problem of each worker that could not do it."""
     passes: int = 0
 
 
-def pack(value: Order | StepState | Round) -> bytes:
+def pack(value: FixRequest | StepState | Handovers) -> bytes:
     """Compressed: the largest plan and the largest patch together fill Temporal's 2 MiB."""
     return _VERSION + zlib.compress(to_bytes(json.dumps(asdict(value), ensure_ascii=False)))
 

@@ -1,9 +1,9 @@
-"""The submitter's side: a workshop whose steps run on the workers."""
+"""The submitter's side: has the workers fix and judge an issue, and follows what they do."""
 
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -19,23 +19,24 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from autofix import secrets
 from autofix.errors import AutofixError, Outage, Postponed
-from autofix.model import Fix, Task, digest
-from autofix.pipeline.fixers import Witness, Workshop
-from autofix.pipeline.record import Job
-from autofix.pipeline.run import Session
-from autofix.project import log
+from autofix.model import Fix, Step, Task, digest
+from autofix.pipeline.assignment import Assignment
+from autofix.pipeline.attempts import needs_verdict
+from autofix.pipeline.issue_record import IssueRecord
+from autofix.pipeline.record import Record
+from autofix.pipeline.run import Run
 from autofix.temporal.connection import connect, queue_of, workers_of
 from autofix.temporal.edits import edits_of, rebuild
-from autofix.temporal.payloads import PROBLEMS, Order, Round, StepState, pack, unpack
+from autofix.temporal.payloads import ERRORS, FixRequest, Handovers, StepState, pack, unpack
 from autofix.temporal.workflows import FixIssue, RunSpending
+from autofix.text import log
 from autofix.workspace import process
-from autofix.workspace.issue_files import issue_file
 
 T = TypeVar("T")
 Handle = WorkflowHandle[Any, Any]
 
 _POLL = 0.5
-_PATIENCE = 300
+_LONGEST_WAIT = 300
 """Seconds for which the server, or every worker, may be away."""
 _QUIET = 15
 """Seconds after which it is worth saying that no worker has shown up."""
@@ -48,79 +49,88 @@ _PASSING = (
 
 
 @contextmanager
-def handing_over(
-    session: Session, address: str, queue: str | None, *, retry: bool
-) -> Iterator[None]:
-    with start_blocking_portal() as portal:
-        session.workshop = workshop = Submitter(session, portal, address, queue, retry=retry)
-        try:
-            yield
-        finally:
-            workshop.close()
+def open_submitter(
+    run: Run, repo: str | None, address: str, queue: str | None, *, retry: bool
+) -> Iterator["Submitter"]:
+    with (
+        start_blocking_portal() as portal,
+        closing(Submitter(run, repo, portal, address, queue, retry=retry)) as submitter,
+    ):
+        yield submitter
 
 
-class Submitter(Workshop):
+class Submitter:
     def __init__(
         self,
-        session: Session,
+        run: Run,
+        repo: str | None,
         portal: BlockingPortal,
         address: str,
         queue: str | None,
         *,
         retry: bool,
     ) -> None:
-        super().__init__(session.project, session.pool)
-        self._git, self._portal, self._retry = session.git, portal, retry
+        project, self._validator = run.project, run.validator
+        self._git, self._config, self._portal = project.git, project.config, portal
+        self._retry = retry
         self._said: set[object] = set()
         self._client = portal.call(connect, address)
-        self._queue = queue or queue_of(session.project)
+        self._queue = queue or queue_of(project)
         # Forks share their first commit, but not their issues.
-        self._home = f"{self._queue}/{session.site.repo}" if session.site else self._queue
-        clone, remote = (os.uname().nodename, str(self._git.folder)), session.project.remote.name
+        self._home = f"{self._queue}/{repo}" if repo else self._queue
+        clone, remote = (os.uname().nodename, str(self._git.folder)), project.remote.name
         url = secrets.mask(self._git("remote", "get-url", remote)) if remote else clone
-        self._memo = {"clone": digest(clone), "remote": digest(self._home if session.site else url)}
+        self._memo = {"clone": digest(clone), "remote": digest(self._home if repo else url)}
         self._settings = {
             **self._config.model_dump(
                 by_alias=True, exclude={"forge", "notify"}, exclude_none=True
             ),
-            "base": session.project.remote.base,
+            "base": project.remote.base,
         }
         if found := secrets.find(str(self._settings)):
             raise AutofixError(
-                f"{session.project.config_path} holds {next(iter(found.values()))}, which must not "
+                f"{project.config_path} holds {next(iter(found.values()))}, which must not "
                 "enter Temporal's history. Put it in a variable on each worker."
             )
-        start = partial(self._start, RunSpending.run, id=f"{self._home} purse {session.id}")
-        self._purse = self._call(partial(start, execution_timeout=timedelta(days=7)))
+        start = partial(self._start, RunSpending.run, id=f"{self._home} purse {run.id}")
+        self._spending = self._call(partial(start, execution_timeout=timedelta(days=7)))
         self._last_sign = time.monotonic()
-
-    def verify_agents(self) -> None:
-        """They are the workers' to have."""
 
     def close(self) -> None:
         with suppress(RPCError):
             self._portal.call(
-                partial(self._purse.signal, RunSpending.close, rpc_timeout=timedelta(seconds=5))
+                partial(self._spending.signal, RunSpending.close, rpc_timeout=timedelta(seconds=5))
             )
 
-    def fix(self, task: Task, fix: Fix, branch: str | None, witness: Witness) -> Fix:
-        assert isinstance(witness, Job)
-        id, key = f"{self._home}/{task.id}", digest(witness.key, self.rules)
-        handle, ours = self._attach(id, key, fix) or (self._begin(id, key, task, fix, branch), True)
+    def fix_and_judge(self, assignment: Assignment, fix: Fix, branch: str | None) -> Fix:
+        """As `deliver.fix_and_judge`, with each step taken by a worker."""
+        record, base_tree = assignment.record, self._git.tree_of(fix.candidate.base)
+        assert isinstance(record, IssueRecord)
+        if not (assignment.fixer.wants_turn(fix, base_tree) or needs_verdict(fix, base_tree)):
+            return fix
+        id = f"{self._home}/{record.task.id}"
+        key = digest(record.work_key, self._config.verdict_digest)
+        attached = self._attach(id, key, fix)
+        handle, ours = attached or (self._begin(id, key, record, fix, branch), True)
         try:
-            return self._follow(handle, witness)
+            return self._follow(handle, record)
         except BaseException:
             if ours:
                 with suppress(RPCError):
                     self._portal.call(partial(handle.cancel, rpc_timeout=timedelta(seconds=5)))
             raise
 
-    def _begin(self, id: str, key: str, task: Task, fix: Fix, branch: str | None) -> Handle:
+    def _begin(self, id: str, key: str, record: Record, fix: Fix, branch: str | None) -> Handle:
         git, attempts = self._git, self._config.attempts
-        own_files = tuple(sorted(self.validator.rules.own_files))
-        base_tree, task = git.tree_of(fix.candidate.base), self._without_secrets(task)
-        order = Order(task, branch, base_tree, attempts, self._settings, own_files, self._purse.id)
-        args = [pack(order), pack(StepState(fix, edits_of(git, fix.candidate) or ()))]
+        own_files = tuple(sorted(self._validator.rules.own_files))
+        base_tree, task = git.tree_of(fix.candidate.base), self._without_secrets(record.task)
+        request = FixRequest(
+            task, branch, base_tree, attempts, self._settings, own_files, self._spending.id
+        )
+        args = [
+            pack(request),
+            pack(StepState(fix, edits_of(git, fix.candidate) or (), record.failed_trees)),
+        ]
         memo = {**self._memo, "key": key}
         started = self._call(partial(self._start, FixIssue.run, args=args, id=id, memo=memo))
         return self._client.get_workflow_handle(id, run_id=started.result_run_id)
@@ -153,17 +163,17 @@ class Submitter(Workshop):
         title, plan, *cases = map(secrets.mask, (task.title, task.plan, *task.regression_cases))
         return replace(task, title=title, plan=plan, regression_cases=tuple(cases))
 
-    def _follow(self, handle: Handle, job: Job) -> Fix:
+    def _follow(self, handle: Handle, record: Record) -> Fix:
         """Reads the workflow's history, so that a submitter which attaches late misses nothing."""
-        assert job.fix
-        known, read, length, author = job.fix.attempts, 0, 0, None
-        shown: tuple[str, int, str | None] | None = None
+        assert record.fix
+        known, read, length, author = record.fix.attempts, 0, 0, None
+        shown: tuple[Step, int, str | None] | None = None
 
-        def show(step: str, attempt: int, worker: str | None) -> None:
+        def show(step: Step, attempt: int, worker: str | None) -> None:
             nonlocal shown
             if shown != (shown := (step, attempt, worker)):
-                job.worker = worker or job.worker
-                job.step(step, attempt)
+                record.worker = worker or record.worker
+                record.begin(step, attempt)
 
         while True:
             now = self._describe(handle)
@@ -171,19 +181,19 @@ class Submitter(Workshop):
                 raise Outage("Temporal has lost the workflow. Does the server keep its data?")
             if now.history_length != length:
                 length = now.history_length
-                for step, parcel in self._call(partial(_results, handle))[read:]:
-                    self._receive(job, step, parcel, known)
+                for step, state in self._call(partial(_results, handle))[read:]:
+                    self._receive(record, step, state, known)
                     read, self._last_sign = read + 1, time.monotonic()
-                    author = parcel.worker if step == "agent" else author
-                    if parcel.problem:
+                    author = state.worker if step == Step.AGENT else author
+                    if state.problem:
                         if not shown or shown[0] != step:  # Again would reset the run's errors.
-                            show(step, parcel.fix.attempts + (step == "agent"), parcel.worker)
-                        job.worker = parcel.worker
-                        raise PROBLEMS[parcel.problem[0]](parcel.problem[1])
-                    show(step, parcel.fix.attempts, parcel.worker)
+                            show(step, state.fix.attempts + (step == Step.AGENT), state.worker)
+                        record.worker = state.worker
+                        raise ERRORS[state.problem[0]](state.problem[1])
+                    show(step, state.fix.attempts, state.worker)
             if now.status == Status.COMPLETED:
-                job.worker = author or job.worker
-                return job.fix
+                record.worker = author or record.worker
+                return record.fix
             if now.status == Status.CANCELED:
                 raise Postponed("the run that started it was interrupted")
             if now.status != Status.RUNNING:
@@ -191,36 +201,38 @@ class Submitter(Workshop):
             if now.raw_description.pending_workflow_task.attempt > _MOST_TRIES:
                 raise AutofixError("no worker can run its workflow. Is their autofix as new?")
             for pending in now.raw_description.pending_activities:
-                step, worker = pending.activity_type.name, pending.last_worker_identity
+                step, worker = Step(pending.activity_type.name), pending.last_worker_identity
                 started = pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
                 if worker not in self._unable(pending) and started:
                     self._last_sign = time.monotonic()
-                    show(step, job.fix.attempts + (step == "agent"), worker)
+                    show(step, record.fix.attempts + (step == Step.AGENT), worker)
             if not shown:
-                show("queued", job.fix.attempts, None)
+                show(Step.QUEUED, record.fix.attempts, None)
             self._require_workers()
             process.pause(_POLL)
 
-    def _receive(self, job: Job, step: str, parcel: StepState, known: int) -> None:
-        git, fix = self._git, parcel.fix
-        with issue_file(git, job.task.id, ".log").open("a", errors="replace") as file:
-            file.write(secrets.mask(f"[autofix] {step} on worker {parcel.worker}\n{parcel.log}"))
-        if fix.attempts > known or parcel.problem or step != "agent":
-            for usd in parcel.costs:
-                job.paid(usd)
+    def _receive(self, record: Record, step: Step, state: StepState, known: int) -> None:
+        git, fix = self._git, state.fix
+        with record.log.open("a", errors="replace") as file:
+            file.write(secrets.mask(f"[autofix] {step} on worker {state.worker}\n{state.log}"))
+        if fix.attempts > known or state.problem or step != Step.AGENT:
+            for usd in state.costs:
+                record.add_cost(usd)
+        for tree in state.failed.keys() - record.failed_trees:
+            record.note_failed_tree(tree, state.failed[tree])
         # A worker's word is not enough: the tree is built here, and the guards see it here.
-        candidate = rebuild(git, fix.candidate.base, parcel.edits)
+        candidate = rebuild(git, fix.candidate.base, state.edits)
         if candidate != fix.candidate and not (fix.verdict and fix.verdict.failure):
-            raise AutofixError(f"the change from worker {parcel.worker} does not give its tree")
-        verdict = self.validator.screen(git, job.task, candidate) if fix.passed else None
+            raise AutofixError(f"the change from worker {state.worker} does not give its tree")
+        verdict = self._validator.screen(git, record.task, candidate) if fix.passed else None
         fix = replace(fix, candidate=candidate, verdict=verdict or fix.verdict)
-        if fix != job.fix:
-            job.keep(fix)
+        if fix != record.fix:
+            record.keep(fix)
 
     def _unable(self, pending: PendingActivityInfo) -> set[str]:
         """The workers that have passed a step on."""
-        rounds = (unpack(Round, payload.data) for payload in pending.heartbeat_details.payloads)
-        unable = next(rounds, Round()).unable
+        rounds = (unpack(Handovers, payload.data) for payload in pending.heartbeat_details.payloads)
+        unable = next(rounds, Handovers()).unable
         for worker, (_, why) in unable.items():
             self._warn_once((worker, why), f"worker {worker} leaves a step to the others: {why}")
         return set(unable)
@@ -228,7 +240,7 @@ class Submitter(Workshop):
     def _require_workers(self) -> None:
         silence = time.monotonic() - self._last_sign
         message = f"no worker has taken a step from task queue {self._queue} for {silence:.0f} s"
-        if silence > _PATIENCE:
+        if silence > _LONGEST_WAIT:
             if not self._call(partial(workers_of, self._client, self._queue, datetime.now(UTC))):
                 raise Outage(message)
             self._last_sign = time.monotonic()  # They are busy with another batch.
@@ -266,7 +278,7 @@ class Submitter(Workshop):
             try:
                 return self._portal.call(function)
             except RPCError as error:
-                if error.status not in _PASSING or time.monotonic() > began + _PATIENCE:
+                if error.status not in _PASSING or time.monotonic() > began + _LONGEST_WAIT:
                     raise Outage(f"Temporal: {error}") from error
                 self._last_sign = time.monotonic()  # The silence is not the workers'.
                 if self._last_sign > began + _QUIET:
@@ -274,11 +286,11 @@ class Submitter(Workshop):
             process.pause(1)
 
 
-async def _results(handle: Handle) -> list[tuple[str, StepState]]:
+async def _results(handle: Handle) -> list[tuple[Step, StepState]]:
     """What each step has returned so far."""
     results, step = [], ""
     async for event in handle.fetch_history_events():
         step = event.activity_task_scheduled_event_attributes.activity_type.name or step
         for payload in event.activity_task_completed_event_attributes.result.payloads:
-            results.append((step, unpack(StepState, payload.data)))
+            results.append((Step(step), unpack(StepState, payload.data)))
     return results

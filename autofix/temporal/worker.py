@@ -10,6 +10,7 @@ from datetime import timedelta
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from autofix.errors import Interrupted
+from autofix.model import Step
 from autofix.project import Project
 from autofix.temporal.activities import Activities
 from autofix.temporal.connection import connect, queue_of, step_queue
@@ -53,7 +54,7 @@ async def _serve(
                 max_concurrent_activities=project.config.jobs,
                 max_heartbeat_throttle_interval=timedelta(seconds=2),
             )
-            for step, function in (("agent", steps.agent), ("validate", steps.validate))
+            for step, function in ((Step.AGENT, steps.agent), (Step.VALIDATE, steps.validate))
         ),
     ]
     async with AsyncExitStack() as running:

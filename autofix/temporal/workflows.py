@@ -7,7 +7,7 @@ from temporalio.common import RetryPolicy
 
 from autofix.pipeline.attempts import next_step
 from autofix.temporal.connection import step_queue
-from autofix.temporal.payloads import Order, StepState, unpack
+from autofix.temporal.payloads import FixRequest, StepState, unpack
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=15)
 
@@ -15,21 +15,23 @@ HEARTBEAT_TIMEOUT = timedelta(seconds=15)
 @workflow.defn(name="autofix.fix")
 class FixIssue:
     @workflow.run
-    async def run(self, order: bytes, parcel: bytes) -> bytes:
-        terms, state = unpack(Order, order), unpack(StepState, parcel)
-        while not state.problem and (step := next_step(state.fix, terms.base_tree, terms.attempts)):
+    async def run(self, packed_request: bytes, packed_state: bytes) -> bytes:
+        request, state = unpack(FixRequest, packed_request), unpack(StepState, packed_state)
+        while not state.problem and (
+            step := next_step(state.fix, request.base_tree, request.attempts)
+        ):
             # A step returns its errors. It is repeated if its worker vanishes or passes it on.
-            parcel = await workflow.execute_activity(
-                step,
-                args=[order, parcel],
+            packed_state = await workflow.execute_activity(
+                step.value,
+                args=[packed_request, packed_state],
                 result_type=bytes,
                 task_queue=step_queue(workflow.info().task_queue, step),
                 start_to_close_timeout=timedelta(days=1),
                 heartbeat_timeout=HEARTBEAT_TIMEOUT,
                 retry_policy=RetryPolicy(backoff_coefficient=1),
             )
-            state = unpack(StepState, parcel)
-        return parcel
+            state = unpack(StepState, packed_state)
+        return packed_state
 
 
 @workflow.defn(name="autofix.purse")

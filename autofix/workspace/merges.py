@@ -51,6 +51,11 @@ def on_base(git: Git, base: str, ours: str, theirs: str) -> str | None:
     [(tree, conflicts)] = _merge_each(git, [(ours, theirs)])
     if conflicts is not None:
         return None
+    return unsigned_commit(git, base, tree)
+
+
+def unsigned_commit(git: Git, base: str, tree: str) -> str:
+    """A commit that is only judged, and never pushed."""
     return git("commit-tree", "--no-gpg-sign", "-m", "Trial merge", "-p", base, tree, env=_NOBODY)
 
 

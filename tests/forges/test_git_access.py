@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from autofix import forges
 from autofix.config import Config
 from autofix.errors import AutofixError
-from autofix.forges.github.site import Site, find_site
+from autofix.forges.github import Site, find_site
+from autofix.forges.local import Local
 from autofix.workspace.git import Git
 from autofix.workspace.remote import Remote
 from tests.support.shop import issue, wait_for
@@ -25,6 +27,7 @@ WRONG = "ghp_" + "wr0ng" * 8
 def site_of(shop, monkeypatch):
     """Reads configuration only: no host is contacted."""
     monkeypatch.setenv("HOME", str(shop.home))
+    monkeypatch.setenv("GITHUB_TOKEN", WRONG)
     monkeypatch.delenv("GITHUB_API_URL", raising=False)
     (shop.home / ".ssh").mkdir()
     (shop.home / ".ssh/config").write_text("Host work\nHostName github.com\n")
@@ -33,7 +36,10 @@ def site_of(shop, monkeypatch):
     def find(url, **forge):
         shop.git("config", "remote.origin.url", url)
         config = Config.model_validate({"base": "main", "forge": forge})
-        return find_site(config, Remote(git, config))
+        remote = Remote(git, config)
+        if isinstance(forges.connect(config, git, remote), Local):
+            return None
+        return find_site(config, remote)
 
     return find
 

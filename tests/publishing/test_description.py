@@ -7,12 +7,23 @@ import pytest
 from markdown_it import MarkdownIt
 
 from autofix import escaping
-from autofix.model import Candidate, CheckResult, Fix, PullRequest, Task, Verdict
+from autofix.model import (
+    Candidate,
+    CheckResult,
+    Decision,
+    DecisionKind,
+    Fix,
+    PullRequest,
+    Task,
+    Verdict,
+)
 from autofix.publishing import description
+from autofix.publishing.delivery import Delivery
 from tests.support.shop import issue
 
 URL = "https://github.com/acme/shop/issues/12"
 TASK = Task("ISS-1", "Mend it", "One.\nTwo.", ("app.py",), URL, ("CASE-1",))
+AUTO = Decision(DecisionKind.AUTO, ("one affected file",))
 FIX = Fix(Candidate("b" * 40, "c" * 40), "Mended", attempts=2, cost_usd=0.21)
 TESTS = CheckResult("tests", "pytest", "passed", 1.5, 9)
 PARSES = CheckResult("Python compiles", None, "passed", built_in=True)
@@ -21,7 +32,8 @@ MANY = tuple(f"tests/test_a.py::test_{number}" for number in range(30))
 
 
 def body(task=TASK, reasons=(), **verdict):
-    delivery = description.Delivery(task, FIX, replace(VERDICT, **verdict), reasons)
+    fix = replace(FIX, verdict=replace(VERDICT, draft_reasons=reasons, **verdict))
+    delivery = Delivery(task, AUTO, fix)
     return description.propose([delivery], "fix/ISS-1", "main").body
 
 
@@ -79,7 +91,9 @@ def test_the_plan_is_cut_first(plan):
 def test_a_huge_pull_request_keeps_its_evidence_and_its_marks():
     task = replace(TASK, title="x" * 1000)
     verdict = replace(VERDICT, already_failing=MANY * 1000)
-    proposal = description.propose([description.Delivery(task, FIX, verdict, ())], "a", "main")
+    proposal = description.propose(
+        [Delivery(task, AUTO, replace(FIX, verdict=verdict))], "a", "main"
+    )
     assert len(f"[Draft] {proposal.title}") == 256 and len(proposal.body.encode()) < 65_536
     assert sections(proposal.body) == ["Summary", "Fix Plan", "Validation"]
     pull = PullRequest("a", "open", body=proposal.body)

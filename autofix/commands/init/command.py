@@ -10,11 +10,11 @@ from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
+from autofix import forges
 from autofix.commands.init.detect import detect
 from autofix.commands.init.recipe import Folder, Recipe, table_at
 from autofix.config import FILE_NAME, Config, load_config
 from autofix.errors import AutofixError
-from autofix.forges.github.site import find_site
 from autofix.pipeline.result import JSON_VERSION
 from autofix.sources.backlog.store import DEFAULT_PLACES
 from autofix.workspace.git import Git
@@ -111,7 +111,7 @@ def _config(
     yield "\n[agent]"
     found = f"Found on PATH: {', '.join(agents)}." if agents else "None was found on PATH."
     yield f"{_pair('kind', (*agents, 'claude')[0])}  # {found}"
-    yield from _forge(config, Remote(git, config))
+    yield from _forge(Remote(git, config))
     for folder, recipe in recipes:
         for check in recipe.checks:
             nested = folder.path != "."
@@ -130,16 +130,10 @@ def _config(
         yield '# [[checks]]\n# name = "tests"\n# run = "./run-tests --junit {junit}"'
 
 
-def _forge(config: Config, remote: Remote) -> Iterator[str]:
-    try:
-        find_site(config, remote)
-    except AutofixError:
-        yield "\n[forge]"
-        if any("github" in a.host or a.host.endswith(".ghe.com") for a in remote.addresses):
-            yield 'kind = "github"  # The host looks like GitHub Enterprise. If not: "local".'
-        else:
-            yield "# Branches are pushed, and each pull request's text is left in .worktree/."
-            yield 'kind = "local"  # For GitHub Enterprise: "github".'
+def _forge(remote: Remote) -> Iterator[str]:
+    if not forges.recognise(remote):
+        yield f"\n[forge]\n# Guessed from the host's name. It may be {forges.CHOICES}."
+        yield _pair("kind", forges.guess(remote))
 
 
 def _within(folder: Folder, line: str) -> str:

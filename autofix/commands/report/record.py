@@ -4,43 +4,33 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeVar
+from enum import StrEnum, auto
+from typing import Any, NamedTuple, TypeVar
 
-from autofix import secrets
+from autofix import forges, model, secrets
 from autofix.commands.report.diff import Diff, read_diff
 from autofix.errors import AutofixError
-from autofix.forges.github import site as connect
 from autofix.model import Fix, Outcome, Verdict
+from autofix.pipeline.failures import INTERRUPTED
 from autofix.pipeline.result import Result
 from autofix.project import Project
-from autofix.state.journal import FILE_NAME, Journal, load
+from autofix.state.history import History, RunRow
+from autofix.state.journal import Fact, Journal, load
 from autofix.workspace import live_runs
 
 T = TypeVar("T")
 
 _ROOM_FOR_ALL, _ROOM_FOR_ONE = 3_000_000, 100_000
 """Characters of diff. A browser shows that much at once."""
-_STEPS = "steps WHERE name != 'regression'"
-"""`sync` replays a merged fix, which is no work on its issue."""
-_RUNS = f"""
-SELECT id, owner, command, started,
-    (SELECT count(*) FROM (SELECT issue FROM {_STEPS} AND run = id
-        UNION SELECT issue FROM outcomes WHERE run = id AND kind != 'skipped')) AS issues
-FROM runs WHERE instr(id, ?) = 1 AND (issues OR id IN (SELECT run FROM outcomes))
-ORDER BY issues > 0 DESC, started DESC LIMIT 11
-"""
 
 
-class Entry(NamedTuple):
-    """A run, in a list of them."""
-
-    id: str
-    owner: str
-    command: str
-    started: float
-    issues: int
+class RunState(StrEnum):
+    ENDED = auto()
+    INTERRUPTED = auto()
+    RUNNING = auto()
+    KILLED = auto()
 
 
 class Step(NamedTuple):
@@ -108,13 +98,13 @@ class Run:
     id: str
     project: str
     command: str
-    state: Literal["ended", "interrupted", "running", "killed"]
+    state: RunState
     started: float
     until: float
     items: Sequence[Item]
     pulls: Sequence[Pull]
     """Of every run, as last synced."""
-    others: Sequence[Entry]
+    others: Sequence[RunRow]
 
     @property
     def result(self) -> Result:
@@ -128,27 +118,26 @@ class Run:
 
 def read(project: Project, wanted: str = "") -> Run:
     """The run whose id starts with `wanted`, or else the latest that worked on an issue."""
-    if not (project.state / FILE_NAME).exists():
-        raise _no_run("")
-    connect.stored_tokens(project.git.root)  # Reading them is what gets them masked.
-    with closing(Journal(project.state)) as journal:
-        found = [Entry(*row) for row in journal.query(_RUNS, wanted)]
+    forges.known_tokens(project.git.root)  # Reading them is what gets them masked.
+    with Journal(project.state, create=False) as journal:
+        history = History(journal)
+        found = history.runs_with_issues(wanted)
         if not found:
-            raise _no_run(wanted)
+            raise _no_run(wanted if history.newest_run() else "")
         if wanted and found[1:]:
             raise AutofixError(f"several runs start with {wanted}. Give more of the id.")
         run = found[0]
         # In this order, a run that ends just now is not taken for a killed one.
         alive = live_runs.is_alive(project.git, run.owner)
-        [(ended,)] = journal.query("SELECT ended FROM runs WHERE id = ?", run.id)
+        ended = history.runs_with_issues(run.id)[0].ended
         items = _items(journal, run)
-        pulls = [Pull(*row) for row in journal.query("SELECT type, state, ended FROM pulls")]
-        others = [Entry(*row) for row in journal.query(_RUNS, "") if row[0] != run.id]
+        pulls = [Pull(type, state, at) for _, _, type, state, at in history.pulls()]
+        others = [other for other in history.runs_with_issues() if other.id != run.id]
     _name_the_unfinished(project, items)
-    stopped = any(item.outcome and item.outcome.error == "interrupted" for item in items)
-    state: Any = ("interrupted" if stopped else "ended") if ended else "killed"
-    if alive and not ended:
-        state, ended = "running", time.time()
+    stopped = any(item.outcome and item.outcome.error == INTERRUPTED for item in items)
+    state = RunState.INTERRUPTED if stopped else RunState.ENDED
+    if not ended:
+        state, ended = (RunState.RUNNING, time.time()) if alive else (RunState.KILLED, None)
     traces = (t for i in items for t in (i.ended or 0, *(step.time for step in i.steps)))
     until = max(ended or run.started, *traces)
     name = project.git.root.name
@@ -161,52 +150,43 @@ def _no_run(wanted: str) -> AutofixError:
     return AutofixError("there has been no run to report on. Start one with `autofix run --all`.")
 
 
-def _items(journal: Journal, run: Entry) -> list[Item]:
+def _items(journal: Journal, run: RunRow) -> list[Item]:
     items: dict[str, Item] = defaultdict(lambda: Item(""))
-    for id, *step in journal.query(
-        f"SELECT issue, time, name, attempt FROM {_STEPS} AND run = ? ORDER BY rowid", run.id
-    ):
-        items[id].steps.append(Step(*step))
-    for id, ended, *about, outcome in journal.query(
-        "SELECT issue, time, title, type, severity, outcome FROM outcomes WHERE run = ? "
-        "ORDER BY rowid",
-        run.id,
-    ):
+    history = History(journal)
+    for id, at, name, attempt in history.steps(run.id):
+        if name != model.Step.REGRESSION:  # Replaying a merged fix is no work on its issue.
+            items[id].steps.append(Step(at, name, attempt))
+    for id, ended, *about, outcome in history.outcomes(run.id):
         item = items[id]
         item.title, item.type, item.severity = _masked(about)
         item.outcome, item.ended = _load(Outcome, outcome), item.ended or ended
-    costs = dict(
-        journal.query("SELECT issue, sum(usd) FROM costs WHERE run = ? GROUP BY 1", run.id)
-    )
-    made = [(item, row) for id, item in items.items() for row in _attempts(journal, run, id, item)]
+    costs = history.costs(run.id)
+    made = [(item, row) for id, item in items.items() for row in _attempts(history, run, id, item)]
     # The small diffs go first, and leave what they do not need to the large ones.
     left = _ROOM_FOR_ALL
     for done, (item, row) in enumerate(sorted(made, key=lambda pair: pair[1].size)):
         room, fix = min(_ROOM_FOR_ONE, left // (len(made) - done)), row.fix
-        [(patch,)] = journal.query("SELECT patch FROM attempts WHERE rowid = ?", row.id)
-        diff = read_diff(patch, room)
+        diff = read_diff(history.patch_of_attempt(row.id), room)
         left -= diff.weight
         assert fix.verdict
-        about = (fix.attempts, row.time, fix.candidate.tree, fix.summary, fix.verdict)
-        item.attempts.append(Attempt(*about, diff, earlier=row.run != run.id))
+        tree, earlier = fix.candidate.tree, row.run != run.id
+        attempt = Attempt(fix.attempts, row.time, tree, fix.summary, fix.verdict, diff, earlier)
+        item.attempts.append(attempt)
     for id, item in items.items():
         item.id, item.spent = secrets.mask(id), costs.get(id)
-        item.comparisons = _masked(json.loads(journal.fact(f"comparisons {id}") or "[]"))
+        item.comparisons = _masked(json.loads(journal.fact(Fact.COMPARISONS, id) or "[]"))
         item.attempts.sort(key=lambda attempt: attempt.time)
     return list(items.values())
 
 
-def _attempts(journal: Journal, run: Entry, id: str, item: Item) -> list[_Row]:
+def _attempts(history: History, run: RunRow, id: str, item: Item) -> list[_Row]:
     """Those of this run, after those of earlier runs that they count on from."""
-    if item.kind == "skipped":
+    if item.kind == model.OutcomeKind.SKIPPED:
         return []
+    began = item.steps[0].time if item.steps else item.ended
     rows = [
         _Row(row, by, when, size, _load(Fix, fix))
-        for row, by, when, size, fix in journal.query(
-            "SELECT rowid, run, time, length(patch), fix FROM attempts "
-            "WHERE issue = ? AND (run = ? OR time < ?) ORDER BY rowid",
-            *(id, run.id, item.steps[0].time if item.steps else item.ended),
-        )
+        for row, by, when, size, fix in history.attempts(id, run.id, or_before=began)
     ]
     chain = [row for row in rows if row.run == run.id]
     if chain:

@@ -1,1 +1,112 @@
-"""GitHub and GitHub Enterprise."""
+"""GitHub and GitHub Enterprise: finds the API, the repository and the token of a remote."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from autofix.config import TOKEN_FILE, Config
+from autofix.errors import AutofixError
+from autofix.forges import tokens
+from autofix.forges.protocol import Forge
+from autofix.workspace import process
+from autofix.workspace.git import Git
+from autofix.workspace.remote import Address, Remote, parse_address
+
+_GITHUB = "github.com"
+HINT = "GitHub Enterprise"
+TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN")
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A repository on GitHub or GitHub Enterprise."""
+
+    host: str
+    api_url: str
+    repo: str
+
+
+def recognises(remote: Remote) -> bool:
+    return any(_real_host(address) == _GITHUB for address in remote.addresses)
+
+
+def resembles(host: str) -> bool:
+    return "github" in host or host.endswith(".ghe.com")
+
+
+def connect(config: Config, git: Git, remote: Remote) -> Forge:
+    from autofix.forges.github.pulls import GitHub
+
+    site = find_site(config, remote)
+    token = _find_token(git.root, site.host)
+    remote.authenticate(token)
+    return GitHub(site.api_url, site.repo, token, config.forge)
+
+
+def find_site(config: Config, remote: Remote) -> Site:
+    settings = config.forge
+    addresses = [address for address in remote.addresses if address.scheme != "file"]
+    if not remote.name:
+        raise AutofixError('forge.kind is "github", but the repo has no remote to push to')
+    hosts = {address: _real_host(address) for address in addresses}
+    public = [address for address, host in hosts.items() if host == _GITHUB]
+    address = public[0] if public else addresses[-1] if addresses else None
+    name = re.search(r"([\w.-]+/[\w.-]+?)(?:\.git)?/*$", address.path) if address else None
+    repo = settings.repo or (name and name[1])
+    if not repo:
+        raise AutofixError('the remote\'s URL names no repository. Set forge.repo = "owner/name".')
+    api_url = settings.api_url or os.environ.get("GITHUB_API_URL") or _api_url(address, hosts)
+    host = hosts[address] if address else parse_address(api_url).host.removeprefix("api.")
+    return Site(host, api_url.rstrip("/"), repo)
+
+
+def _find_token(root: Path, host: str) -> str:
+    for source, token in tokens.read(root, TOKEN_VARIABLES).items():
+        if not re.fullmatch(r"[\w.+/~-]+=*", token, re.ASCII):
+            raise AutofixError(f"{source} must hold the token and nothing else, as UTF-8 text")
+        return token
+    if shutil.which("gh"):
+        lines: list[str] = []
+
+        def keep(line: str) -> bool:
+            lines.append(line.strip())
+            return False
+
+        asked = process.run(
+            ["gh", "auth", "token", "--hostname", host], cwd=root, timeout=20, on_line=keep
+        )
+        for line in lines:
+            if asked.ok and re.fullmatch(r"[\w.-]+", line, re.ASCII):
+                return tokens.remember(line)
+    raise AutofixError(
+        f"no GitHub token for {host}. Set GITHUB_TOKEN or GH_TOKEN, put it in {TOKEN_FILE}, or run "
+        '`gh auth login`. forge.kind = "local" needs none.'
+    )
+
+
+def _api_url(address: Address | None, hosts: dict[Address, str]) -> str:
+    if not address or hosts[address] == _GITHUB:
+        return f"https://api.{_GITHUB}"
+    if hosts[address].endswith(".ghe.com"):
+        return f"https://api.{hosts[address]}"
+    web = address.scheme in ("http", "https")
+    return f"{address.origin if web else f'https://{hosts[address]}'}/api/v3"
+
+
+def _real_host(address: Address) -> str:
+    """Looks an SSH alias up in the user's SSH configuration. Nothing is contacted."""
+    host = address.host.lower()
+    if (
+        address.scheme == "ssh"
+        and host != _GITHUB
+        and not host.startswith("-")
+        and shutil.which("ssh")
+    ):
+        own = Path.home() / ".ssh" / "config"  # ssh itself does not go by $HOME.
+        argv = ["ssh", "-G", *(["-F", str(own)] if own.is_file() else []), address.host]
+        settings = process.run(argv, cwd=Path("/"), timeout=10).output
+        if found := re.search(r"^hostname (\S+)", settings, re.MULTILINE):
+            host = found[1]
+    return _GITHUB if host in (f"ssh.{_GITHUB}", f"www.{_GITHUB}") else host

@@ -1,8 +1,7 @@
 """GitHub's checks: workflow runs, their jobs and logs, and the check runs of other services."""
 
-import logging
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count, islice
 from urllib.parse import urlencode
 
@@ -10,73 +9,14 @@ import requests
 from pydantic import Field
 
 from autofix.errors import Outage
+from autofix.forges.ci import Job, Reply, Run, Subject
 from autofix.forges.github.client import Refusal
 from autofix.forges.github.pulls import GitHub
-from autofix.forges.github.replies import Pull, Reply, Repo
-from autofix.model import PullRequest
+from autofix.forges.github.replies import Pull
+from autofix.text import log
 
 _MIB = 1 << 20
 _KEPT_MIB, _MOST_MIB = 128, 1024
-_SHA = r"^[0-9a-f]{7,64}$"
-
-_log = logging.getLogger("autofix")
-
-
-class _End(Reply):
-    repo: dict[str, object] | None = None
-
-
-class Numbered(Reply):
-    number: int
-    head: _End = Field(default_factory=_End)
-    base: _End = Field(default_factory=_End)
-
-
-class Run(Reply):
-    id: int
-    head_sha: str = Field(pattern=_SHA)
-    name: str | None = None
-    path: str = ""
-    event: str = ""
-    conclusion: str | None = None
-    run_attempt: int = 1
-    head_branch: str | None = None
-    head_repository: Repo | None = Field(default_factory=Repo)
-    pull_requests: list[Numbered] | None = None
-
-    @property
-    def numbers(self) -> list[int]:
-        """GitHub also lists the pull requests that forks have opened to take our branch in."""
-        ends = ((p.number, p.head.repo or {}, p.base.repo or {}) for p in self.pull_requests or ())
-        return [
-            n for n, head, base in ends if not (head and base) or head.get("id") == base.get("id")
-        ]
-
-
-class Step(Reply):
-    name: str
-    conclusion: str | None = None
-
-
-class Job(Reply):
-    """A job of a workflow run, or a check run."""
-
-    id: int
-    name: str
-    conclusion: str | None = None
-    steps: list[Step] = Field(default_factory=list)
-    app: dict[str, object] | None = None
-    output: dict[str, object] | None = None
-
-    @property
-    def by_actions(self) -> bool:
-        return (self.app or {}).get("slug") == "github-actions"
-
-    @property
-    def report(self) -> str:
-        """All that GitHub knows of another service's log."""
-        parts = ((self.output or {}).get(name) for name in ("title", "summary", "text"))
-        return "\n".join(str(part) for part in parts if part)
 
 
 class _Page(Reply):
@@ -84,22 +24,6 @@ class _Page(Reply):
     workflow_runs: list[Run] = Field(default_factory=list)
     jobs: list[Job] = Field(default_factory=list)
     check_runs: list[Job] = Field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A commit that was checked, and the pull request that it belongs to, if any."""
-
-    commit: str
-    branch: str
-    from_fork: bool
-    pull: PullRequest | None = None
-    base: str | None = None
-    labels: tuple[str, ...] = ()
-
-    @property
-    def number(self) -> int | None:
-        return self.pull.number if self.pull else None
 
 
 class Actions:
@@ -116,7 +40,7 @@ class Actions:
         return self._client.get(Run, self._path(f"actions/runs/{id}"))
 
     def subject_of(self, run: Run) -> Subject:
-        fork = self._github.is_another(run.head_repository)
+        fork = self._github.is_fork(run.head_repository)
         numbers = [] if fork else run.numbers  # A fork's run lists none of ours.
         numbers = numbers or [
             pull.number
@@ -129,7 +53,6 @@ class Actions:
         return replace(subject, commit=run.head_sha, from_fork=fork or subject.from_fork)
 
     def runs(self, commit: str | None = None) -> list[Run]:
-        """Those of a commit, or the latest hundred."""
         query = {"head_sha": commit} if commit else {}
         pages = self._pages("actions/runs", None if commit else 1, **query)
         return [r for page in pages for r in page.workflow_runs if commit in (None, r.head_sha)]
@@ -143,18 +66,17 @@ class Actions:
         try:
             pages = self._pages(f"commits/{commit}/check-runs", None)
         except Refusal as refusal:
-            _log.warning("only the checks of Actions are seen: %s", refusal)
+            log.warning("only the checks of Actions are seen: %s", refusal)
             return []
         return [check for page in pages for check in page.check_runs]
 
     def log(self, job: Job) -> str:
-        """Its end, if it is huge. Empty if it has expired."""
         try:
             location, text = self._client.redirect(self._path(f"actions/jobs/{job.id}/logs"))
         except Refusal as refusal:
             if refusal.status not in (404, 410):
                 raise
-            _log.warning("the log of %s is gone", job.name)
+            log.warning("the log of %s is gone", job.name)
             return ""
         if not location:
             return text

@@ -1,7 +1,6 @@
 """Sends requests to GitHub: one at a time, paced, and through faults and rate limits."""
 
 import json
-import logging
 import re
 import threading
 from collections import deque
@@ -18,6 +17,7 @@ from pydantic import TypeAdapter
 
 from autofix import secrets
 from autofix.errors import AutofixError, Outage
+from autofix.text import log
 from autofix.workspace.process import pause
 
 T = TypeVar("T")
@@ -44,7 +44,6 @@ _ADVICE = {
     "base invalid": "Check that the base branch exists on GitHub.",
 }
 
-_log = logging.getLogger("autofix")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -206,7 +205,7 @@ class Client:
                     waits.append(limit)
                     if sum(waits) > _LONGEST_WAIT or len(waits) > _MOST_WAITS:
                         raise _rate_limited(limit)
-                    _log.warning("GitHub's rate limit is reached: waiting %.0f s", limit)
+                    log.warning("GitHub's rate limit is reached: waiting %.0f s", limit)
             pause(max(wait, 0))
 
     def _seconds_to_wait(self, paced: bool) -> float:

@@ -1,9 +1,7 @@
 """The comments on a pull request: what reviewers ask for, and what we say."""
 
-import logging
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import quote
 
@@ -11,7 +9,9 @@ from autofix.errors import AutofixError
 from autofix.forges.github.client import Refusal
 from autofix.forges.github.pulls import GitHub, fitting
 from autofix.forges.github.replies import Access, Pull, Remark, User
+from autofix.forges.protocol import Comment
 from autofix.model import PullRequest, digest
+from autofix.text import log
 
 # Matched at the start of a comment only, so that a person's quote of it is not taken for ours.
 _MARKER = re.compile(r"<!-- autofix:comment:1 key=(\w+) answers=([\w,]*) -->")
@@ -24,18 +24,6 @@ _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: Stri
   } }
 }"""
 
-_log = logging.getLogger("autofix")
-
-
-@dataclass(frozen=True, slots=True)
-class Comment:
-    author: str
-    text: str
-    path: str | None = None
-    line: int | None = None
-    id: str = field(default="", compare=False)
-    """Changes with the text, so that a comment edited after its answer is open again."""
-
 
 class Comments:
     def __init__(self, github: GitHub) -> None:
@@ -43,7 +31,6 @@ class Comments:
         self._writers: dict[str, bool] = {}
 
     def review_comments(self, pull: PullRequest) -> list[Comment]:
-        """What people with write access have said, and no `comment` of ours has answered."""
         conversation = self._remarks(f"issues/{pull.number}/comments")
         reviews = self._remarks(f"pulls/{pull.number}/reviews")
         on_lines = self._remarks(f"pulls/{pull.number}/comments")
@@ -61,18 +48,14 @@ class Comments:
             if r.user and not r.user.is_bot and self._can_write(r.user)
         ]
 
-    def said(self, pull: PullRequest, key: str) -> str:
-        """The text of our comment with this key, if there is one."""
+    def text_of(self, pull: PullRequest, key: str) -> str:
         remark = self._keyed(pull, key)
         return (remark.body or "").partition("\n")[2] if remark else ""
 
     def comment(
         self, pull: PullRequest, key: str, text: str, answers: Iterable[Comment] = ()
     ) -> None:
-        """Keeps one comment for each key. `review_comments` leaves out what it `answers`.
-
-        They are named, not told by time, so that one written during a revision stays open.
-        """
+        """Names the comments that it answers, so one written during a revision stays open."""
         conversation = f"issues/{pull.number}/comments"
         find = partial(self._keyed, pull, key)
 
@@ -115,7 +98,7 @@ class Comments:
                     break
                 after = threads["pageInfo"]["endCursor"]
         except (AutofixError, LookupError, TypeError) as error:
-            _log.warning("%s: resolved review threads may count as open: %s", pull.name, error)
+            log.warning("%s: resolved review threads may count as open: %s", pull.name, error)
         return resolved
 
     def _can_write(self, user: User) -> bool:
@@ -138,7 +121,7 @@ class Comments:
         if remark.user.is_bot or self._can_write(remark.user):
             return True
         opened = self._client.get(Pull, self._github.path(f"pulls/{pull.number}"))
-        return remark.user == opened.user and not self._github.is_another(opened.head.repo)
+        return remark.user == opened.user and not self._github.is_fork(opened.head.repo)
 
 
 def _start(key: str) -> str:

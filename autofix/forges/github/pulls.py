@@ -1,17 +1,21 @@
 """Pull requests on GitHub and GitHub Enterprise."""
 
-import logging
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 from autofix.config import ForgeSettings
 from autofix.errors import AutofixError
+from autofix.forges.ci import Ci, Repo
 from autofix.forges.github.client import Client, Refusal
-from autofix.forges.github.replies import Pull, Repo
-from autofix.model import Proposal, PullRequest
+from autofix.forges.github.replies import Pull
+from autofix.forges.protocol import PullComments
+from autofix.model import Proposal, PullRequest, PullState
+from autofix.text import log
 
 T = TypeVar("T")
 
@@ -24,16 +28,38 @@ _TO_DRAFT = """mutation($input: ConvertPullRequestToDraftInput!) {
   convertPullRequestToDraft(input: $input) { pullRequest { isDraft } }
 }"""
 
-_log = logging.getLogger("autofix")
-
 
 class GitHub:
+    has_server = True
+
     def __init__(self, api_url: str, repo: str, token: str, settings: ForgeSettings) -> None:
         self.client = Client(api_url, token, settings.write_interval)
         self._settings = settings
-        self._given_name = repo
+        self.repo: str | None = repo
+        self._given_name, self._is_app_token = repo, token.startswith("ghs_")
         self._current_name: str | None = None
         self._offers_drafts = True
+
+    @cached_property
+    def comments(self) -> PullComments:
+        from autofix.forges.github.comments import Comments
+
+        return Comments(self)
+
+    @cached_property
+    def ci(self) -> Ci:
+        from autofix.forges.github.actions import Actions
+
+        return Actions(self)
+
+    def describe_access(self) -> str:
+        if os.environ.get("GITHUB_ACTIONS") or self._is_app_token:
+            log.warning(
+                "If this is the GITHUB_TOKEN of GitHub Actions, its pushes start no workflow, and "
+                "the workflows of its pull requests wait for approval. The repository must also "
+                "allow Actions to create pull requests. A personal or app token has no such limits."
+            )
+        return f"accepted for {self.repo}"
 
     def verify(self) -> None:
         repo = self._read_repo()
@@ -87,7 +113,7 @@ class GitHub:
 
     @property
     def name(self) -> str:
-        """A renamed repo redirects reads, but neither writes nor the owner in a `head` filter."""
+        """The repo's current name. After a rename, only reads are redirected to it."""
         if self._current_name is None:
             self._read_repo()
         return self._current_name or self._given_name
@@ -108,14 +134,15 @@ class GitHub:
         self._current_name = repo.full_name or self._given_name
         return repo
 
-    def is_another(self, repo: Repo | None) -> bool:
-        """Whether it is a fork. None is one that was deleted."""
+    def is_fork(self, repo: Repo | None) -> bool:
+        """None stands for a fork that was deleted."""
         return repo is None or (repo.full_name or self.name).lower() != self.name.lower()
 
     def value(self, pull: Pull) -> PullRequest:
+        ended = PullState.MERGED if pull.merged_at else PullState.CLOSED
         return PullRequest(
             branch=pull.head.ref,
-            state="open" if pull.state == "open" else "merged" if pull.merged_at else "closed",
+            state=PullState.OPEN if pull.state == "open" else ended,
             draft=pull.draft or pull.title.startswith(_DRAFT),
             number=pull.number,
             url=pull.html_url,
@@ -124,7 +151,7 @@ class GitHub:
             head=pull.head.sha,
             # Before a merge this field names a trial merge.
             merge_commit=pull.merge_commit_sha if pull.merged_at else None,
-            from_fork=self.is_another(pull.head.repo),
+            from_fork=self.is_fork(pull.head.repo),
             base=pull.base.ref if pull.base else None,
         )
 
@@ -132,9 +159,7 @@ class GitHub:
         head = f"{self.name.partition('/')[0]}:{branch}"
         pulls = self.client.get_all(list[Pull], self.path("pulls"), state="all", head=head)
         ours = [
-            pull
-            for pull in pulls
-            if pull.head.ref == branch and not self.is_another(pull.head.repo)
+            pull for pull in pulls if pull.head.ref == branch and not self.is_fork(pull.head.repo)
         ]
         return max(ours, key=lambda pull: (pull.state == "open", pull.number), default=None)
 
@@ -179,7 +204,7 @@ class GitHub:
                 try:
                     self.client.write(object, "POST", self.path(path), fields)
                 except AutofixError as error:
-                    _log.warning("PR#%d is open, but without its %s: %s", pull.number, what, error)
+                    log.warning("PR#%d is open, but without its %s: %s", pull.number, what, error)
 
     def _convert_to_draft(self, pull: Pull) -> bool:
         with suppress(AutofixError, LookupError, TypeError):

@@ -1,10 +1,8 @@
 """The few fields that autofix reads in GitHub's replies."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-
-class Reply(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+from autofix.forges.ci import Reply, Repo
 
 
 class User(Reply):
@@ -14,12 +12,6 @@ class User(Reply):
     @property
     def is_bot(self) -> bool:
         return self.type == "Bot" or self.login.endswith("[bot]")
-
-
-class Repo(Reply):
-    full_name: str | None = None
-    archived: bool = False
-    permissions: dict[str, bool] | None = None
 
 
 class Branch(Reply):

@@ -7,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from autofix.errors import AutofixError, Postponed
-from autofix.heal.ci.healer import Healer, Say
-from autofix.heal.ci.outcome import FILED, Failure, Heal
+from autofix.heal.ci.healer import Healer
+from autofix.heal.ci.outcome import FILED, Failure, Heal, Status
 from autofix.heal.ci.store import InCheckout
-from autofix.pipeline.run import open_session
-from autofix.project import Project, log
+from autofix.pipeline.interruption import until_interrupted
+from autofix.pipeline.run import Watch, open_run
+from autofix.project import Project
+from autofix.text import log
 from autofix.validation.excerpt import excerpt
 from autofix.workspace.locks import try_lock
 
@@ -19,7 +21,7 @@ _LONGEST_LOG = 256 << 20
 
 
 def from_log(
-    project: Project, file: Path, command: str, agent: str | None, say: Say
+    project: Project, file: Path, command: str, agent: str | None, watch: Watch
 ) -> tuple[list[Heal], int]:
     """Heals HEAD. It needs no forge, token or remote."""
     project = replace(project, config=project.config.overridden(agent=agent), has_backlog=False)
@@ -35,28 +37,30 @@ def from_log(
     if git("--no-optional-locks", "status", "--porcelain", "-uno", "--", ":!.learnings"):
         log.warning("HEAD is healed, without the changes that are not committed")
     memory = InCheckout(git.root)
-    with _alone(project), open_session(project, "heal ci") as session:
-        heal = Healer(session, memory, head, _since(project, head), [], say).heal(failure)
-        if heal.status in FILED:
-            memory.file(heal)
-        session.record(f"heal {heal.status}", heal.id, failure.place)
-    return [heal], _exit_status([heal])
+    with _alone(project), open_run(project, "heal ci", watch) as run:
+        with until_interrupted(run.events) as ending:
+            heal = Healer(run, memory, head, _since(project, head)).heal(failure)
+            if heal.status in FILED:
+                memory.file(heal)
+        run.events.record(f"heal {heal.status}", heal.id, failure.place)
+    return [heal], _exit_status([heal], interrupted=ending.interrupted)
 
 
-def from_github(
-    project: Project, pr: int | None, run: int | None, own: bool, agent: str | None, say: Say
+def from_forge(
+    project: Project, pr: int | None, run: int | None, own: bool, agent: str | None, watch: Watch
 ) -> tuple[list[Heal], int]:
     from autofix.heal.ci import pulls, sources
 
     request = sources.Request(pr, run, own) if pr or run or own else sources.from_event()
     with _alone(project):
-        github = pulls.OnGitHub(project, agent, say)
-        github.serve(request)
-    return github.heals, 1 if github.faults else _exit_status(github.heals)
+        healer = pulls.PullRequestHealer(project, agent, watch)
+        healer.serve(request)
+    return healer.heals, _exit_status(healer.heals, healer.faults, interrupted=healer.interrupted)
 
 
-def _exit_status(heals: list[Heal]) -> int:
-    return int(any(h.status in ("pending-verify", "abandoned", "deferred") for h in heals))
+def _exit_status(heals: list[Heal], faults: int = 0, *, interrupted: bool) -> int:
+    unhealed = (Status.PENDING_VERIFY, Status.ABANDONED, Status.DEFERRED)
+    return 130 if interrupted else int(faults > 0 or any(h.status in unhealed for h in heals))
 
 
 def _since(project: Project, head: str) -> str | None:

@@ -1,97 +1,70 @@
 """Reproduce, fix, rerun: from one failed check to its heal."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from autofix.config import Check
-from autofix.errors import Outage, Postponed
+from autofix.errors import Interrupted, Outage, Postponed
 from autofix.heal.ci import cause
+from autofix.heal.ci.fixer import HealRecord, KnownPatchesFirst
 from autofix.heal.ci.judge import Gate
-from autofix.heal.ci.outcome import Failure, Heal
+from autofix.heal.ci.outcome import Failure, Heal, Status
 from autofix.heal.ci.rerun import Likeness, Reproduction, Rerun, reproduce
 from autofix.heal.ci.store import Memory
 from autofix.heal.ci.task import Brief
-from autofix.model import Candidate, Fix, Task
-from autofix.pipeline import attempts as steps
-from autofix.pipeline.fixers import Workshop
-from autofix.pipeline.run import Session
-from autofix.validation.run import Run
+from autofix.model import Candidate, Fix, Step, Task
+from autofix.pipeline.assignment import Assignment
+from autofix.pipeline.deliver import deliver
+from autofix.pipeline.destinations import Destination
+from autofix.pipeline.failures import INTERRUPTED
+from autofix.pipeline.fixers import AgentFixer
+from autofix.pipeline.record import Progress
+from autofix.pipeline.run import Run
+from autofix.validation.run import Run as CheckRun
 from autofix.workspace import trees
-from autofix.workspace.git import GitError
 from autofix.workspace.issue_files import save_patch
-from autofix.workspace.worktree import Worktree
 
-Say = Callable[[str], None]
 _MOST_REPLAYS = 3
-
-
-@dataclass
-class _Witness:
-    session: Session
-    id: str
-    costs: list[float]
-    say: Say
-
-    def step(self, name: str, attempt: int) -> None:
-        self.say(f"{self.id}: {name}, attempt {attempt}")
-
-    def allowance(self, fix: Fix) -> float:
-        return steps.allowance(self.session.config.budget, fix, sum(self.costs))
-
-    def paid(self, usd: float | None) -> None:
-        if usd:
-            self.costs.append(usd)
-            self.session.journal.add_cost(self.session.id, self.id, usd)
-
-    def keep(self, fix: Fix) -> None:
-        if (verdict := fix.verdict) and verdict.failure:
-            event = "attempt refused" if verdict.refused else "attempt failed"
-            self.session.record(event, self.id, verdict.failure, "P0" * verdict.refused)
 
 
 @dataclass
 class Healer:
     """Heals the checks of one commit, in turn."""
 
-    session: Session
+    run: Run
     memory: Memory
     head: str
     since: str | None
     """Where the change under test began."""
-    costs: list[float]
-    """Of the whole run."""
-    say: Say
     committed: list[Check] = field(default_factory=list)
     """Checks that this run has healed by a commit. The next patch must not break them again."""
 
     def heal(self, failure: Failure) -> Heal:
-        id = self.memory.ledger().next_id()
-        self.say(f"{id}: reproducing {failure.check}")
         try:
-            with self.session.pool.lease(id, self.head) as worktree:
-                return self._heal(worktree, id, failure)
-        except (Outage, Postponed) as error:
-            return Heal(failure, "deferred", str(error))
+            return self._heal(self.memory.ledger().next_id(), failure)
+        except (Outage, Postponed, Interrupted) as error:
+            return Heal(failure, Status.DEFERRED, str(error) or INTERRUPTED)
 
     def advance(self, heal: Heal, commit: str) -> None:
         """The heal was pushed, so the next starts from it."""
         self.head = commit
         self.committed.append(Check.model_construct(name=heal.failure.check, run=heal.line))
 
-    def _heal(self, worktree: Worktree, id: str, failure: Failure) -> Heal:
-        session, usual = self.session, self.session.workshop.validator
+    def _heal(self, id: str, failure: Failure) -> Heal:
+        project = self.run.project
 
-        def unchanged(rerun: Rerun) -> Run:
-            return rerun.on(worktree, Candidate(self.head, worktree.base_tree), usual)
+        def unchanged(rerun: Rerun) -> CheckRun:
+            with self.run.pool.lease(id, self.head) as worktree:
+                head = Candidate(self.head, worktree.base_tree)
+                return rerun.on(worktree, head, self.run.validator)
 
-        brief = Brief(session.git, self.head, self.since, failure)
-        found = reproduce(failure, session.config, brief.present, unchanged)
+        self.run.watch(Progress(id, Step.REPRODUCE, 0, None))
+        brief = Brief(project.git, self.head, self.since, failure)
+        found = reproduce(failure, project.config, brief.present, unchanged)
         output = "" if found.obstacle else found.run.output
         brief.failure = failure = replace(failure, log=failure.log or output)
         why = cause.of(failure.log, failure.check, output)
         command = found.rerun.shown if found.rerun else failure.shown
-        heal = Heal(failure, "pending-verify", why.diagnosis, why, command=command)
+        heal = Heal(failure, Status.PENDING_VERIFY, why.diagnosis, why, command=command)
         if found.likeness == Likeness.PASSES:
             return self._passes_unchanged(heal, found.run)
         gate = self._gate(found, why, failure)
@@ -104,15 +77,15 @@ class Healer:
                 f"worked, or change its `with:` settings in {step.path}."
             )
         if not heal.summary or (brief.named and why.is_known):
-            self._fix(worktree, task, gate, heal)
+            self._fix(task, gate, heal)
         # A check that has come to pass by itself would vouch for any patch.
         if gate.rerun and not (again := unchanged(gate.rerun)).code:
             return self._passes_unchanged(heal, again)
-        gate.judge(heal, self.head)
+        _conclude(heal, gate, self.head)
         return heal
 
     def _gate(self, found: Reproduction, why: cause.Cause, failure: Failure) -> Gate:
-        usual, own = self.session.workshop.validator, found.rerun and found.rerun.shown
+        usual, own = self.run.validator, found.rerun and found.rerun.shown
         config, triage = usual.config, usual.config.triage
         checks = [*(check for check in config.checks if check.run != own), *self.committed]
         triage = triage.model_copy(update={"protected": [*triage.protected, "/.learnings/"]})
@@ -120,41 +93,61 @@ class Healer:
         rules = replace(usual.rules, triage=triage)
         return Gate(config, rules, usual.baselines, found=found, cause=why, has_pr=bool(failure.pr))
 
-    def _fix(self, worktree: Worktree, task: Task, gate: Gate, heal: Heal) -> None:
-        session = self.session
-        fix = self._replay(worktree, task, gate, heal) if gate.rerun else None
-        if not fix:
-            workshop = Workshop(session.project, session.pool)
-            workshop.validator = gate
-            witness = _Witness(session, task.id, self.costs, self.say)
-            start = Fix(Candidate(self.head, worktree.base_tree))
-            workshop.lay_out(worktree, start)
-            # With no check to run, a second attempt would know no more than the first.
-            attempts = session.config.attempts if gate.rerun else 1
-            fix = workshop.iterate(worktree, task, start, workshop.crew(), witness, attempts)
-        assert fix.verdict
-        heal.fix = fix
+    def _fix(self, task: Task, gate: Gate, heal: Heal) -> None:
+        """Finds a patch. Whether it is committed depends on the heal's status, so not yet."""
+        project, record = self.run.project, HealRecord(self.run, task)
+        start = Fix(Candidate(self.head, project.git.tree_of(self.head)))
+        # With no check to run, a second attempt would know no more than the first.
+        agent = AgentFixer(project, record, project.config.attempts if gate.rerun else 1)
+        known = self.memory.patches(gate.cause.key)[:_MOST_REPLAYS] if gate.rerun else []
+        fixer, pool = KnownPatchesFirst(agent, start, known), self.run.pool
+        assignment = Assignment(record, lambda _: start, fixer, gate, pool, setup_may_fail=True)
+        deliver([assignment], Destination())
+        if record.error:
+            raise record.error
+        heal.fix = fix = record.fix
+        assert fix and fix.verdict
+        if fixer.replayed:
+            heal.cause, heal.replayed = replace(gate.cause, key=fixer.replayed.key), True
         if fix.passed:
-            heal.patch, heal.files = trees.patch(session.git, fix.candidate), fix.verdict.files
+            heal.patch, heal.files = trees.patch(project.git, fix.candidate), fix.verdict.files
             heal.summary = f"{fix.summary} {heal.summary}".strip() or f"Change {heal.files[0]}"
         else:
-            save_patch(session.git, task.id, fix.candidate)
+            save_patch(project.git, task.id, fix.candidate)
 
-    def _replay(self, worktree: Worktree, task: Task, gate: Gate, heal: Heal) -> Fix | None:
-        for entry, patch in self.memory.patches(gate.cause.key)[:_MOST_REPLAYS]:
-            with suppress(GitError):  # It does not apply.
-                candidate = Candidate(self.head, trees.apply(self.session.git, self.head, patch))
-                verdict = gate.validate(worktree, task, candidate)
-                if not verdict.failure and not verdict.draft_reasons:
-                    heal.cause, heal.replayed = replace(gate.cause, key=entry.key), True
-                    return Fix(candidate, f"Apply the patch of {entry.id} again", verdict=verdict)
-        return None
-
-    def _passes_unchanged(self, heal: Heal, run: Run) -> Heal:
-        heal = Heal(heal.failure, "flaky", heal.diagnosis, heal.cause, command=heal.command)
+    def _passes_unchanged(self, heal: Heal, run: CheckRun) -> Heal:
+        heal = Heal(heal.failure, Status.FLAKY, heal.diagnosis, heal.cause, command=heal.command)
         heal.evidence = "The check passes here with no change: it is flaky, or particular to CI."
         if self.committed:
-            heal.status = "skipped"
+            heal.status = Status.SKIPPED
             heal.evidence = f"The check passes on {self.head[:12]}, which healed another check."
         heal.note(run)
         return heal
+
+
+def _conclude(heal: Heal, gate: Gate, head: str) -> None:
+    """Gives the heal its status and evidence. The check has failed once more on `head`."""
+    fix, times = heal.fix, gate.found.times
+    doubts = "; ".join(fix.verdict.draft_reasons) if fix and fix.verdict else ""
+    if not gate.rerun:
+        heal.evidence = (
+            f"The check cannot be run here: {gate.found.obstacle}. What would verify a fix is "
+            f"a pass of {heal.failure.check} in CI, with the patch applied."
+        ) + (doubts and f" The patch {doubts}.")
+        return
+    assert fix and fix.verdict
+    rerun, run = gate.runs.get(fix.candidate.tree, (gate.rerun, gate.found.run))
+    heal.command, heal.line = rerun.shown, rerun.line
+    heal.note(run)
+    if not fix.passed:
+        heal.status = Status.ABANDONED
+        heal.evidence = f"No fix in {fix.attempts} attempts. The last: {fix.verdict.failure}."
+    elif doubts:
+        rest = ", and a pass in CI." if run.code else ". The check passes with it."
+        heal.evidence = f"The patch {doubts}. What would verify it is a person's review{rest}"
+    else:
+        heal.status = Status.VERIFIED
+        heal.evidence = (
+            f"The check failed {times + 1} times of {times + 1} on {head[:12]}, "
+            f"and passed {times} of {times} with the patch."
+        )

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from autofix.heal.ci import workflow
 from autofix.heal.ci.cause import Cause, lacking, named_files
-from autofix.heal.ci.outcome import Heal
 from autofix.heal.ci.rerun import Likeness, Reproduction, Rerun
 from autofix.model import Candidate, Task, Verdict
 from autofix.text import listed
@@ -81,33 +80,6 @@ class Gate(Validator):
         if tests and not doubts and not passes_without(tests):
             doubts.append(f"passes only with what it adds to {listed(c.path for c in tests)}")
         return replace(verdict, evidence="proven", draft_reasons=tuple(doubts))
-
-    def judge(self, heal: Heal, head: str) -> None:
-        """Gives the heal its status and evidence. The check has failed once more on `head`."""
-        fix, times = heal.fix, self.found.times
-        doubts = "; ".join(fix.verdict.draft_reasons) if fix and fix.verdict else ""
-        if not self.rerun:
-            heal.evidence = (
-                f"The check cannot be run here: {self.found.obstacle}. What would verify a fix is "
-                f"a pass of {heal.failure.check} in CI, with the patch applied."
-            ) + (doubts and f" The patch {doubts}.")
-            return
-        assert fix and fix.verdict
-        rerun, run = self.runs.get(fix.candidate.tree, (self.rerun, self.found.run))
-        heal.command, heal.line = rerun.shown, rerun.line
-        heal.note(run)
-        if not fix.passed:
-            heal.status = "abandoned"
-            heal.evidence = f"No fix in {fix.attempts} attempts. The last: {fix.verdict.failure}."
-        elif doubts:
-            rest = ", and a pass in CI." if run.code else ". The check passes with it."
-            heal.evidence = f"The patch {doubts}. What would verify it is a person's review{rest}"
-        else:
-            heal.status = "verified"
-            heal.evidence = (
-                f"The check failed {times + 1} times of {times + 1} on {head[:12]}, "
-                f"and passed {times} of {times} with the patch."
-            )
 
     def _strays(
         self, outside: Sequence[Change], is_spare: Callable[[Change], bool]

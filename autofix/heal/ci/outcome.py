@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from enum import StrEnum
+from typing import Any
 
 from autofix.heal.ci.cause import Cause
 from autofix.heal.ci.step import Step
@@ -10,8 +11,17 @@ from autofix.model import Fix
 from autofix.validation.excerpt import excerpt
 from autofix.validation.run import Run
 
-Status = Literal["verified", "pending-verify", "abandoned", "flaky", "skipped", "deferred"]
-FILED: tuple[Status, ...] = ("verified", "pending-verify", "abandoned")
+
+class Status(StrEnum):
+    VERIFIED = "verified"
+    PENDING_VERIFY = "pending-verify"
+    ABANDONED = "abandoned"
+    FLAKY = "flaky"
+    SKIPPED = "skipped"
+    DEFERRED = "deferred"
+
+
+FILED = (Status.VERIFIED, Status.PENDING_VERIFY, Status.ABANDONED)
 _LONGEST_OUTPUT = 2000
 
 
@@ -98,7 +108,7 @@ def _describe(heal: Heal) -> dict[str, Any]:
         },
         "heal": {
             "heal_id": heal.id,
-            "status": heal.status,
+            "status": heal.status.value,
             "trigger": heal.trigger,
             "active_context": "ci",
             "area": heal.cause and heal.cause.area,

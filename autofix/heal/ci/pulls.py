@@ -1,25 +1,26 @@
-"""Heals on GitHub: which pull requests are worked on, and what they are told."""
+"""Heals pull requests: which ones are worked on, and what they are told."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import cast
 
+from autofix import forges
 from autofix.errors import AutofixError, Skipped
-from autofix.forges.github import site as connect
-from autofix.forges.github.actions import Actions, Job, Run, Subject
-from autofix.forges.github.comments import Comments
-from autofix.forges.github.pulls import GitHub
+from autofix.forges.ci import Job, Run, Subject
 from autofix.heal.ci import cause, comment, delivery, settings, sources, workflow
-from autofix.heal.ci.healer import Healer, Say
-from autofix.heal.ci.outcome import FILED, Failure, Heal
+from autofix.heal.ci.healer import Healer
+from autofix.heal.ci.outcome import FILED, Failure, Heal, Status
 from autofix.heal.ci.sources import Request
 from autofix.heal.ci.store import BRANCH, OnBranch
-from autofix.pipeline.run import open_session
-from autofix.project import Project, log
-from autofix.publishing import commits, description
-from autofix.publishing.commits import Commit
+from autofix.model import PullState
+from autofix.pipeline.interruption import until_interrupted
+from autofix.pipeline.run import Watch, open_run
+from autofix.project import Project
+from autofix.publishing import description
+from autofix.text import log
 from autofix.validation.excerpt import excerpt
+from autofix.workspace import commits, process
+from autofix.workspace.commits import Commit
 from autofix.workspace.trees import Files
 
 _KEY = "heal ci"
@@ -29,46 +30,48 @@ _FORK = (
 )
 
 
-class OnGitHub:
-    def __init__(self, project: Project, agent: str | None, say: Say) -> None:
-        self._project, self._agent, self._say = project, agent, say
+class PullRequestHealer:
+    def __init__(self, project: Project, agent: str | None, watch: Watch) -> None:
+        self._project, self._agent, self._watch = project, agent, watch
         near = settings.to_connect(project)
         self._git, self._remote, self._prefix = near.git, near.remote, near.config.branch_prefix
-        site = connect.find_site(near.config, near.remote)
-        if not site:
+        self._forge = forges.connect(near.config, near.git, near.remote)
+        if not (ci := self._forge.ci):
             raise AutofixError(
-                "the remote is not on GitHub. Set forge.kind, or use --log FILE --check COMMAND."
+                "the remote's forge has no CI that autofix can read. "
+                "Set forge.kind, or use --log FILE --check COMMAND."
             )
-        self._github = cast(GitHub, connect.connect(near.config, near.git, near.remote, site)[0])
-        self._actions = Actions(self._github)
-        self._costs: list[float] = []
+        self._ci = ci
+        self._costs: list[float | None] = []
         self.heals: list[Heal] = []
-        self.faults = 0
+        self.faults, self.interrupted = 0, False
 
     def serve(self, request: Request) -> None:
-        run = self._actions.run(request.run) if request.run else None
+        run = self._ci.run(request.run) if request.run else None
         if run:
-            subjects = [self._actions.subject_of(run)]
+            subjects = [self._ci.subject_of(run)]
         elif request.pr:
-            subjects = [self._actions.pull(request.pr)]
+            subjects = [self._ci.pull(request.pr)]
         else:
             subjects = [
-                self._actions.pull(pull.number)
-                for pull in self._github.open_pulls()
+                self._ci.pull(pull.number)
+                for pull in self._forge.open_pulls()
                 if pull.number and not pull.from_fork
                 if pull.branch.startswith(self._prefix) or description.tasks_of(pull)
             ]
         self._remote.fetch_base()
-        self._memory = OnBranch(self._git, self._remote, self._github)
+        self._memory = OnBranch(self._git, self._remote, self._forge)
         for subject in subjects:
             with self._going_on():
                 self._heal(subject, run, sweep=request.own)
+            if self.interrupted:
+                return
         if request.nightly:
             with self._going_on():
-                self.heals += sources.flaky(self._actions)
+                self.heals += sources.flaky(self._ci)
 
     def _heal(self, subject: Subject, run: Run | None, *, sweep: bool) -> None:
-        jobs = sources.red_jobs(self._actions, subject, run)
+        jobs = sources.red_jobs(self._ci, subject, run)
         if not jobs:
             return
         branch = subject.base or self._remote.base
@@ -77,7 +80,7 @@ class OnGitHub:
         try:
             history = self._admit(subject, base, sweep=sweep)
         except Skipped as skip:
-            self.heals += [Heal(_bare(subject, *job), "skipped", str(skip)) for job in jobs]
+            self.heals += [Heal(_bare(subject, *job), Status.SKIPPED, str(skip)) for job in jobs]
             return
         if history is None:
             return
@@ -87,18 +90,18 @@ class OnGitHub:
         if subject.from_fork:
             for failure in failures:
                 why = cause.of(failure.log, failure.check)
-                self.heals.append(Heal(failure, "skipped", why.diagnosis, why, evidence=_FORK))
+                self.heals.append(Heal(failure, Status.SKIPPED, why.diagnosis, why, evidence=_FORK))
         elif failures:
             self._work(subject, base, history, failures)
-        if subject.pull and self.heals[first:]:
-            comments = Comments(self._github)
-            text = comment.render(self.heals[first:], comments.said(subject.pull, _KEY))
+        comments = None if self.interrupted else self._forge.comments
+        if comments and subject.pull and self.heals[first:]:
+            text = comment.render(self.heals[first:], comments.text_of(subject.pull, _KEY))
             comments.comment(subject.pull, _KEY, text)
 
     def _admit(self, subject: Subject, base: str, *, sweep: bool) -> list[Commit] | None:
         """The commits of the change. None if a sweep finds that it is not one of ours."""
         pull = subject.pull
-        if pull and pull.state != "open":
+        if pull and pull.state != PullState.OPEN:
             raise Skipped(f"{pull.name} is {pull.state}.")
         if pull and pull.head != subject.commit:
             raise Skipped(f"{pull.name} has moved on since this run.")
@@ -127,7 +130,7 @@ class OnGitHub:
         name, nth = sources.failed_step(job)
         path = run.path.partition("@")[0] if run else ""
         step = workflow.find_step(Files(self._git, base).read, path, job.name, name, nth)
-        text = excerpt(self._actions.log(job) if run else job.report)
+        text = excerpt(self._ci.log(job) if run else job.report)
         return replace(_bare(subject, run, job), log=text, step_name=name, step=step)
 
     def _work(
@@ -138,21 +141,30 @@ class OnGitHub:
         project = replace(project, config=config, has_backlog=False)
         git, head = self._git, subject.commit
         since = git.maybe("merge-base", base, head) if history else git.resolve(f"{head}^")
-        with open_session(project, "heal ci") as session:
-            healer = Healer(session, self._memory, head, since, self._costs, self._say)
-            for failure in failures:
-                try:
-                    heal = healer.heal(failure)
-                except AutofixError as error:
-                    heal = Heal(failure, "deferred", str(error))
-                self.heals.append(heal)
-                if heal.status in FILED:
-                    with self._going_on():
-                        self._memory.file(heal)
-                if heal.status == "verified" and subject.pull:
-                    with self._going_on():
-                        delivery.commit(self._actions, subject, history, healer, heal)
-                session.record(f"heal {heal.status}", heal.id, f"{failure.place} {heal.delivery}")
+        with open_run(project, "heal ci", self._watch) as run:
+            run.budget = replace(run.budget, costs=self._costs)  # One budget for all pull requests.
+            healer = Healer(run, self._memory, head, since)
+            with until_interrupted(run.events) as ending:
+                for failure in failures:
+                    process.pause(0)
+                    self._heal_one(healer, subject, history, failure)
+            self.interrupted = ending.interrupted
+
+    def _heal_one(
+        self, healer: Healer, subject: Subject, history: list[Commit], failure: Failure
+    ) -> None:
+        try:
+            heal = healer.heal(failure)
+        except AutofixError as error:
+            heal = Heal(failure, Status.DEFERRED, str(error))
+        self.heals.append(heal)
+        if heal.status in FILED:
+            with self._going_on():
+                self._memory.file(heal)
+        if heal.status == Status.VERIFIED and subject.pull:
+            with self._going_on():
+                delivery.commit(self._ci, subject, history, healer, heal)
+        healer.run.events.record(f"heal {heal.status}", heal.id, f"{failure.place} {heal.delivery}")
 
     @contextmanager
     def _going_on(self) -> Iterator[None]:

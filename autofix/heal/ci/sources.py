@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autofix.errors import AutofixError
-from autofix.forges.github.actions import Actions, Job, Run, Subject
-from autofix.heal.ci.outcome import Failure, Heal
+from autofix.forges.ci import Ci, Job, Run, Subject
+from autofix.heal.ci.outcome import Failure, Heal, Status
 
 _RED = ("failure", "timed_out")
 _INPUT = re.compile(r"(?:(?P<pr>pr|pull.?request)|(?:workflow.)?run)(?:.?(?:number|id))?", re.I)
@@ -50,18 +50,18 @@ def from_event() -> Request:
     return Request(own=True, nightly=True)
 
 
-def red_jobs(actions: Actions, subject: Subject, run: Run | None) -> list[tuple[Run | None, Job]]:
+def red_jobs(ci: Ci, subject: Subject, run: Run | None) -> list[tuple[Run | None, Job]]:
     """Of one run, or else of the newest run of each workflow and of other services' checks."""
-    runs = [run] if run else sorted(actions.runs(subject.commit), key=lambda run: run.id)
+    runs = [run] if run else sorted(ci.runs(subject.commit), key=lambda run: run.id)
     found: list[tuple[Run | None, Job]] = [
         (newest, job)
         for newest in {run.path or run.name: run for run in runs}.values()
         if newest.conclusion != "success"
-        for job in actions.jobs(newest)
+        for job in ci.jobs(newest)
     ]
     if not run:
         names = {job.name for _, job in found}
-        checks = sorted(actions.check_runs(subject.commit), key=lambda check: check.id)
+        checks = sorted(ci.check_runs(subject.commit), key=lambda check: check.id)
         newest = {check.name: check for check in checks if not check.by_actions}
         found += [(None, check) for name, check in newest.items() if name not in names]
     return [(run, job) for run, job in found if job.conclusion in _RED]
@@ -75,18 +75,20 @@ def failed_step(job: Job) -> tuple[str, int]:
     return "", 0
 
 
-def flaky(actions: Actions) -> Iterator[Heal]:
+def flaky(ci: Ci) -> Iterator[Heal]:
     """The checks that both passed and failed on one commit, in the latest runs."""
     groups = defaultdict(list)
-    for run in actions.runs():
+    for run in ci.runs():
         # A push and a pull request test different trees under one SHA.
         groups[run.head_sha, run.path or run.name, run.event].append(run)
     for (commit, *_), runs in groups.items():
         if len(runs) > 1 or runs[0].run_attempt > 1:
-            jobs = [(run, job) for run in runs for job in actions.jobs(run, every_attempt=True)]
+            jobs = [(run, job) for run in runs for job in ci.jobs(run, every_attempt=True)]
             green = {job.name for _, job in jobs if job.conclusion == "success"}
             red = {job.name: run for run, job in jobs if job.conclusion in _RED}
             for name in sorted(green & red.keys()):
                 pr = next(iter(red[name].numbers), None)
                 failure = Failure(name, commit, pr=pr, run_id=red[name].id)
-                yield Heal(failure, "flaky", "It is flaky: it passed and failed on this commit.")
+                yield Heal(
+                    failure, Status.FLAKY, "It is flaky: it passed and failed on this commit."
+                )

@@ -9,10 +9,10 @@ from autofix import escaping
 from autofix.errors import AutofixError
 from autofix.forges.protocol import Forge
 from autofix.heal.ci.heals_file import PATH, Entry, HealsFile
-from autofix.heal.ci.outcome import Heal
-from autofix.model import Candidate, Proposal, digest
-from autofix.publishing.commits import Committer
+from autofix.heal.ci.outcome import Heal, Status
+from autofix.model import Candidate, Proposal, PullState, digest
 from autofix.workspace import trees
+from autofix.workspace.commits import Committer
 from autofix.workspace.git import Git, to_bytes, to_text
 from autofix.workspace.remote import Remote
 from autofix.workspace.trees import Files
@@ -41,7 +41,9 @@ class Memory(ABC):
 
     def patches(self, key: str) -> list[tuple[Entry, str]]:
         """The verified patches of a key, newest first."""
-        entries = (e for e in self.ledger().kin(key, finer=True)[::-1] if e.status == "verified")
+        entries = (
+            e for e in self.ledger().kin(key, finer=True)[::-1] if e.status == Status.VERIFIED
+        )
         found = ((e, self.read(f".learnings/heals/{e.id}/patch.diff")) for e in entries)
         return [(entry, patch) for entry, patch in found if patch]
 
@@ -110,7 +112,7 @@ class OnBranch(Memory):
         self._look()
         self._leave_a_copy(heal)
         pull = self._forge.find(BRANCH)
-        if not pull or pull.state != "open":
+        if not pull or pull.state != PullState.OPEN:
             self._forge.open(Proposal(BRANCH, self._remote.base, _TITLE, _BODY, draft=False))
 
     def _look(self) -> None:
@@ -121,7 +123,7 @@ class OnBranch(Memory):
         self._tip, self._parent = tip, base
         if tip and not git.is_ancestor(tip, base):
             pull = self._forge.find(BRANCH)
-            if not pull or (pull.state, pull.head) != ("merged", tip):
+            if not pull or (pull.state, pull.head) != (PullState.MERGED, tip):
                 self._parent = tip
         self._files, self._base = Files(git, self._parent), Files(git, base)
 

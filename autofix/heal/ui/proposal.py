@@ -5,7 +5,7 @@ import posixpath
 import shlex
 import shutil
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -15,20 +15,38 @@ from autofix.config import Check
 from autofix.errors import AutofixError
 from autofix.heal.ui import rewrite, store
 from autofix.heal.ui.rewrite import Edit, Source, Unplaced
-from autofix.model import Candidate, Decision, Fix, Issue, Task, digest
-from autofix.pipeline import batch, preflight
-from autofix.pipeline import deliver as pipeline
-from autofix.pipeline.fixers import Workshop
-from autofix.pipeline.record import Job, Progress, Tally
+from autofix.model import (
+    Candidate,
+    Decision,
+    DecisionKind,
+    Fix,
+    Issue,
+    IssueStatus,
+    Task,
+    Verdict,
+    digest,
+)
+from autofix.pipeline import preflight
+from autofix.pipeline.admission import Admission
+from autofix.pipeline.assignment import Assignment
+from autofix.pipeline.deliver import deliver
+from autofix.pipeline.destinations import ToPullRequest
+from autofix.pipeline.failures import ending_on_error
+from autofix.pipeline.fixers import NoFixer
+from autofix.pipeline.interruption import until_interrupted
+from autofix.pipeline.issue_record import IssueRecord
 from autofix.pipeline.result import Result
-from autofix.pipeline.run import Session, open_session
-from autofix.project import Project, log
-from autofix.text import listed
+from autofix.pipeline.run import Watch, open_run, open_validator
+from autofix.project import Project
+from autofix.state.journal import Fact
+from autofix.text import listed, log
+from autofix.validation.validator import Validator
 from autofix.workspace import trees
-from autofix.workspace.git import fields
+from autofix.workspace.git import Git, fields
+from autofix.workspace.worktree import Worktree
 
 _DRAFT = Decision(
-    "draft", ("a person should confirm that each new locator means the same element",)
+    DecisionKind.DRAFT, ("a person should confirm that each new locator means the same element",)
 )
 _SHOWN = ("tag", "role", "text", "label", "test_id", "id", "name", "class", "href", "xpath")
 
@@ -47,7 +65,7 @@ def propose(
     project: Project,
     directory: Path,
     pytest_arguments: Sequence[str],
-    watch: Callable[[Progress], None],
+    watch: Watch,
     *,
     retry: bool,
 ) -> Result:
@@ -55,8 +73,8 @@ def propose(
     if not heals:
         return Result([])
     project = replace(project, has_backlog=False)
-    with open_session(project, "heal ui pr") as session:
-        preflight.connect(session)
+    with open_run(project, "heal ui pr", watch) as run:
+        upstream = preflight.connect(project)
         base = project.remote.base_commit()
         files = trees.Files(project.git, base)
         sources = [Source(path, files.read(path)) for path in files.blobs if path.endswith(".py")]
@@ -66,14 +84,20 @@ def propose(
                 f"no healed locator can be rewritten in {project.remote.base_name}. "
                 "Push the tests if they are new, or change the locators by hand."
             )
-        session.workshop = _workshop(session, plan, folder, pytest_arguments)
-        preflight.verify(session, agents=False)
-        job = Job(session, Tally(watch), Issue(_task(plan), store.HEALS, "open", "UX"), _DRAFT)
-        session.journal.set_fact(f"comparisons {job.task.id}", json.dumps(_comparisons(plan)))
-        with batch.stopping_on_signals() as stop, job.guarded():
-            pipeline.admit(session, job, retry=retry)
-            _deliver(session, job, Candidate(base, _tree(session, base, sources, plan)), plan)
-        return Result([job.outcome] if job.outcome else [], interrupted=stop.is_set())
+        validator, pool = _validator(project, plan, folder, pytest_arguments), run.pool
+        preflight.verify_publishing(project, upstream)
+        issue = Issue(_task(plan), store.HEALS, IssueStatus.OPEN, "UX")
+        record = IssueRecord(run, upstream.write_back, issue, _DRAFT)
+        run.journal.set_fact(Fact.COMPARISONS, issue.id, value=json.dumps(_comparisons(plan)))
+        candidate = Candidate(base, _tree(project.git, base, sources, plan))
+        fix = Fix(candidate, "Rewrite the locators that were healed in the browser.", attempts=1)
+        with until_interrupted(run.events) as ending, ending_on_error(record):
+            Admission(project, run.journal, upstream).admit(record, retry=retry)
+            branch = project.branch(project.branch_name(issue.id))
+            branch.require_ours()
+            assignment = Assignment(record, lambda _: fix, NoFixer(), validator, pool)
+            deliver([assignment], ToPullRequest(branch, upstream.forge, project.remote.base))
+        return ending.result([record])
 
 
 def _recorded(root: Path, directory: Path) -> tuple[str, dict[str, list[Heal]]]:
@@ -125,15 +149,34 @@ def _task(plan: _Plan) -> Task:
     count = len(lines)
     return Task(
         f"UI-{digest(sorted(plan.heals))[:8]}",
-        f"Mend {count} broken locator{'s' * (count > 1)}",
+        f"Mend {count} broken {'locators' if count > 1 else 'locator'}",
         "\n".join(["These locators no longer match, and were healed in the browser.", "", *lines]),
         tuple(sorted({edit.path for edit in plan.edits})),
     )
 
 
-def _workshop(session: Session, plan: _Plan, folder: str, arguments: Sequence[str]) -> Workshop:
+@dataclass(frozen=True, kw_only=True)
+class _HealedTestsValidator(Validator):
+    """Passes only if each healed test fails on the base and passes with the new locators."""
+
+    tests: Sequence[str]
+    base_name: str
+
+    def validate(self, worktree: Worktree, task: Task, candidate: Candidate) -> Verdict:
+        verdict = super().validate(worktree, task, candidate)
+        unproven = [test for test in self.tests if test not in verdict.proving]
+        if verdict.failure or not unproven:
+            return verdict
+        why = (
+            f"no proof that {listed(unproven)} fails on {self.base_name} and "
+            "passes with the new locators. Is the redesign there, and does the test run there?"
+        )
+        return replace(verdict, failure=why)
+
+
+def _validator(project: Project, plan: _Plan, folder: str, arguments: Sequence[str]) -> Validator:
     """Here a test file is the fix, not its proof. That is sound since only locators change."""
-    config = session.config
+    config = project.config
     # The line goes into the pull request, where a path of this machine is of no use.
     on_path = Path(shutil.which("python") or "").parent == Path(sys.executable).parent
     line = shlex.join(
@@ -144,40 +187,18 @@ def _workshop(session: Session, plan: _Plan, folder: str, arguments: Sequence[st
     check = check.model_copy(update={"timeout": check.timeout + 60 * len(plan.tests)})
     triage = config.triage.model_copy(update={"tests": []})
     config = config.model_copy(update={"triage": triage, "checks": [check, *config.checks]})
-    return Workshop(replace(session.project, config=config), session.pool)
+    usual = vars(open_validator(replace(project, config=config)))
+    return _HealedTestsValidator(**usual, tests=plan.tests, base_name=project.remote.base_name)
 
 
-def _tree(session: Session, base: str, sources: list[Source], plan: _Plan) -> str:
-    git, entries = session.git, []
+def _tree(git: Git, base: str, sources: list[Source], plan: _Plan) -> str:
+    entries = []
     for source in sources:
         if any(edit.path == source.path for edit in plan.edits):
             mode = fields(git("--literal-pathspecs", "ls-tree", "-z", base, source.path))[0][:6]
             blob = git("hash-object", "-w", "--stdin", stdin=rewrite.apply(source, plan.edits))
             entries.append((mode, blob, source.path))
     return trees.with_entries(git, base, entries)
-
-
-def _deliver(session: Session, job: Job, candidate: Candidate, plan: _Plan) -> None:
-    branch = session.branch(session.project.branch_name(job.task.id))
-    branch.require_ours()
-    job.step("setup", 0)
-    with session.pool.lease(job.task.id, candidate.base, branch.name) as worktree:
-        worktree.prepare(worktree.base_tree)
-        fix = Fix(candidate, "Rewrite the locators that were healed in the browser.", attempts=1)
-        fix = session.workshop.validate(worktree, job.task, fix, job)
-    assert fix.verdict
-    if fix.passed and (unproven := [t for t in plan.tests if t not in fix.verdict.proving]):
-        why = (
-            f"no proof that {listed(unproven)} fails on {session.project.remote.base_name} and "
-            "passes with the new locators. Is the redesign there, and does the test run there?"
-        )
-        fix = replace(fix, verdict=replace(fix.verdict, failure=why))
-    job.keep(fix)
-    if fix.passed:
-        job.branch, job.commit = branch.name, branch.commit(job.task, fix)
-        pipeline.publish(session, [job], branch)
-    else:
-        job.fail()
 
 
 def _comparisons(plan: _Plan) -> list[dict[str, Any]]:

@@ -1,34 +1,26 @@
-"""What a heal needs of the repo that it runs in: the audit log, the alerts and the agent."""
+"""What a heal uses of the repo that it runs in: the audit log, the alerts and the agent."""
 
-import logging
-import os
 import tempfile
-import uuid
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from autofix import agents
 from autofix.agents.protocol import Request
-from autofix.config import TOKEN_FILE
 from autofix.errors import AutofixError, Outage
-from autofix.forges.github import site as connect
-from autofix.model import Task
-from autofix.pipeline.notify import Notifier
+from autofix.model import Alert, Task
+from autofix.pipeline.events import EventLog
+from autofix.pipeline.run import untrusted_shell
 from autofix.project import Project
-from autofix.state.audit import AuditLog
 from autofix.workspace.git import Git
-from autofix.workspace.sandbox import open_sandbox
-from autofix.workspace.shell import Shell, untrusted_environment
-
-log = logging.getLogger("autofix")
+from autofix.workspace.shell import Shell
 
 
-class Witness:
+class RepoServices:
     """Outside a git repo it keeps no record, and has no agent."""
 
     def __init__(self, directory: Path, config: Path | None = None) -> None:
-        self._id, self._spent = uuid.uuid4().hex, 0.0
+        self._spent = 0.0
         self._project: Project | None = None
         try:
             Git.discover(directory)
@@ -36,26 +28,17 @@ class Witness:
             if config:
                 raise
             return
-        self._project = project = Project.open(directory, config)
-        self._audit = AuditLog(project.state)
-        self._audit.start()
-        self._notifier = Notifier(project.config.notify.urls, project.git.root.name)
+        self._project = Project.open(directory, config)
+        self._events = EventLog(self._project)
+        self._events.audit.start()
 
-    def record(self, event: str, detail: str, priority: str = "") -> None:
-        if not self._project:
-            return
-        try:
-            self._audit.append(
-                f"ui {event}", run=self._id, detail=detail, priority=priority or None
-            )
-        except OSError as error:
-            log.warning(f"the audit log could not be written: {error}")
-        if priority:
-            self._notifier.alert(priority, f"ui {event}: {detail}")
+    def record(self, event: str, detail: str, alert: Alert | None = None) -> None:
+        if self._project:
+            self._events.record(f"ui {event}", None, detail, alert)
 
     def flush(self) -> None:
         if self._project:
-            self._notifier.send_digest()
+            self._events.notifier.send_digest()
 
     @property
     def has_agent(self) -> bool:
@@ -86,11 +69,4 @@ class Witness:
     @cached_property
     def _shell(self) -> Shell:
         assert self._project
-        git, variables = self._project.git, self._notifier.variables
-        withheld = [*connect.stored_tokens(git.root).values()]
-        withheld += [os.environ.get(name, "") for name in variables]
-        environment = untrusted_environment(git, withheld)
-        hidden = (git.root / TOKEN_FILE, self._audit.key_file)
-        sandbox = open_sandbox(self._project.config, git, hidden)
-        kept = {name: value for name, value in environment.items() if name not in variables}
-        return Shell(git.root, None, kept, sandbox)
+        return untrusted_shell(self._project)

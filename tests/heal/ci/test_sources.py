@@ -5,7 +5,7 @@ import json
 import pytest
 
 from autofix.errors import AutofixError
-from autofix.forges.github.actions import Run
+from autofix.forges.ci import Run
 from autofix.heal.ci.sources import Request, from_event
 
 NIGHT = Request(own=True, nightly=True)

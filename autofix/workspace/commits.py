@@ -1,14 +1,12 @@
-"""Makes the commit of a validated tree, and tells our commits from other people's."""
+"""Makes and reads commits, and tells ours from other people's by their trailers."""
 
 import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from autofix import escaping
 from autofix.errors import AutofixError
-from autofix.model import Candidate, Fix, Task
-from autofix.publishing.description import subject
+from autofix.model import Candidate, Fix
 from autofix.workspace.git import Git, GitError, fields
 
 _FALLBACK = {"NAME": "autofix", "EMAIL": "autofix@autofix.invalid"}
@@ -34,8 +32,11 @@ class Commit:
     def candidate(self) -> Candidate:
         return Candidate(self.parents, self.tree)
 
+    def is_of(self, issue: str) -> bool:
+        return self.message.startswith(f"fix({issue}): ")
+
     def as_fix(self) -> Fix:
-        """All that the commit tells. It has to be validated again before anything is claimed."""
+        """The fix that it holds, with no verdict: it has to be validated again."""
         summary = [*self.message.split("\n\n"), ""][1]
         return Fix(self.candidate, summary, self._trailer("Co-Authored-By"))
 
@@ -45,18 +46,9 @@ class Commit:
 
 
 def read_commits(git: Git, *revisions: str) -> list[Commit]:
-    """Oldest first."""
+    """What `git log` lists, oldest first."""
     listing = git("log", "-z", "--reverse", "--format=%H%n%T%n%P%n%an%n%B", *revisions, "--")
     return [Commit(*entry.split("\n", 4)) for entry in fields(listing)]
-
-
-def message(task: Task, fix: Fix) -> str:
-    files = fix.verdict.files if fix.verdict else ()
-    summary = escaping.line(fix.summary or f"Change {', '.join(files)}", 200)
-    paragraphs = [subject(task), re.sub(r"^(\w+(?:-\w+)+):", r"\1", summary)]  # Not a trailer.
-    paragraphs += [f"Closes {task.closes}"] if task.closes else []
-    trailers = [f"Co-Authored-By: {fix.co_author}"] if fix.co_author else []
-    return "\n\n".join([*paragraphs, "\n".join([*trailers, f"Autofix-Task: {task.digest}"])])
 
 
 class Committer:
@@ -64,7 +56,7 @@ class Committer:
         self._git = git
 
     def commit(self, candidate: Candidate, text: str) -> str:
-        """Adds the trailer that makes it ours."""
+        """Commits the tree on its base, with the trailer that marks the commit as ours."""
         gap = "\n" if re.search(r"\nAutofix-\w+: \S+$", text) else "\n\n"
         return self._git(
             *("commit-tree", "-S" if self._signs else "--no-gpg-sign"),
@@ -74,6 +66,7 @@ class Committer:
         )
 
     def verify(self, base: str) -> None:
+        """Raises if commits must be signed and cannot be."""
         if self._signs:
             try:
                 self.commit(Candidate(base, self._git.tree_of(base)), "Try the signer")
@@ -89,7 +82,7 @@ class Committer:
 
     @cached_property
     def _identity(self) -> dict[str, str]:
-        """Left to itself, git would invent an identity from the host's name, or refuse."""
+        """Our own name and address, where the user has set none. Git would invent one or refuse."""
         known = self._git.maybe("config", "--get-regexp", r"^(user|author|committer)\.") or ""
         known += "\nuser.email set" if os.environ.get("EMAIL") else ""
         return {

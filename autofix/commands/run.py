@@ -1,0 +1,134 @@
+"""`autofix run`: an agent fixes each issue, on a branch of its own or on a shared one."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+from autofix.model import Decision, Fix, Issue, OutcomeKind
+from autofix.pipeline import conflicts, preflight, saved_work, shared_branch
+from autofix.pipeline.admission import Admission
+from autofix.pipeline.assignment import Assignment
+from autofix.pipeline.batch import Admitted, deliver_all
+from autofix.pipeline.destinations import ToBranch, ToPullRequest
+from autofix.pipeline.failures import ending_on_error
+from autofix.pipeline.fixers import AgentFixer
+from autofix.pipeline.interruption import until_interrupted
+from autofix.pipeline.issue_record import IssueRecord
+from autofix.pipeline.result import Result
+from autofix.pipeline.run import Run, Watch, open_run
+from autofix.pipeline.upstream import Upstream
+from autofix.project import Project
+from autofix.publishing.branch import Branch
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    limit: int | None = None
+    retry: bool = False
+    publish: bool = True
+    shared_branch: bool = False
+    temporal: str | None = None
+    task_queue: str | None = None
+
+
+def choose(project: Project, ids: Sequence[str], options: Options) -> list[tuple[Issue, Decision]]:
+    """With no ids, an issue whose type is not in `triage.types` is left out."""
+    chosen = project.assess(project.select(ids), retry=options.retry)
+    for index, (issue, decision) in enumerate(chosen):
+        if not ids and decision.is_work and issue.type not in project.config.triage.types:
+            why = f"type {issue.type or '(none)'} is not in triage.types: name the issue to run it"
+            chosen[index] = issue, Decision(decision.kind, (*decision.reasons, why), left_out=True)
+    return chosen
+
+
+def dry_run(project: Project, ids: Sequence[str], options: Options) -> list[tuple[Issue, Decision]]:
+    """What a run would take, going by the base as last fetched."""
+    chosen = choose(project, ids, options)
+    work = [issue.id for issue, decision in chosen if decision.is_work]
+    beyond = set(work[options.limit :]) if options.limit is not None else set()
+    return [(issue, decision) for issue, decision in chosen if issue.id not in beyond]
+
+
+def run_issues(
+    project: Project, ids: Sequence[str], options: Options, watch: Watch = lambda _: None
+) -> Result:
+    with open_run(project, "run", watch) as run, ExitStack() as stack:
+        project.select(ids)  # A wrong id is told before anything is fetched.
+        upstream = preflight.connect(project)
+        chosen = choose(project, ids, options)
+        records = [IssueRecord(run, upstream.write_back, *entry) for entry in chosen]
+        admitter = _Admitter(run, upstream, options, stack)
+        if options.temporal:
+            from autofix.temporal.submitter import open_submitter
+
+            workers = open_submitter(
+                run, upstream.forge.repo, options.temporal, options.task_queue, retry=options.retry
+            )
+            admitter.on_workers = stack.enter_context(workers).fix_and_judge
+        if any(decision.is_work for _, decision in chosen):
+            _ = run.pool
+            if not options.temporal:  # Else the agents are the workers' to have.
+                preflight.verify_agents(project)
+            preflight.verify_publishing(project, upstream, push=options.publish)
+            conflicts.mark_as_due(run.journal)
+        groups = [records] if options.shared_branch else [[record] for record in records]
+        with until_interrupted(run.events, upstream.write_back.flush) as ending:
+            deliver_all(groups, admitter.admit, project.config.jobs)
+            order = conflicts.find(run, upstream, records)
+        result = ending.result(records, order)
+        run.events.record("run ended", None, result.totals)
+        run.events.notifier.send_digest("\n".join(result.summary()) if result.processed else "")
+        return result
+
+
+def agent_assignment(run: Run, record: IssueRecord, branch: Branch) -> Assignment:
+    """An agent goes on from the issue's saved work, or else from the base."""
+
+    def start(parent: str | None) -> Fix:
+        run.journal.drop_refusal(record.task.id)
+        return saved_work.resume(run, record, branch, parent)
+
+    fixer = AgentFixer(run.project, record, run.project.config.attempts)
+    return Assignment(record, start, fixer, run.validator, run.pool)
+
+
+@dataclass
+class _Admitter:
+    """Turns the issues of one branch into assignments, within `--limit` and the budget."""
+
+    run: Run
+    upstream: Upstream
+    options: Options
+    claims: ExitStack
+    on_workers: Callable[[Assignment, Fix, str | None], Fix] | None = None
+    _admitted: list[IssueRecord] = field(default_factory=list)
+
+    def admit(self, group: Sequence[IssueRecord]) -> Admitted | None:
+        project, forge = self.run.project, self.upstream.forge
+        admission = Admission(project, self.run.journal, self.upstream)
+        records: list[IssueRecord] = []
+        for record in group:
+            if not record.decision.is_work:
+                record.end(OutcomeKind.SKIPPED)
+            elif len(self._admitted) + len(records) != self.options.limit:
+                with ending_on_error(record):
+                    admission.admit(record, retry=self.options.retry)
+                    if forge.has_server and self.options.publish:
+                        under_way = sum(1 for r in self._admitted if r.pull or not r.outcome)
+                        self.run.budget.require_room_for_a_pull(self.upstream.open_pulls, under_way)
+                    records.append(record)
+        if not records:
+            return None
+        with ending_on_error(*records):
+            if self.options.shared_branch:
+                branch = shared_branch.choose(project, forge, records, self.claims)
+            else:
+                branch = project.branch(project.branch_name(records[0].task.id))
+            branch.require_ours()
+            self._admitted += records
+            local = (agent_assignment(self.run, record, branch) for record in records)
+            assignments = [replace(one, on_workers=self.on_workers) for one in local]
+            if self.options.publish:
+                return assignments, ToPullRequest(branch, forge, project.remote.base)
+            return assignments, ToBranch(branch)
+        return None

@@ -1,0 +1,61 @@
+"""Who edits for a failed check: the patches that healed it before, and then the agent."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from autofix.heal.ci.heals_file import Entry
+from autofix.model import Candidate, Decision, DecisionKind, Fix, Step, Task
+from autofix.pipeline.fixers import AgentFixer, check_out
+from autofix.pipeline.record import Progress, Record
+from autofix.pipeline.run import Run
+from autofix.workspace import trees
+from autofix.workspace.git import GitError
+from autofix.workspace.worktree import Worktree
+
+
+class HealRecord(Record):
+    """Saves no work in the journal, since a heal that is not filed leaves its id to the next."""
+
+    def __init__(self, run: Run, task: Task) -> None:
+        super().__init__(task, Decision(DecisionKind.AUTO, ()), run.budget, run.project.git)
+        self._run = run
+
+    def begin(self, step: Step, attempt: int) -> None:
+        self._run.watch(Progress(self.task.id, step, attempt, None))
+
+    def add_cost(self, usd: float | None) -> None:
+        self._run.add_cost(self.task.id, usd)
+
+    def keep(self, fix: Fix) -> None:
+        self.fix = fix
+        if fix.verdict:
+            self._run.events.record_attempt(self.task.id, fix)
+
+
+class KnownPatchesFirst:
+    def __init__(self, agent: AgentFixer, start: Fix, patches: list[tuple[Entry, str]]) -> None:
+        self._agent, self._start = agent, start
+        self._untried: list[tuple[Entry, Candidate]] = []
+        self.replayed: Entry | None = None
+        """The earlier heal whose patch the current fix is."""
+        head = start.candidate.base
+        for entry, patch in patches:
+            with suppress(GitError):  # It does not apply.
+                candidate = Candidate(head, trees.apply(agent.project.git, head, patch))
+                if candidate != start.candidate:
+                    self._untried.append((entry, candidate))
+
+    def wants_turn(self, fix: Fix, base_tree: str) -> bool:
+        if self.replayed:  # A known patch has to pass without any doubt.
+            return bool(fix.verdict and (fix.verdict.failure or fix.verdict.draft_reasons))
+        return bool(self._untried) or self._agent.wants_turn(fix, base_tree)
+
+    def edit(self, worktree: Worktree, fix: Fix) -> Fix:
+        if self._untried:
+            self.replayed, candidate = self._untried.pop(0)
+            summary = f"Apply the patch of {self.replayed.id} again"
+            return Fix(candidate, summary, cost_usd=fix.cost_usd)
+        if self.replayed:
+            self.replayed, fix = None, replace(self._start, cost_usd=fix.cost_usd)
+            check_out(worktree, fix)
+        return self._agent.edit(worktree, fix)

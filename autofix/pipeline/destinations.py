@@ -1,0 +1,63 @@
+"""Where a fix that has passed lands: nowhere, on a local branch, or in a pull request."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from autofix.forges.protocol import Forge
+from autofix.model import Fix, PullRequest, Task
+from autofix.publishing import description
+from autofix.publishing.branch import Branch
+from autofix.publishing.delivery import Delivery
+from autofix.workspace import process
+
+
+class Destination:
+    """Commits nothing and publishes nothing. The others override what they do."""
+
+    branch_name: str | None = None
+    publishes = False
+    """Whether `push` and `open` are called."""
+
+    def commit(self, task: Task, fix: Fix) -> str | None:
+        return None
+
+    def push(self) -> str | None:
+        """Returns the commit that the remote's branch is at."""
+        return None
+
+    def open(self, deliveries: Sequence[Delivery]) -> PullRequest | None:
+        return None
+
+
+@dataclass
+class ToBranch(Destination):
+    branch: Branch
+
+    def __post_init__(self) -> None:
+        self.branch_name = self.branch.name
+
+    def commit(self, task: Task, fix: Fix) -> str:
+        return self.branch.commit(task, fix)
+
+
+@dataclass
+class ToPullRequest(ToBranch):
+    forge: Forge
+    base: str
+    pull: PullRequest | None = None
+    """One that is open already, and is updated."""
+    earlier: Sequence[Delivery] = ()
+    """The other fixes in that one."""
+    publishes = True
+
+    def push(self) -> str | None:
+        process.pause(0)
+        self.branch.push()
+        return self.branch.local
+
+    def open(self, deliveries: Sequence[Delivery]) -> PullRequest:
+        proposal = description.propose([*self.earlier, *deliveries], self.branch.name, self.base)
+        pull = self.forge.update(self.pull, proposal) if self.pull else self.forge.open(proposal)
+        if proposal.draft and not pull.draft:  # An adopted one must not say more than we know.
+            pull = self.forge.update(pull, proposal)
+        return pull

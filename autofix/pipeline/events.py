@@ -1,0 +1,36 @@
+"""Writes events to the audit log, and tells a person of those that carry an alert."""
+
+import uuid
+
+from autofix.model import Alert, Fix
+from autofix.pipeline.notify import Notifier
+from autofix.project import Project
+from autofix.state.audit import AuditLog
+from autofix.text import log
+
+
+class EventLog:
+    def __init__(self, project: Project) -> None:
+        self.run_id = uuid.uuid4().hex
+        self.audit = AuditLog(project.state)
+        self.notifier = Notifier(project.config.notify.urls, project.git.root.name)
+
+    def record(
+        self, event: str, issue: str | None = None, detail: str = "", alert: Alert | None = None
+    ) -> None:
+        try:
+            self.audit.append(event, run=self.run_id, issue=issue, detail=detail, priority=alert)
+        except OSError as error:
+            log.warning(f"the audit log could not be written: {error}")
+        if alert:
+            self.notifier.alert(alert, ": ".join(filter(None, [issue, event, detail])))
+
+    def record_attempt(self, id: str, fix: Fix) -> None:
+        verdict = fix.verdict
+        assert verdict
+        if not verdict.failure:
+            self.record("attempt passed", id, f"{verdict.evidence}, tree {fix.candidate.tree}")
+        elif verdict.refused:
+            self.record("attempt refused", id, verdict.failure, Alert.P0)
+        else:
+            self.record("attempt failed", id, verdict.failure)

@@ -1,0 +1,133 @@
+"""Records an issue's steps, attempts and outcome in the journal, the audit log and the backlog."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from typing import IO, Any
+
+from autofix.errors import AutofixError, Interrupted, Outage
+from autofix.model import Alert, Decision, Fix, Issue, OutcomeKind, PullRequest, Step, digest
+from autofix.pipeline.record import Progress, Record
+from autofix.pipeline.run import Run
+from autofix.sources.statuses import mark_in_progress
+from autofix.sources.write_back import WriteBack
+from autofix.state.journal import Fact, Work
+from autofix.text import log
+from autofix.validation import guards
+from autofix.workspace import trees
+from autofix.workspace.issue_files import issue_file, save_patch
+
+
+class IssueRecord(Record):
+    def __init__(
+        self,
+        run: Run,
+        write_back: WriteBack,
+        issue: Issue,
+        decision: Decision,
+        *,
+        failure_is_final: bool = True,
+    ) -> None:
+        """After a final failure, later runs skip the issue until it changes."""
+        super().__init__(issue.task, decision, run.budget, run.project.git)
+        self._run, self._journal, self._write_back = run, run.journal, write_back
+        self.issue, self._failure_is_final = issue, failure_is_final
+        self.work_key = issue.task.digest
+        """Its work is saved under this key, and resumed only under the same."""
+        self.ended_pull: PullRequest | None = None
+        """An earlier pull request of this issue that was closed or merged."""
+        self._lock: IO[bytes] | None = None
+        self._step: Step | None = None
+
+    def claim(self) -> None:
+        """Keeps other runs from the issue until this record ends."""
+        self._run.outages.require_going()
+        self._lock = self._run.project.claim(self.task.id)
+
+    @property
+    def failed_trees(self) -> dict[str, str]:
+        """Those of earlier commands count too, for as long as issue and checks stay the same."""
+        return dict(json.loads(self._journal.fact(Fact.FAILED_TREES, *self._question) or "{}"))
+
+    def note_failed_tree(self, tree: str, failure: str) -> None:
+        failed = json.dumps({**self.failed_trees, tree: failure})
+        self._journal.set_fact(Fact.FAILED_TREES, *self._question, value=failed)
+
+    def forget_failures(self) -> None:
+        self._journal.set_fact(Fact.FAILED_TREES, *self._question, value="{}")
+        if (work := self._journal.work(self.task.id)) and not work.fix.passed:
+            self._journal.drop_work(self.task.id)
+
+    def begin(self, step: Step, attempt: int) -> None:
+        self._run.outages.reset(self._step)
+        self._step = step
+        if step in (Step.SETUP, Step.AGENT):
+            self._run.outages.require_going()
+        self._journal.add_step(self._run.id, self.task.id, step, attempt)
+        cost = self.fix.cost_usd if self.fix else None
+        self._run.watch(Progress(self.task.id, step, attempt, cost, worker=self.worker))
+
+    def add_cost(self, usd: float | None) -> None:
+        self._run.add_cost(self.task.id, usd)
+
+    def keep(self, fix: Fix) -> None:
+        self.fix, id = fix, self.task.id
+        patch = self._patch(fix) if fix.verdict else ""
+        self._journal.save_work(id, Work(self.work_key, self._run.verdict_digest, fix, patch))
+        if fix.verdict:
+            self._journal.add_attempt(self._run.id, id, fix, patch)
+            self._run.events.record_attempt(id, fix)
+
+    def succeed(self, pull: PullRequest | None) -> None:
+        self.pull = pull
+        if pull:
+            mark_in_progress(self._write_back, self._journal, self.issue, pull)
+            self._journal.drop_refusal(self.task.id)
+            self._journal.drop_work(self.task.id)
+        super().succeed(pull)
+
+    def end(self, kind: OutcomeKind, error: str | None = None, *, fault: bool = False) -> None:
+        run, id = self._run, self.task.id
+        if kind == OutcomeKind.FAILED and self._failure_is_final:
+            self._journal.refuse(id, self.task.digest, f"it failed in an earlier run ({error})")
+            self._journal.drop_work(id)
+        if isinstance(self.error, Outage):
+            run.outages.count(self._step, self.error)
+        elif self._lock and kind != OutcomeKind.DEFERRED:
+            run.outages.reset(self._step)
+        super().end(kind, error, fault=fault)
+        outcome = self.outcome
+        assert outcome
+        try:
+            if self.fix and kind == OutcomeKind.OPENED:
+                issue_file(self.git, id, ".patch").unlink(missing_ok=True)
+            elif self.fix:
+                save_patch(self.git, id, self.fix.candidate)
+            if self._lock or kind != OutcomeKind.SKIPPED:
+                said = error or (self.pull.name if self.pull else "; ".join(self.decision.reasons))
+                needs_a_person = run.is_unattended and (kind == OutcomeKind.FAILED or fault)
+                run.events.record(kind, id, said, Alert.P1 if needs_a_person else None)
+            self._journal.add_outcome(run.id, self.issue, outcome)
+        except (AutofixError, OSError, Interrupted) as problem:
+            log.warning(f"{id}: its outcome was not recorded: {problem}")
+        if self._lock:
+            self._lock.close()
+        if self._lock or self._step:
+            run.watch(Progress(id, kind, outcome.attempts, outcome.cost_usd, outcome, self.worker))
+
+    def amend(self, **changes: Any) -> None:
+        """Changes the outcome, for what comes to light after the record has ended."""
+        assert self.outcome
+        self.outcome = replace(self.outcome, **changes)
+        with suppress(AutofixError):
+            self._journal.add_outcome(self._run.id, self.issue, self.outcome)
+
+    @property
+    def _question(self) -> tuple[str, str]:
+        return self.task.id, digest(self.task.digest, self._run.verdict_digest)
+
+    def _patch(self, fix: Fix) -> str:
+        if guards.oversized(trees.changes(self.git, fix.candidate)):
+            return ""
+        patch = trees.patch(self.git, fix.candidate)
+        return patch if fix.passed else trees.redacted(patch)

@@ -1,0 +1,53 @@
+"""Finds how far earlier runs got with an issue, so that nothing is paid for twice."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from autofix.model import Candidate, Fix, Issue, PullRequest
+from autofix.pipeline.issue_record import IssueRecord
+from autofix.pipeline.run import Run
+from autofix.publishing.branch import Branch
+from autofix.workspace import trees
+from autofix.workspace.git import Git, GitError
+
+
+def resume(run: Run, record: IssueRecord, branch: Branch, parent: str | None) -> Fix:
+    """What earlier runs have left: by the journal, else by the branch, else nothing.
+
+    It lies on `parent` if there is one, and else on the base or a commit that the base holds.
+    """
+    git, base, ended = (
+        run.project.git,
+        parent or run.project.remote.base_commit(),
+        record.ended_pull,
+    )
+    work, fix, patch = run.journal.work(record.task.id), None, ""
+    if work and work.key == record.work_key:
+        fix, patch = work.fix, work.patch
+        if fix.passed and work.rules != run.verdict_digest:
+            fix = replace(fix, verdict=None)
+    elif not ended or ended.head not in (branch.pushed, branch.local):
+        ours = (c for c in branch.commits if c.task_digest == record.task.digest)
+        fix = next((commit.as_fix() for commit in ours), None)
+    if fix:
+        with suppress(GitError):
+            old = fix.candidate
+            stays = old.base == parent if parent else git.is_ancestor(old.base, base)
+            if new := _rebuilt(git, old, patch, old.base if stays else base):
+                verdict = fix.verdict if new.tree == old.tree else None
+                return replace(fix, candidate=new, verdict=verdict)
+    return Fix(Candidate(base, git.tree_of(base)), cost_usd=fix.cost_usd if fix else None)
+
+
+def work_key(issue: Issue, ended: PullRequest | None) -> str:
+    """Saved work counts for one wording of the issue, and only until a pull request of it ends."""
+    return f"{issue.task.digest} after {ended.name} at {ended.head}" if ended else issue.task.digest
+
+
+def _rebuilt(git: Git, old: Candidate, patch: str, base: str) -> Candidate | None:
+    """The same change on `base`. Another clone may lack both the old tree and the old base."""
+    if git.resolve(f"{old.tree}^{{tree}}") and git.resolve(f"{old.base}^{{commit}}"):
+        if base == old.base:
+            return old
+        patch = trees.patch(git, old)
+    return Candidate(base, trees.apply(git, base, patch)) if patch else None

@@ -1,0 +1,94 @@
+"""Reads from the journal what runs have done, for `status`, `report` and `sync`."""
+
+from typing import NamedTuple
+
+from autofix.model import Outcome
+from autofix.state.journal import Journal, load
+
+_STEPS = "steps WHERE name != 'regression'"
+"""`sync` replays a merged fix, which is no work on its issue."""
+_RUNS = f"""
+SELECT id, owner, command, started, ended,
+    (SELECT count(*) FROM (SELECT issue FROM {_STEPS} AND run = id
+        UNION SELECT issue FROM outcomes WHERE run = id AND kind != 'skipped')) AS issues
+FROM runs"""
+
+
+class RunRow(NamedTuple):
+    id: str
+    owner: str
+    command: str
+    started: float
+    ended: float | None
+    issues: int
+    """How many it worked on."""
+
+
+class History:
+    def __init__(self, journal: Journal) -> None:
+        self._query = journal.query
+
+    def unfinished_runs(self) -> list[RunRow]:
+        return self._runs("WHERE ended IS NULL")
+
+    def newest_run(self) -> RunRow | None:
+        return next(iter(self._runs("ORDER BY started DESC LIMIT 1")), None)
+
+    def runs_with_issues(self, id_prefix: str = "") -> list[RunRow]:
+        """The newest eleven, with those that only skipped issues last."""
+        return self._runs(
+            "WHERE instr(id, ?) = 1 AND (issues OR id IN (SELECT run FROM outcomes)) "
+            "ORDER BY issues > 0 DESC, started DESC LIMIT 11",
+            id_prefix,
+        )
+
+    def steps(self, run: str) -> list[tuple[str, float, str, int]]:
+        """Issue, time, name and attempt, oldest first."""
+        sql = "SELECT issue, time, name, attempt FROM steps WHERE run = ? ORDER BY rowid"
+        return self._query(sql, run)
+
+    def outcomes(self, run: str) -> list[tuple[str, float, str, str, str, str]]:
+        """Issue, time, title, type, severity and the `Outcome` as JSON, oldest first."""
+        columns = "issue, time, title, type, severity, outcome"
+        return self._query(f"SELECT {columns} FROM outcomes WHERE run = ? ORDER BY rowid", run)
+
+    def costs(self, run: str) -> dict[str, float]:
+        return dict(self._query("SELECT issue, sum(usd) FROM costs WHERE run = ? GROUP BY 1", run))
+
+    def attempts(
+        self, issue: str, run: str, or_before: float | None
+    ) -> list[tuple[int, str, float, int, str]]:
+        """Row id, run, time, the patch's size and the `Fix` as JSON, oldest first."""
+        return self._query(
+            "SELECT rowid, run, time, length(patch), fix FROM attempts "
+            "WHERE issue = ? AND (run = ? OR time < ?) ORDER BY rowid",
+            *(issue, run, or_before),
+        )
+
+    def patch_of_attempt(self, row_id: int) -> bytes:
+        return bytes(self._query("SELECT patch FROM attempts WHERE rowid = ?", row_id)[0][0])
+
+    def pulls(self) -> list[tuple[str, str, str, str, float | None]]:
+        """Issue, name, the issue's type, state and when it ended."""
+        return self._query("SELECT issue, name, type, state, ended FROM pulls")
+
+    def command_that_published(self, issue: str) -> str | None:
+        rows = self._query(
+            "SELECT command FROM outcomes JOIN runs ON id = run "
+            "WHERE issue = ? AND kind = 'opened' ORDER BY time DESC LIMIT 1",
+            issue,
+        )
+        return rows[0][0] if rows else None
+
+    def setbacks_since_a_pass(self) -> list[Outcome]:
+        """The failed and deferred outcomes of unattended runs, since the last fix that passed."""
+        rows = self._query(
+            "SELECT outcome FROM outcomes WHERE kind IN ('failed', 'deferred') AND rowid > "
+            "(SELECT coalesce(max(rowid), 0) FROM outcomes WHERE kind IN ('opened', 'validated')) "
+            "AND run IN (SELECT id FROM runs WHERE command IN ('run', 'sync', 'revise')) "
+            "ORDER BY rowid"
+        )
+        return [load(Outcome, text) for (text,) in rows]
+
+    def _runs(self, condition: str, *values: str) -> list[RunRow]:
+        return [RunRow(*row) for row in self._query(f"{_RUNS} {condition}", *values)]
