@@ -62,6 +62,13 @@ class IssueStatus(StrEnum):
     FIXED = auto()
 
 
+class Alert(StrEnum):
+    """How soon a person hears of an event: P0 at once, P1 in the run's digest."""
+
+    P0 = "P0"
+    P1 = "P1"
+
+
 def digest(*parts: object) -> str:
     """A short hash of JSON values. It is stored in journals and pull requests: never change it."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]

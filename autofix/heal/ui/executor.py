@@ -18,7 +18,7 @@ from autofix.heal.ui.case import ACTIONS, Case, Proposal, Refusal, name
 from autofix.heal.ui.clock import cut_off
 from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among
 from autofix.heal.ui.results import ErrorType, HealingResult, Step, Strategy, VerificationResult
-from autofix.heal.ui.services import Witness
+from autofix.heal.ui.services import RepoServices
 from autofix.heal.ui.store import FINGERPRINTS, Fingerprints
 from autofix.heal.ui.strategies import STRATEGIES, Means
 from autofix.heal.ui.verification import (
@@ -29,6 +29,7 @@ from autofix.heal.ui.verification import (
     Flow,
     verify,
 )
+from autofix.model import Alert
 
 ROUNDS, DEEPEST = 3, 5
 _GRACE = {Strategy.AI_SUGGESTION: 10.0}
@@ -60,9 +61,9 @@ class SelfHealingExecutor:
     ) -> None:
         self._browser, self._directory = adapt(driver), Path(directory)
         self._fingerprints = Fingerprints(self._directory / fingerprints)
-        witness = Witness(self._directory, Path(config) if config else None)
+        services = RepoServices(self._directory, Path(config) if config else None)
         critical = _as_list(critical_operations)
-        self._healer = Healer(witness, critical, verify, restart, model, timeout)
+        self._healer = Healer(services, critical, verify, restart, model, timeout)
 
     def remember(self, locator: str) -> None:
         """Saves the fingerprint of a locator that works now, as `pytest --heal` does."""
@@ -87,12 +88,12 @@ class SelfHealingExecutor:
             return self._healer.heal(error, case)
         finally:
             self._browser = case.browser
-            self._healer.witness.flush()
+            self._healer.services.flush()
 
 
 @dataclass(frozen=True)
 class Healer:
-    witness: Witness
+    services: RepoServices
     critical: list[str]
     flow: Flow | None = None
     restart: Callable[[Any], object] | None = None
@@ -112,7 +113,7 @@ class Healer:
         if refused := self._unconfirmed(case, result):
             return refused
         if _depth.get() >= DEEPEST:
-            return self._stop(case, result, "depth limit", f"{DEEPEST} heals are nested", "P1")
+            return self._stop(case, result, "depth limit", f"{DEEPEST} heals are nested", Alert.P1)
         token = _depth.set(_depth.get() + 1)
         try:
             return self._rounds(case, result)
@@ -127,7 +128,7 @@ class Healer:
                 if (start := time.monotonic()) >= end:
                     result = replace(result, timed_out=True)
                     return self._stop(case, result, "timed out", f"no heal in {self.timeout:g} s")
-                means = Means(self.witness, self.model, self.restart, min(start + seconds, end))
+                means = Means(self.services, self.model, self.restart, min(start + seconds, end))
                 checks: tuple[VerificationResult, ...] = ()
                 try:
                     with cut_off(means.left + _GRACE.get(strategy, 0.5)):
@@ -175,16 +176,14 @@ class Healer:
         return None
 
     def _stop(
-        self, case: Case, result: HealingResult, event: str, why: str, priority: str = "P0"
+        self, case: Case, result: HealingResult, event: str, why: str, alert: Alert = Alert.P0
     ) -> HealingResult:
         """The strategy ReportFailure."""
-        self._record(
-            event, case, f"{Strategy.REPORT_FAILURE}: {result.error_type}: {why}", priority
-        )
+        self._record(event, case, f"{Strategy.REPORT_FAILURE}: {result.error_type}: {why}", alert)
         return replace(result, verification_result=VerificationResult(FAILED, why))
 
-    def _record(self, event: str, case: Case, detail: str, priority: str = "") -> None:
-        self.witness.record(event, case.typed.hide(f"{case.locator.selector}: {detail}"), priority)
+    def _record(self, event: str, case: Case, detail: str, alert: Alert | None = None) -> None:
+        self.services.record(event, case.typed.hide(f"{case.locator.selector}: {detail}"), alert)
 
 
 def _is_element_level(error: BaseException | str, case: Case) -> bool:

@@ -13,7 +13,7 @@ from autofix.agents.protocol import Request
 from autofix.config import TOKEN_FILE
 from autofix.errors import AutofixError, Outage
 from autofix.forges.github import site as connect
-from autofix.model import Task
+from autofix.model import Alert, Task
 from autofix.pipeline.notify import Notifier
 from autofix.project import Project
 from autofix.state.audit import AuditLog
@@ -24,7 +24,7 @@ from autofix.workspace.shell import Shell, untrusted_environment
 log = logging.getLogger("autofix")
 
 
-class Witness:
+class RepoServices:
     """Outside a git repo it keeps no record, and has no agent."""
 
     def __init__(self, directory: Path, config: Path | None = None) -> None:
@@ -41,17 +41,15 @@ class Witness:
         self._audit.start()
         self._notifier = Notifier(project.config.notify.urls, project.git.root.name)
 
-    def record(self, event: str, detail: str, priority: str = "") -> None:
+    def record(self, event: str, detail: str, alert: Alert | None = None) -> None:
         if not self._project:
             return
         try:
-            self._audit.append(
-                f"ui {event}", run=self._id, detail=detail, priority=priority or None
-            )
+            self._audit.append(f"ui {event}", run=self._id, detail=detail, priority=alert)
         except OSError as error:
             log.warning(f"the audit log could not be written: {error}")
-        if priority:
-            self._notifier.alert(priority, f"ui {event}: {detail}")
+        if alert:
+            self._notifier.alert(alert, f"ui {event}: {detail}")
 
     def flush(self) -> None:
         if self._project:

@@ -13,7 +13,8 @@ from autofix.heal.ui.case import Case, Proposal, Refusal, apart, name
 from autofix.heal.ui.clock import polls
 from autofix.heal.ui.locators import Element, Locator
 from autofix.heal.ui.results import Strategy
-from autofix.heal.ui.services import Witness
+from autofix.heal.ui.services import RepoServices
+from autofix.model import Alert
 
 _SHOWN, _FEW, _MANY = 10, 60, 600
 """Candidates for the agent, for the matcher, which has to be quick, and for the others."""
@@ -23,7 +24,7 @@ _SHOWN, _FEW, _MANY = 10, 60, 600
 class Means:
     """What one try of one strategy has at hand."""
 
-    witness: Witness
+    services: RepoServices
     model: str | None
     restart: Callable[[Any], object] | None
     deadline: float
@@ -81,7 +82,7 @@ def scroll_retry(case: Case, means: Means) -> Proposal:
 
 
 def ai_suggestion(case: Case, means: Means) -> Proposal:
-    if not means.witness.has_agent:
+    if not means.services.has_agent:
         raise Refusal("autofix.toml configures no agent")
     among = case.candidates(_FEW)
     best = [among[index] for index in matcher.rank(case.old, among)[:_SHOWN]]
@@ -94,7 +95,7 @@ def ai_suggestion(case: Case, means: Means) -> Proposal:
     while means.left and question.is_affordable([*case.prompts, prompt]):
         case.prompts.append(prompt)
         try:
-            reply = means.witness.ask(prompt, len(case.prompts), means.left)
+            reply = means.services.ask(prompt, len(case.prompts), means.left)
         except AutofixError as error:
             raise _fall_back(means, f"the agent is unavailable: {error}") from error
         if answer := question.answer(reply, best):
@@ -208,5 +209,5 @@ def _clear_best(
 
 
 def _fall_back(means: Means, why: str) -> Refusal:
-    means.witness.record("model fallback", why, "P1")
+    means.services.record("model fallback", why, Alert.P1)
     return Refusal(why)

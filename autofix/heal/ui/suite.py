@@ -53,18 +53,18 @@ class Suite:
         """A run that only records does not pay for these imports."""
         from autofix.heal.ui import meaning
         from autofix.heal.ui.executor import Healer
-        from autofix.heal.ui.services import Witness
+        from autofix.heal.ui.services import RepoServices
 
         config, hooks = self._config, self._config.hook
-        witness = Witness(self._root)
-        config.add_cleanup(witness.flush)
+        services = RepoServices(self._root)
+        config.add_cleanup(services.flush)
         critical, model = config.getini("heal_critical"), config.getini("heal_model")
 
         def given(hook: Any, argument: str) -> Callable[[Any], Any] | None:
             return (lambda value: hook(**{argument: value})) if hook.get_hookimpls() else None
 
         return Healer(
-            witness,
+            services,
             list(CRITICAL_OPERATIONS if critical is None else critical),
             given(hooks.pytest_heal_verify, "element"),
             given(hooks.pytest_heal_restart, "driver"),
