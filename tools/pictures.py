@@ -1,4 +1,4 @@
-"""Makes the README's pictures from a real run on the demo's project.
+"""Makes the manual's pictures from a real run on the demo's project.
 
 Usage: python tools/pictures.py [FOLDER]    (default: docs/images)
 Needs tmux, chromium and pngquant on PATH.

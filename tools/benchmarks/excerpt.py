@@ -2,7 +2,7 @@
 
 Usage: python tools/benchmarks/excerpt.py [FOLDER]
 
-docs/log-excerpts.md describes the folder's files and the method.
+docs/benchmarks.md describes the folder's files and the method.
 """
 
 import json

@@ -2,7 +2,7 @@
 
 Usage: python tools/benchmarks/locators.py [FILE]
 
-docs/locator-matching.md describes the file and the method.
+docs/benchmarks.md describes the file and the method.
 """
 
 import gzip

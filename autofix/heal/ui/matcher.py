@@ -1,6 +1,6 @@
 """Finds an old element among those of a changed page, or refuses.
 
-docs/locator-matching.md gives the reasoning and the measured figures.
+docs/heal-ui.md gives the reasoning, and docs/benchmarks.md the measured figures.
 """
 
 import math
