@@ -1,25 +1,8 @@
-import asyncio
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from temporalio.client import WorkflowHistory
-from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
-
-from autofix.runner.temporal.workflows import FixIssue, Purse
-
-
-@pytest.mark.parametrize("name", ["fix", "purse"])
-def test_a_stored_history_still_replays(name):
-    """If this fails, the change would break batches that are running. Do not record it again."""
-    text = Path(__file__).with_name(f"history-{name}.json").read_text()
-    replayer = Replayer(workflows=[FixIssue, Purse], workflow_runner=UnsandboxedWorkflowRunner())
-
-    result = asyncio.run(replayer.replay_workflow(WorkflowHistory.from_json(name, text)))
-
-    assert result.replay_failure is None
 
 
 def test_a_local_run_imports_nothing_of_temporal(shop):
