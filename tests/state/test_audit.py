@@ -89,7 +89,7 @@ def test_a_crash_between_an_entry_and_its_head_is_no_damage(log, monkeypatch):
 def test_writers_at_once_make_one_chain(tmp_path, monkeypatch):
     monkeypatch.delenv(KEY_VARIABLE, raising=False)
     program = (
-        "import pathlib, sys; from autofix.runner.audit import AuditLog\n"
+        "import pathlib, sys; from autofix.state.audit import AuditLog\n"
         "log = AuditLog(pathlib.Path(sys.argv[1])); log.start()\n"
         "for _ in range(25): log.append('opened')"
     )
