@@ -15,7 +15,7 @@ from autofix.forges.protocol import Forge
 from autofix.model import Decision, Issue, IssueStatus, digest
 from autofix.publishing.branch import Branch
 from autofix.sources import backlog
-from autofix.sources.write_back import Nowhere, ToCommit, ToFile, WriteBack
+from autofix.sources.write_back import ToCommit, ToFile, WriteBack
 from autofix.state.journal import Journal
 from autofix.text import log
 from autofix.workspace.commits import Committer
@@ -119,7 +119,7 @@ class Project:
 
     def write_back(self, forge: Forge) -> WriteBack:
         if not self.has_backlog:
-            return Nowhere()
+            return WriteBack()
         if self.config.write_back == "file":
             return ToFile(self.backlog, self.git)
         return ToCommit(self.backlog, self.git, self.remote, forge, self.config.write_back)

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 import click
 
 from autofix.cli.options import (
+    Printable,
     agent_option,
     command,
     given,
     ids_argument,
     open_project,
+    place,
     retry_option,
 )
 
@@ -48,7 +50,7 @@ def run(
     no_publish: bool,
     temporal: str | None,
     task_queue: str | None,
-) -> int:
+) -> Printable | None:
     """Fix issues and open their pull requests."""
     if bool(ids) == everything:
         raise click.UsageError("Give either issue ids or --all.")
@@ -69,11 +71,9 @@ def run(
         count = sum(decision.is_work for _, decision in chosen)
         lines = [*_table(chosen), f"Dry run: {count} issues would be worked on."]
         output.show(result.dry_run(chosen), lines)
-        return 0
+        return None
     with progress.watching() as watch:
-        ended = run.run_issues(project, ids, options, watch)
-    output.show(ended.document(), ended.summary())
-    return ended.exit_code
+        return run.run_issues(project, ids, options, watch)
 
 
 @command("autofix assess --json")
@@ -92,12 +92,10 @@ def assess(ids: tuple[str, ...]) -> None:
 @click.argument("folder", required=False)
 def demo(folder: str | None) -> None:
     """Run the real pipeline on a sample project. Needs no account, key or network."""
-    from pathlib import Path
-
     from autofix.cli import output, progress
     from autofix.commands import demo, run
 
-    project = demo.create(Path(given("directory") or ".", folder) if folder else None)
+    project = demo.create(place()[0] / folder if folder else None)
     with progress.watching() as watch:
         ended = run.run_issues(project, (), run.Options(), watch)
     if ended.interrupted:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from autofix.cli.options import agent_option, command, given, open_project
+from autofix.cli.options import agent_option, command, given, open_project, place
 
 
 @command("autofix heal ci --log build.log --check 'pytest -q'")
@@ -27,14 +27,12 @@ def ci(
         raise click.UsageError("Give only one of --pr, --run, --own and --log.")
     if (log is not None or check is not None) and not (log and check and check.strip()):
         raise click.UsageError("--log FILE and --check COMMAND go together.")
-    from pathlib import Path
-
     from autofix.cli import output, progress
     from autofix.heal.ci import command, outcome
 
     project = open_project()
     if log and check:
-        file = Path(given("directory") or ".", log)
+        file = place()[0] / log
         heals, status = command.from_log(project, file, check, agent, progress.plain_line)
     else:
         heals, status = command.from_forge(project, pr, run, own, agent, progress.plain_line)

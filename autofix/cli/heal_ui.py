@@ -2,7 +2,7 @@
 
 import click
 
-from autofix.cli.options import command, given, open_project, retry_option
+from autofix.cli.options import command, given, open_project, place, retry_option
 
 
 @click.group(epilog="Example: autofix heal ui pr")
@@ -39,8 +39,6 @@ def attempt(
 
     Exits 0 healed, 1 failed, 2 configuration, 3 time-out, 4 business level.
     """
-    from pathlib import Path
-
     from autofix.cli import output
     from autofix.heal.ui import trial
 
@@ -48,7 +46,7 @@ def attempt(
         url,
         error,
         {"locator": context, "operation": operation, "confirmed": confirm},
-        directory=Path(given("directory") or "."),
+        directory=place()[0],
         config=given("config"),
         fingerprints=fingerprints,
         program=browser,
@@ -63,12 +61,10 @@ def attempt(
 @click.argument("pytest_arguments", nargs=-1, metavar="[-- PYTEST_ARGUMENT...]")
 def pr(retry: bool, pytest_arguments: tuple[str, ...]) -> int:
     """Open one draft pull request that rewrites the locators that `pytest --heal` healed."""
-    from pathlib import Path
-
     from autofix.cli import output, progress
     from autofix.heal.ui import proposal
 
-    project, directory = open_project(), Path(given("directory") or ".")
+    project, directory = open_project(), place()[0]
     with progress.watching() as watch:
         ended = proposal.propose(project, directory, pytest_arguments, watch, retry=retry)
     nothing = ["No heal that changes a locator is recorded here. Run pytest --heal first."]

@@ -1,21 +1,24 @@
 """The commands that take one issue, with a person or their own agent at hand."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
-from autofix.cli.options import agent_option, command, id_argument, open_project, retry_option
-
-if TYPE_CHECKING:
-    from autofix.pipeline.result import Result
+from autofix.cli.options import (
+    Printable,
+    agent_option,
+    command,
+    id_argument,
+    open_project,
+    retry_option,
+)
 
 
 @command("autofix fix ISS-0026")
 @id_argument
 @agent_option
 @retry_option
-def fix(id: str, agent: str | None, retry: bool) -> int:
+def fix(id: str, agent: str | None, retry: bool) -> Printable:
     """Fix one issue while you watch, and decide what is published."""
     from autofix.errors import AutofixError
 
@@ -24,21 +27,20 @@ def fix(id: str, agent: str | None, retry: bool) -> int:
     from autofix.cli.terminal import Terminal
     from autofix.commands.fix import fix_issue
 
-    return _show(fix_issue(open_project(agent=agent), id, Terminal(), retry=retry))
+    return fix_issue(open_project(agent=agent), id, Terminal(), retry=retry)
 
 
 @command('autofix revise ISS-0026 --message "Round half up"')
 @id_argument
 @click.option("--message", "-m", default="", metavar="TEXT", help="Ask for this as well.")
 @agent_option
-def revise(id: str, message: str, agent: str | None) -> int:
+def revise(id: str, message: str, agent: str | None) -> Printable:
     """Answer the review of an issue's pull request with one more commit."""
     from autofix.cli import progress
     from autofix.commands import revise
 
     with progress.watching() as watch:
-        result = revise.revise(open_project(agent=agent), id, message, watch)
-    return _show(result)
+        return revise.revise(open_project(agent=agent), id, message, watch)
 
 
 @command("autofix start ISS-0026")
@@ -99,19 +101,12 @@ def check(id: str) -> int:
 @command("autofix publish ISS-0026")
 @id_argument
 @click.option("--draft", is_flag=True, help="Open a draft, whatever the evidence.")
-def publish(id: str, draft: bool) -> int:
+def publish(id: str, draft: bool) -> Printable:
     """Open the pull request for a worktree that has passed `check`, exactly as it is."""
     from autofix.cli import progress
     from autofix.commands import manual
 
-    return _show(manual.publish(open_project(), id, progress.plain_line, draft=draft))
-
-
-def _show(result: "Result") -> int:
-    from autofix.cli import output
-
-    output.show(result.document(), result.summary())
-    return result.exit_code
+    return manual.publish(open_project(), id, progress.plain_line, draft=draft)
 
 
 COMMANDS = (fix, revise, start, check, publish)

@@ -2,16 +2,27 @@
 
 import functools
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import click
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from autofix.project import Project
 
 F = TypeVar("F", bound=Callable[..., Any])
 AGENTS = ("claude", "codex", "gemini", "opencode", "command", "patch")
+
+
+class Printable(Protocol):
+    def document(self) -> dict[str, Any]: ...
+
+    def summary(self) -> Iterable[str]: ...
+
+
+Ending = Printable | int | None
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -35,19 +46,24 @@ def given(name: str) -> Any:
     return click.get_current_context().meta.get(f"autofix.{name}")
 
 
-def open_project(**overrides: Any) -> "Project":
+def place() -> tuple["Path", "Path | None"]:
+    """The folder of `-C` and the file of `--config`."""
     from pathlib import Path
 
+    config = given("config")
+    return Path(given("directory") or "."), config and Path(config)
+
+
+def open_project(**overrides: Any) -> "Project":
     from autofix.project import Project
 
-    config = given("config")
-    return Project.open(Path(given("directory") or "."), config and Path(config), **overrides)
+    return Project.open(*place(), **overrides)
 
 
-def command(example: str) -> Callable[[Callable[..., int | None]], click.Command]:
-    """The function returns the exit status."""
+def command(example: str) -> Callable[[Callable[..., Ending]], click.Command]:
+    """The function returns its exit status, or a result to print."""
 
-    def decorate(function: Callable[..., int | None]) -> click.Command:
+    def decorate(function: Callable[..., Ending]) -> click.Command:
         @functools.wraps(function)
         def guarded(**arguments: Any) -> None:
             sys.exit(_exit_status(functools.partial(function, **arguments)))
@@ -57,7 +73,7 @@ def command(example: str) -> Callable[[Callable[..., int | None]], click.Command
     return decorate
 
 
-def _exit_status(function: Callable[[], int | None]) -> int:
+def _exit_status(function: Callable[[], Ending]) -> int:
     import signal
 
     from autofix.cli import output
@@ -68,7 +84,11 @@ def _exit_status(function: Callable[[], int | None]) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
     try:
-        return function() or 0
+        result = function() or 0
+        if isinstance(result, int):
+            return result
+        output.show(result.document(), result.summary())
+        return getattr(result, "exit_code", 0)
     except (AutofixError, OSError) as error:
         output.note(f"error: {error}")
         return 2

@@ -2,7 +2,7 @@
 
 import click
 
-from autofix.cli.options import command, given, open_project
+from autofix.cli.options import command, given, open_project, place
 
 
 @command('autofix report --markdown >> "$GITHUB_STEP_SUMMARY"')
@@ -13,15 +13,13 @@ def report(wanted: str, target: str | None, as_markdown: bool) -> None:
     """Write a page on the latest run: what needs you, and each fix with its evidence."""
     if as_markdown and given("json"):
         raise click.UsageError("Give either --markdown or --json.")
-    from pathlib import Path
-
     from autofix.cli import output
     from autofix.commands.report import markdown, page, record
     from autofix.workspace.issue_files import issue_file
 
     project = open_project()
     run = record.read(project, wanted)
-    path = Path(given("directory") or ".", target).absolute() if target else None
+    path = (place()[0] / target).absolute() if target else None
     if path or not as_markdown:
         path = path or issue_file(project.git, "report.html")
         page.write(run, path)

@@ -2,42 +2,35 @@
 
 import click
 
-from autofix.cli.options import command, ids_argument, open_project
+from autofix.cli.options import Printable, command, ids_argument, open_project
 
 
 @command("autofix sync --refresh")
 @click.option("--refresh", is_flag=True, help="Redo pull requests that now conflict with the base.")
-def sync(refresh: bool) -> int:
+def sync(refresh: bool) -> Printable:
     """Follow pull requests to their end, and write it to the backlog."""
-    from autofix.cli import output, progress
+    from autofix.cli import progress
     from autofix.commands import sync
 
     with progress.watching() as watch:
-        synced = sync.sync(open_project(), refresh=refresh, watch=watch)
-    output.show(synced.document(), synced.summary())
-    return synced.exit_code
+        return sync.sync(open_project(), refresh=refresh, watch=watch)
 
 
 @command("autofix status --json")
-def status() -> int:
+def status() -> Printable:
     """Say what runs now, and what needs a person. Changes nothing."""
-    from autofix.cli import output
     from autofix.commands import status
 
-    found = status.status(open_project())
-    output.show(found.document(), found.summary())
-    return found.exit_code
+    return status.status(open_project())
 
 
 @command("autofix clean ISS-0026")
 @ids_argument
-def clean(ids: tuple[str, ...]) -> None:
+def clean(ids: tuple[str, ...]) -> Printable:
     """Remove idle worktrees, and those held for these ids. Edits are saved as patches first."""
-    from autofix.cli import output
     from autofix.commands import clean
 
-    cleaned = clean.clean(open_project(), ids)
-    output.show(cleaned.document(), cleaned.summary())
+    return clean.clean(open_project(), ids)
 
 
 @click.group(epilog="Example: autofix audit verify")

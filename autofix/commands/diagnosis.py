@@ -34,6 +34,10 @@ class Diagnosis:
     def ok(self) -> bool:
         return not self._having(Status.FAILED)
 
+    @property
+    def exit_code(self) -> int:
+        return int(not self.ok)
+
     def attempt(self, name: str, step: Callable[[], str], *needs: str) -> bool:
         """Takes the step, if those that it needs went well. True if it did too."""
         went_well = self._having(Status.OK, Status.WARNING)

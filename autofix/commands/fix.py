@@ -52,9 +52,7 @@ def fix_issue(project: Project, id: str, person: Person, *, retry: bool) -> Resu
     """However it ends, short of a commit, the edits stay in a worktree of the person's."""
     with by_hand(project, id, "fix", person.watch, retry=retry) as work:
         person.introduce(work.record.issue, work.record.decision)
-        _ = work.run.pool
-        preflight.verify_agents(project)
-        preflight.verify_publishing(project, work.upstream)
+        preflight.verify(work.run, work.upstream)
         with until_interrupted(work.run.events, work.upstream.write_back.flush) as ending:
             choice = _until_decided(work, person, retry=retry)
             fix = work.record.fix

@@ -21,7 +21,7 @@ from autofix.pipeline.result import Result
 from autofix.pipeline.run import Run, Watch, open_run
 from autofix.pipeline.upstream import Upstream
 from autofix.project import Project
-from autofix.sources.write_back import Nowhere
+from autofix.sources.write_back import WriteBack
 from autofix.state.journal import Fact
 from autofix.workspace.leases import Leases
 
@@ -69,7 +69,7 @@ class ByHand:
         """With no `fix`, publishes what an earlier `publish` or `run --no-publish` validated."""
         project, journal, record = self.run.project, self.run.journal, self.record
         id = record.task.id
-        preflight.verify_publishing(project, self.upstream)
+        preflight.verify(self.run, self.upstream, agents=False)
         Admission(project, journal, self.upstream).look_up(record, retry=True)
         if fix:
             record.keep(fix)
@@ -139,7 +139,7 @@ def check(project: Project, id: str, watch: Watch) -> tuple[Result, Fix]:
     issues = project.select([id])
     with open_run(project, "check", watch) as run:
         [(issue, decision), *_] = project.assess(issues, retry=True)
-        record = IssueRecord(run, Nowhere(), issue, decision, failure_is_final=False)
+        record = IssueRecord(run, WriteBack(), issue, decision, failure_is_final=False)
         record.claim()
         fix, record.work_key = HeldWorktree(run, issue.task).read()
         with until_interrupted(run.events) as ending:

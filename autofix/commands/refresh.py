@@ -59,8 +59,7 @@ def redo(run: Run, upstream: Upstream, pull: PullRequest, issues: Sequence[Issue
         on_this_base = f"{work_key(record.issue, pull)} on {base}"
         record.ended_pull, record.work_key = pull, saved.get(record.task.id, on_this_base)
 
-    preflight.verify_agents(project)
-    preflight.verify_publishing(project, upstream)
+    preflight.verify(run, upstream)
     destination = _AllOrNothing(branch, upstream.forge, project.remote.base, pull, records=records)
     deliver([agent_assignment(run, record, branch) for record in records], destination)
     if branch.pushed == pushed:  # With no remote, the local branch is the pull request.

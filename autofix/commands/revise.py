@@ -44,9 +44,7 @@ def revise(project: Project, id: str, message: str, watch: Watch) -> Result:
         pull = next(shared, None) or upstream.forge.find(project.branch_name(id))
         if not pull or pull.state != PullState.OPEN:
             raise AutofixError(f"{id} has no open pull request. `autofix run {id}` opens one.")
-        _ = run.pool
-        preflight.verify_agents(project)
-        preflight.verify_publishing(project, upstream)
+        preflight.verify(run, upstream)
         record = IssueRecord(run, upstream.write_back, issue, decision, failure_is_final=False)
         flush = upstream.write_back.flush
         with until_interrupted(run.events, flush) as ending, ending_on_error(record):

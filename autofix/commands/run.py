@@ -66,10 +66,8 @@ def run_issues(
             )
             admitter.on_workers = stack.enter_context(workers).fix_and_judge
         if any(decision.is_work for _, decision in chosen):
-            _ = run.pool
-            if not options.temporal:  # Else the agents are the workers' to have.
-                preflight.verify_agents(project)
-            preflight.verify_publishing(project, upstream, push=options.publish)
+            # With Temporal, the agents are the workers' to have.
+            preflight.verify(run, upstream, agents=not options.temporal, push=options.publish)
             conflicts.mark_as_due(run.journal)
         groups = [records] if options.shared_branch else [[record] for record in records]
         with until_interrupted(run.events, upstream.write_back.flush) as ending:

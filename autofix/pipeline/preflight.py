@@ -2,9 +2,11 @@
 
 from pathlib import PurePosixPath
 
-from autofix import agents, forges
+from autofix import forges
+from autofix.agents import create as create_agent
 from autofix.agents.fallback import FallbackAgent
 from autofix.errors import AutofixError
+from autofix.pipeline.run import Run
 from autofix.pipeline.upstream import Upstream
 from autofix.project import Project
 from autofix.sources import write_back
@@ -28,12 +30,16 @@ def verify_agents(project: Project) -> None:
     for error in FallbackAgent(project.config.agent, project.git.root).missing:
         log.warning(f"{error} The other agents take over.")
     if project.config.review:
-        agents.create(project.config.review, project.git.root)
+        create_agent(project.config.review, project.git.root)
 
 
-def verify_publishing(project: Project, upstream: Upstream, *, push: bool = True) -> None:
+def verify(run: Run, upstream: Upstream, *, agents: bool = True, push: bool = True) -> None:
+    """Tries the sandbox, the agents' programs, the signer, the forge and the right to push."""
+    project = run.project
+    _ = run.pool, upstream.open_pulls
+    if agents:
+        verify_agents(project)
     project.committer.verify(project.remote.base_commit())
-    _ = upstream.open_pulls
     if push:
         project.remote.verify_push(project.branch_name("autofix-probe"))
 

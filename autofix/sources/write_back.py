@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 from autofix import escaping
 from autofix.errors import AutofixError
@@ -30,36 +29,25 @@ class Update:
     if_status: Collection[str]
 
 
-class WriteBack(Protocol):
+class WriteBack:
+    """Writes nowhere, which suits tasks that are in no backlog."""
+
     def issues(self) -> Sequence[Issue]:
         """The issues, with all that has been written back so far."""
+        return ()
 
     def current(self, issue: Issue) -> Issue:
         """The issue with the status that it has now: none, if it has left the backlog."""
+        return issue
 
-    def write(self, update: Update) -> None: ...
+    def write(self, update: Update) -> None:
+        """May put the write off until `flush`."""
 
     def flush(self, *, renew: bool = False) -> None:
         """Completes the writes. With `renew`, also brings earlier ones up to date with the base."""
 
 
-class Nowhere:
-    """For tasks that are in no backlog."""
-
-    def issues(self) -> Sequence[Issue]:
-        return ()
-
-    def current(self, issue: Issue) -> Issue:
-        return issue
-
-    def write(self, update: Update) -> None:
-        pass
-
-    def flush(self, *, renew: bool = False) -> None:
-        pass
-
-
-class ToFile:
+class ToFile(WriteBack):
     def __init__(self, file: Backlog, git: Git) -> None:
         self._backlog = file
         path, root = file.path.resolve(), git.root.resolve()
@@ -75,11 +63,8 @@ class ToFile:
     def write(self, update: Update) -> None:
         self._backlog.update(update.id, update.fields, if_status=update.if_status)
 
-    def flush(self, *, renew: bool = False) -> None:
-        pass
 
-
-class ToCommit:
+class ToCommit(WriteBack):
     """Gathers the updates of a run into one commit. The checkout stays clean."""
 
     def __init__(self, file: Backlog, git: Git, remote: Remote, forge: Forge, mode: str) -> None:

@@ -65,7 +65,9 @@ def test_every_fix_and_outcome_in_the_journal_loads(open_sample):
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: "/".join(path.parts[-2:]))
 def test_a_stored_history_still_replays(path):
     history = WorkflowHistory.from_json(path.stem, path.read_text())
-    replayer = Replayer(workflows=[FixIssue, RunSpending], workflow_runner=UnsandboxedWorkflowRunner())
+    replayer = Replayer(
+        workflows=[FixIssue, RunSpending], workflow_runner=UnsandboxedWorkflowRunner()
+    )
 
     result = asyncio.run(replayer.replay_workflow(history))
 

@@ -84,8 +84,8 @@ def propose(
                 f"no healed locator can be rewritten in {project.remote.base_name}. "
                 "Push the tests if they are new, or change the locators by hand."
             )
-        validator, pool = _validator(project, plan, folder, pytest_arguments), run.pool
-        preflight.verify_publishing(project, upstream)
+        validator = _validator(project, plan, folder, pytest_arguments)
+        preflight.verify(run, upstream, agents=False)
         issue = Issue(_task(plan), store.HEALS, IssueStatus.OPEN, "UX")
         record = IssueRecord(run, upstream.write_back, issue, _DRAFT)
         run.journal.set_fact(Fact.COMPARISONS, issue.id, value=json.dumps(_comparisons(plan)))
@@ -95,7 +95,7 @@ def propose(
             Admission(project, run.journal, upstream).admit(record, retry=retry)
             branch = project.branch(project.branch_name(issue.id))
             branch.require_ours()
-            assignment = Assignment(record, lambda _: fix, NoFixer(), validator, pool)
+            assignment = Assignment(record, lambda _: fix, NoFixer(), validator, run.pool)
             deliver([assignment], ToPullRequest(branch, upstream.forge, project.remote.base))
         return ending.result([record])
 
