@@ -53,7 +53,7 @@ _NO_PROMPTS = {
     "GPG_TTY": os.devnull,
 }
 # Set when autofix is started from a hook or an alias; they would redirect every call.
-_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _TIMEOUT = 900
 
 
@@ -65,7 +65,7 @@ class GitError(AutofixError):
 
 
 class Git:
-    """One repository, safe to share between threads. Text round-trips bytes that are not UTF-8."""
+    """Runs git in one repository, from any thread. Its text keeps bytes that are not UTF-8."""
 
     def __init__(self, root: Path, folder: Path) -> None:
         self.root = root
@@ -75,13 +75,13 @@ class Git:
         self._settings: list[tuple[str, str]] = []
         self._git = git.Git(root)
         self._git.update_environment(**_NO_PROMPTS, **{process.MARK: process.OWNER})
-        self._asking = threading.Lock()
-        self._helpers: dict[tuple[str, ...], git.Git.AutoInterrupt] = {}
+        self._lock = threading.Lock()
+        self._processes: dict[tuple[str, ...], git.Git.AutoInterrupt] = {}
         self.configure(*_SETTINGS.items())
 
     @classmethod
     def discover(cls, start: Path) -> Self:
-        for name in _REDIRECTS:
+        for name in _LOCATION_VARIABLES:
             os.environ.pop(name, None)
         try:
             found = cls(start, start)(
@@ -97,22 +97,23 @@ class Git:
         return cls(Path(top), Path(folder))
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
-        """The output, less its last newline."""
-        code, out, said = self.attempt(*args, stdin=stdin, env=env)
+        """Runs git and returns its output, less the last newline. Raises if it fails."""
+        code, out, errors = self.attempt(*args, stdin=stdin, env=env)
         if code:
-            raise GitError(_verb(args), said or out)
+            raise GitError(_subcommand(args), errors or out)
         return out.removesuffix("\n")
 
     def maybe(self, *args: str) -> str | None:
-        """For questions that git answers with exit status 1."""
-        code, out, said = self.attempt(*args)
+        """Runs git and returns its output, or None if it answers no with exit status 1."""
+        code, out, errors = self.attempt(*args)
         if code not in (0, 1):
-            raise GitError(args[0], said)
+            raise GitError(args[0], errors)
         return None if code else out.removesuffix("\n")
 
     def attempt(
         self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None
     ) -> tuple[int, str, str]:
+        """Runs git and returns its exit status, output and error output."""
         # Its own session keeps ssh and gpg away from the terminal, and Ctrl-C away from git.
         with tempfile.TemporaryFile() if stdin else nullcontext() as source:
             if source:
@@ -122,43 +123,45 @@ class Git:
                 ["git", *args], as_process=True, istream=source, env=env, start_new_session=True
             )
         assert handle.proc
-        out, said = _wait(handle.proc, _verb(args))
-        return handle.proc.returncode, to_text(out), said.decode(errors="replace")
+        out, errors = _wait(handle.proc, _subcommand(args))
+        return handle.proc.returncode, to_text(out), errors.decode(errors="replace")
 
     def resolve(self, name: str) -> str | None:
-        """The SHA of an object that exists."""
-        with self._asking:
-            return self._ask("info", name)[0] if "\n" not in name else None
+        """Returns the SHA of an object, or None if there is no such object."""
+        with self._lock:
+            return self._cat_file("info", name)[0] if "\n" not in name else None
 
     def branches(self, namespace: str, *filters: str) -> dict[str, str]:
-        """The commit of each branch under `namespace`, such as `refs/heads/`."""
+        """Returns the commit of each branch under `namespace`, such as `refs/heads/`."""
         lines = self("for-each-ref", "--format=%(refname) %(objectname)", *filters, namespace)
         return dict(line.removeprefix(namespace).split(" ") for line in lines.split("\n") if line)
 
     def set_branch(self, branch: str, commit: str | None) -> None:
-        ref = f"refs/heads/{branch}"
-        self("update-ref", *((ref, commit) if commit else ("-d", ref)))
+        if commit:
+            self("update-ref", f"refs/heads/{branch}", commit)
+        else:
+            self("update-ref", "-d", f"refs/heads/{branch}")
 
     def move_branch(self, branch: str, commit: str, old: str | None) -> bool:
-        """False unless the branch was still at `old` (None: absent)."""
+        """Moves the branch if it is still at `old` (None: absent). Returns whether it did."""
         command = ("update-ref", "--stdin")
         update = f"update refs/heads/{branch} {commit} {old or '0' * len(commit)}"
-        with self._asking:
-            _, answer = self._tell(command, f"start\n{update}\ncommit")
+        with self._lock:
+            _, answer = self._send(command, f"start\n{update}\ncommit")
             if not (moved := answer.readline() == b"commit: ok\n"):
-                del self._helpers[command]  # It exits at a refusal.
+                del self._processes[command]  # It exits at a refusal.
         return moved
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         return commit == of or self.attempt("merge-base", "--is-ancestor", commit, of)[0] == 0
 
     def size(self, sha: str) -> int:
-        with self._asking:
-            return self._require("info", sha)[1]
+        with self._lock:
+            return self._cat_existing("info", sha)[1]
 
     def read(self, sha: str) -> bytes:
-        with self._asking:
-            _, size, answer = self._require("contents", sha)
+        with self._lock:
+            _, size, answer = self._cat_existing("contents", sha)
             return answer.read(size + 1)[:-1]
 
     def tree_of(self, commit: str) -> str:
@@ -168,35 +171,37 @@ class Git:
         return self.read(commit).split(b"\n")[1] == f"parent {of}".encode()
 
     def diff(self, old: str, new: str, *options: str) -> str:
-        """What `git diff-tree -r` says of two commits or trees."""
+        """Returns the output of `git diff-tree -r` for two commits or trees."""
         command, end = ("diff-tree", "--stdin", "-r", *options), f"over {uuid.uuid4()}"
-        with self._asking:
-            trees = " ".join(self._require("info", f"{name}^{{tree}}")[0] for name in (old, new))
+        with self._lock:
+            trees = " ".join(
+                self._cat_existing("info", f"{name}^{{tree}}")[0] for name in (old, new)
+            )
             # It starts with the request, and echoes a line that names no object.
-            first, answer = self._tell(command, f"{trees}\n{end}")
+            first, answer = self._send(command, f"{trees}\n{end}")
             lines = []
             for line in answer if first == f"{trees}\n".encode() else ():
                 lines.append(to_text(line))
                 if lines[-1].endswith(f"{end}\n"):
                     return "".join(lines).removesuffix(f"{end}\n")
-            del self._helpers[command]
+            del self._processes[command]
         raise GitError("diff-tree", f"it stopped while it compared {old} with {new}")
 
-    def _require(self, what: str, sha: str) -> tuple[str, int, IO[bytes]]:
-        found, size, answer = self._ask(what, sha)
+    def _cat_existing(self, what: str, sha: str) -> tuple[str, int, IO[bytes]]:
+        found, size, answer = self._cat_file(what, sha)
         if not found:
             raise GitError("cat-file", f"the object {sha} is missing")
         return found, size, answer
 
-    def _ask(self, what: str, name: str) -> tuple[str | None, int, IO[bytes]]:
-        """GitPython's own `git cat-file` refuses SHA-256 names."""
-        line, answer = self._tell(("cat-file", "--batch-command"), f"{what} {name}")
+    def _cat_file(self, what: str, name: str) -> tuple[str | None, int, IO[bytes]]:
+        # GitPython's own `git cat-file` refuses SHA-256 names.
+        line, answer = self._send(("cat-file", "--batch-command"), f"{what} {name}")
         found = re.fullmatch(rb"([0-9a-f]+) \w+ (\d+)\n", line)
         return (found[1].decode(), int(found[2]), answer) if found else (None, 0, answer)
 
-    def _tell(self, command: tuple[str, ...], request: str) -> tuple[bytes, IO[bytes]]:
-        """The first line of the answer, and the rest. The process stays for the next request."""
-        if command not in self._helpers:
+    def _send(self, command: tuple[str, ...], request: str) -> tuple[bytes, IO[bytes]]:
+        """Sends a request to a long-lived git. Returns the first line, and the rest to read."""
+        if command not in self._processes:
             # GitPython would pipe the warnings, and git would stop once that pipe is full.
             started = subprocess.Popen(
                 ["git", *command],
@@ -207,18 +212,18 @@ class Git:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-            self._helpers[command] = git.Git.AutoInterrupt(started, command)
-        child = self._helpers[command].proc
+            self._processes[command] = git.Git.AutoInterrupt(started, command)
+        child = self._processes[command].proc
         assert child and child.stdin and child.stdout
         with suppress(BrokenPipeError):
             os.write(child.stdin.fileno(), to_bytes(f"{request}\n"))
         if not (line := child.stdout.readline()):
-            del self._helpers[command]
+            del self._processes[command]
             raise GitError(command[0], f"it stopped at `{request}`")
         return line, child.stdout
 
     def exclusively(self) -> AbstractContextManager[None]:
-        """Git cannot list worktrees, as fetch does, while one is being added."""
+        """Locks the repository, since git cannot list worktrees or fetch while one is added."""
         return locked(self.folder / "autofix" / "locks" / "repository")
 
     def ignore(self, pattern: str) -> None:
@@ -236,12 +241,12 @@ class Git:
         self._settings += settings
         inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         self._git.update_environment(**as_environment(self._settings, inherited))
-        with self._asking:  # In a partial clone they fetch, so they need the token too.
-            self._helpers = {}
+        with self._lock:  # In a partial clone they fetch, so they need the token too.
+            self._processes = {}
 
 
 def as_environment(settings: list[tuple[str, str]], first: int = 0) -> dict[str, str]:
-    """Git settings for one process. They reach neither its arguments nor the disk."""
+    """Turns git settings into variables, which keeps them out of arguments and off the disk."""
     variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
     for number, (key, value) in enumerate(settings, first):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
@@ -249,12 +254,12 @@ def as_environment(settings: list[tuple[str, str]], first: int = 0) -> dict[str,
 
 
 def as_pattern(path: str) -> str:
-    """A git pattern that matches this text alone."""
+    """Returns a git pattern that matches this text alone."""
     return re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
 def quoted(text: str) -> str:
-    """As git's configuration files have it."""
+    """Quotes a value for a git configuration file."""
     return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
 
 
@@ -271,12 +276,12 @@ def fields(output: str) -> list[str]:
     return output.split("\0")[:-1]
 
 
-def _verb(args: tuple[str, ...]) -> str:
+def _subcommand(args: tuple[str, ...]) -> str:
     return next((arg for arg in args if re.fullmatch(r"[a-z][a-z-]*", arg)), args[0])
 
 
 def _wait(child: subprocess.Popen[bytes], command: str) -> tuple[bytes, bytes]:
-    """Quick calls finish even after Ctrl-C, so that cleaning up works; slow ones are cut short."""
+    """Waits for the output. Ctrl-C ends only a slow call, so that cleaning up still works."""
     deadline = time.monotonic() + _TIMEOUT
     try:
         while time.monotonic() < deadline:

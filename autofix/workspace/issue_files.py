@@ -8,7 +8,7 @@ from autofix.workspace.git import Git, to_bytes
 
 
 def issue_file(git: Git, id: str, suffix: str = "") -> Path:
-    """`.worktree/ID` or a file beside it, in a folder that git ignores."""
+    """Returns `.worktree/ID` plus `suffix`. Makes that folder, and has git ignore it."""
     folder = git.root / ".worktree"
     ignore = folder / ".gitignore"
     if not ignore.exists() or not ignore.stat().st_size:
@@ -18,6 +18,6 @@ def issue_file(git: Git, id: str, suffix: str = "") -> Path:
 
 
 def save_patch(git: Git, id: str, candidate: Candidate) -> None:
-    """Keeps work that was not pushed."""
+    """Writes work that was not pushed to `.worktree/ID.patch`."""
     if diff := trees.patch(git, candidate):
         issue_file(git, id, ".patch").write_bytes(to_bytes(trees.redacted(diff)))

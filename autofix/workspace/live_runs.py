@@ -1,8 +1,8 @@
-"""Knows which runs are alive, and clears up after those that were killed."""
+"""Tells which runs are alive, and cleans up after those that were killed."""
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from autofix.config import Config
@@ -14,7 +14,7 @@ from autofix.workspace.locks import try_lock
 
 @contextmanager
 def alive(git: Git) -> Iterator[None]:
-    """Holds this process's lock file. One that nobody holds is the trace of a killed run."""
+    """Holds this process's lock file. A killed run leaves its file behind, unlocked."""
     path = _folder(git) / process.OWNER
     with git.exclusively():
         lock = try_lock(path)
@@ -59,10 +59,8 @@ def _ref_locks(git: Git) -> set[tuple[Path, int]]:
     paths = [*git.folder.glob("refs/**/*.lock"), *git.folder.glob("packed-refs.[ln]*")]
     found = set()
     for path in paths:
-        try:
+        with suppress(FileNotFoundError):
             found.add((path, path.stat().st_mtime_ns))
-        except FileNotFoundError:
-            continue
     return found
 
 

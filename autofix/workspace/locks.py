@@ -1,4 +1,4 @@
-"""File locks. They exclude threads and processes alike, and die with their holder."""
+"""File locks. They exclude threads and processes alike, and end when their holder exits."""
 
 import fcntl
 from collections.abc import Iterator

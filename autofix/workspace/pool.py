@@ -10,16 +10,17 @@ from autofix.config import Config
 from autofix.workspace.git import Git
 from autofix.workspace.issue_files import issue_file
 from autofix.workspace.leases import Lease, Leases
-from autofix.workspace.scratch_repo import Twin
+from autofix.workspace.scratch_repo import ScratchRepo
 from autofix.workspace.shell import Shell
-from autofix.workspace.worktree import Settled, Worktree
+from autofix.workspace.worktree import INDEX_FILE, Snapshot, Worktree
 
 
 class Pool:
     def __init__(self, git: Git, config: Config, shell: Shell) -> None:
         self._git, self._config, self._shell = git, config, shell
-        self._leases, self._twin = Leases(git, config), Twin(git, read_only=shell.contained)
-        self._settled: dict[Path, tuple[int, Settled | None]] = {}
+        self._leases = Leases(git, config)
+        self._scratch = ScratchRepo(git, read_only=shell.contained)
+        self._snapshots: dict[Path, tuple[int, Snapshot | None]] = {}
 
     @property
     def contained(self) -> bool:
@@ -29,22 +30,23 @@ class Pool:
     def lease(
         self, id: str, base: str, branch: str | None = None, *, by_person: bool = False
     ) -> Iterator[Worktree]:
-        """The caller prepares a tree in it. Only a person gets the real branch and repository."""
+        """Yields a worktree to prepare. Only a person gets the real branch and repository."""
         lease = Lease(id, base, None, None, by_person)
         if by_person and branch:
             lease = Lease(id, base, branch, self._git.resolve(f"refs/heads/{branch}"), by_person)
         with self._leases.take(lease) as (path, folder), self._logged(id, path) as shell:
-            twin = None if by_person else partial(self._twin.make, folder / "twin", base, branch)
-            worktree = Worktree(self._git, self._config, folder, shell, base, twin)
-            # What we knew of the slot holds if no other run has written its index since.
-            written, settled = self._settled.pop(path, (0, None))
-            worktree.settled = settled if written == _index_time(folder) else None
+            scratch = None if by_person else partial(self._scratch.make, folder, base, branch)
+            worktree = Worktree(self._git, self._config, folder, shell, base, scratch)
+            written, snapshot = self._snapshots.pop(path, (0, None))
+            if written == _index_time(folder):  # Else another run has used the worktree since.
+                worktree.last_snapshot = snapshot
             yield worktree
-            self._settled[path] = (_index_time(folder), None if by_person else worktree.settled)
+            if not by_person:
+                self._snapshots[path] = (_index_time(folder), worktree.last_snapshot)
 
     @contextmanager
     def visit(self, id: str) -> Iterator[tuple[Worktree, Lease]]:
-        """The worktree that a person holds, as they left it."""
+        """Yields the worktree that a person holds, as they left it."""
         path, folder, lease = self._leases.of_a_person(id)
         with self._logged(id, path) as shell:
             yield Worktree(self._git, self._config, folder, shell, lease.base), lease
@@ -57,5 +59,5 @@ class Pool:
 
 def _index_time(folder: Path) -> int:
     with suppress(FileNotFoundError):
-        return (folder / "autofix-index").stat().st_ctime_ns
+        return (folder / INDEX_FILE).stat().st_ctime_ns
     return -1

@@ -34,9 +34,9 @@ stop: ContextVar[threading.Event] = ContextVar("stop", default=threading.Event()
 _KEPT_OUTPUT = 1 << 19
 _LONGEST_KEY = 1 << 14
 _LONGEST_LINE = 4 << 20
-_TICK = 0.2
-_GRACE = 2.0
-_IDS_LAST = 60
+_POLL_SECONDS = 0.2
+_EXIT_SECONDS = 2.0
+_PID_REUSE_SECONDS = 60
 _RLIMIT_LOCKS = 10
 _OUR_MARK = re.compile(rf"{MARK}=({OWNER}\.[0-9a-f]{{32}})".encode())
 
@@ -64,7 +64,7 @@ class Finished:
 
 
 def pause(seconds: float) -> None:
-    """`time.sleep`, cut short when the run is told to stop."""
+    """Sleeps, or raises `Interrupted` as soon as the run is told to stop."""
     if stop.get().wait(seconds):
         raise Interrupted
 
@@ -89,19 +89,21 @@ def run(
     mark = f"{OWNER}.{uuid.uuid4().hex}"
     started = last_active = time.monotonic()
     deadline, answered, timed_out = started + timeout, False, None
-    transcript = _Transcript(log)
+    collected = _Output(log)
     older = set(psutil.pids())
     process = _start(argv, cwd, {**(os.environ if env is None else env), MARK: mark}, stdin)
     try:
-        _brand(process.pid, mark)
+        _mark_with_limit(process.pid, mark)
         for block in _read(process):
             pause(0)
             now = time.monotonic()
             if block:
                 last_active = now
-                transcript.add(block)
-                if on_line and any([on_line(line) for line in block.split("\n") if line]):  # noqa: C419
-                    deadline, answered = min(deadline, now + _GRACE), True
+                collected.add(block)
+            if block and on_line:
+                for line in block.split("\n"):
+                    if line and on_line(line):
+                        deadline, answered = min(deadline, now + _EXIT_SECONDS), True
             if now > deadline:
                 timed_out = None if answered else f"timed out after {timeout:g} s"
                 break
@@ -111,9 +113,10 @@ def run(
                     timed_out = f"timed out after {idle_timeout:g} s with no output or file change"
                     break
     finally:
-        # After a long time, the id of an older process may have gone to one of ours.
-        _end(process, mark, older if time.monotonic() - started < _IDS_LAST else frozenset())
-        output = transcript.text()
+        if time.monotonic() - started >= _PID_REUSE_SECONDS:
+            older.clear()  # The id of an older process may have gone to one of ours.
+        _end(process, mark, older)
+        output = collected.text()
     return Finished(process.returncode, output, time.monotonic() - started, timed_out)
 
 
@@ -124,8 +127,8 @@ def end_marked(mark: str, older: Set[int] = frozenset()) -> None:
         found = []
         for pid in set(psutil.pids()) - older:
             with suppress(psutil.Error, OSError):
-                if _is_marked(pid, mark) and _lives(process := psutil.Process(pid)):
-                    found += [process, *filter(_lives, process.children(recursive=True))]
+                if _is_marked(pid, mark) and _is_running(process := psutil.Process(pid)):
+                    found += [process, *filter(_is_running, process.children(recursive=True))]
         if not found:
             return
         for process in found:
@@ -135,14 +138,14 @@ def end_marked(mark: str, older: Set[int] = frozenset()) -> None:
         time.sleep(0.01)
 
 
-def _lives(process: psutil.Process) -> bool:
+def _is_running(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False
 
 
-def _brand(pid: int, mark: str) -> None:
-    """A second mark, for daemons that empty their environment: a limit that Linux ignores."""
+def _mark_with_limit(pid: int, mark: str) -> None:
+    """Stores the mark in a limit that Linux ignores, for daemons that empty their environment."""
     if sys.platform == "linux":
         with suppress(OSError, ValueError):
             resource.prlimit(pid, _RLIMIT_LOCKS, (int(mark[-15:], 16), resource.RLIM_INFINITY))
@@ -151,12 +154,12 @@ def _brand(pid: int, mark: str) -> None:
 def _is_marked(pid: int, mark: str) -> bool:
     if sys.platform == "linux" and "." in mark:
         with suppress(PermissionError):
-            brand = resource.prlimit(pid, _RLIMIT_LOCKS)[0]
-            if brand != resource.getrlimit(_RLIMIT_LOCKS)[0]:
-                return brand == int(mark[-15:], 16)
+            limit = resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+            if limit != resource.getrlimit(_RLIMIT_LOCKS)[0]:
+                return limit == int(mark[-15:], 16)
             if found := _OUR_MARK.search(Path(f"/proc/{pid}/environ").read_bytes()):
-                # It was forked before its parent had the brand, which is far quicker to read.
-                _brand(pid, found[1].decode())
+                # It was forked before its parent had the limit, which is far quicker to read.
+                _mark_with_limit(pid, found[1].decode())
             return bool(found and found[1].decode() == mark)
     return psutil.Process(pid).environ().get(MARK, "").startswith(mark)
 
@@ -183,7 +186,7 @@ def _start(
 
 
 def _read(process: subprocess.Popen[bytes]) -> Iterator[str]:
-    """Yields at least once a tick: whole lines, "\\0" for part of a line, or "" for silence."""
+    """Yields at every poll: whole lines, "\\0" for part of a line, or "" for silence."""
     assert process.stdout
     pipe = process.stdout.fileno()
     poller = select.poll()
@@ -191,22 +194,22 @@ def _read(process: subprocess.Popen[bytes]) -> Iterator[str]:
     pending = bytearray()
     reads_after_exit = 64  # A child may hold the pipe and go on writing for ever.
     while reads_after_exit:
-        exited = process.poll() is not None
-        reads_after_exit -= exited
-        ready = poller.poll(0 if exited else _TICK * 1000)
+        if exited := process.poll() is not None:
+            reads_after_exit -= 1
+        ready = poller.poll(0 if exited else _POLL_SECONDS * 1000)
         data = os.read(pipe, 1 << 16) if ready else b""
         if not data:
             if exited:
                 break
             if ready:
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_TICK)
+                    process.wait(_POLL_SECONDS)
             yield ""
             continue
         pending += data
         end = pending.rfind(b"\n", -len(data)) + 1
-        if len(pending) > _LONGEST_LINE:
-            end = end or len(pending)
+        if not end and len(pending) > _LONGEST_LINE:
+            end = len(pending)
         yield pending[:end].decode(errors="replace") if end else "\0"
         del pending[:end]
     yield pending.decode(errors="replace")
@@ -219,7 +222,7 @@ def _end(process: subprocess.Popen[bytes], mark: str, older: Set[int]) -> None:
                 children = psutil.Process(process.pid).children(recursive=True)
                 process.terminate()
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_GRACE)
+                    process.wait(_EXIT_SECONDS)
                 for child in children:
                     with suppress(psutil.Error):
                         child.kill()
@@ -237,7 +240,7 @@ def _seconds_since_a_change(folder: Path) -> float:
     return time.time() - newest
 
 
-class _Transcript:
+class _Output:
     """Streams masked output to the log, and keeps only its start and its end in memory."""
 
     def __init__(self, log: IO[str] | None) -> None:

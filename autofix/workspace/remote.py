@@ -16,8 +16,9 @@ from autofix.errors import AutofixError, Outage
 from autofix.workspace import process
 from autofix.workspace.git import Git, GitError, to_bytes, to_text
 
-_BETWEEN_PUSHES = 0.2
-_PAUSES = (0.5, 2, None)
+_SECONDS_BETWEEN_PUSHES = 0.2
+_RETRY_PAUSES = (0.5, 2, None)
+_PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 _DENIED = re.compile(
     r"could not read Username|Authentication failed|Permission denied|error: 40[134]"
     r"|not found|does not appear to be a git repository|Host key verification",
@@ -25,7 +26,7 @@ _DENIED = re.compile(
 
 
 class PushRejected(GitError):
-    """By a rule of the remote, or because someone else has pushed since we looked."""
+    """The remote refused a push, by a rule or because someone else has pushed since we looked."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,7 @@ def parse_address(url: str) -> Address:
 
 
 class Remote:
-    """Without a remote, the repository stands in for it, and its branches count as pushed."""
+    """Fetches and pushes. In a repository with no remote, local branches count as pushed."""
 
     def __init__(self, git: Git, config: Config) -> None:
         self._git, self._config = git, config
@@ -84,7 +85,7 @@ class Remote:
 
     @cached_property
     def addresses(self) -> list[Address]:
-        """As configured, and as `insteadOf` rewrites it for fetching and for pushing."""
+        """Returns the URL as configured, and as `insteadOf` rewrites it to fetch and to push."""
         if not self.name:
             return []
         urls = (
@@ -106,11 +107,11 @@ class Remote:
             )
 
     def tip(self, branch: str) -> str | None:
-        """As last fetched or pushed."""
+        """Returns the branch's commit on the remote, as last fetched or pushed."""
         return self._git.resolve(self._refs + branch)
 
     def unmerged(self) -> dict[str, str]:
-        """The tip of each branch that is not part of the base."""
+        """Returns the tip of each branch that is not part of the base."""
         return self._git.branches(self._refs, f"--no-merged={self.base_commit()}")
 
     def base_commit(self) -> str:
@@ -124,7 +125,7 @@ class Remote:
     def fetch_base(self, *prefixes: str) -> None:
         """Fetches the base, and the branches whose names start with one of `prefixes`."""
         if self.name and not self._config.base:
-            listing = self._talk("ls-remote", "--symref", self.name, "HEAD")
+            listing = self._call_with_retries("ls-remote", "--symref", self.name, "HEAD")
             if head := re.match(r"ref: refs/heads/(\S+)", listing):
                 self.base = head[1]
                 self._last_base.parent.mkdir(exist_ok=True)
@@ -138,53 +139,48 @@ class Remote:
             options = ["--quiet", "--prune", "--no-write-fetch-head", "--refmap="]
             options += ["--no-tags", "--no-prune-tags", "--no-recurse-submodules"]
             with self._git.exclusively():
-                self._talk("fetch", *options, self.name, *specs)
+                self._call_with_retries("fetch", *options, self.name, *specs)
 
     def verify_push(self, branch: str) -> None:
         if self.name:
-            self._talk(
-                *self._push, "--dry-run", self.name, f"+{self.base_commit()}:refs/heads/{branch}"
-            )
+            refspec = f"+{self.base_commit()}:refs/heads/{branch}"
+            self._call_with_retries(*_PUSH, "--dry-run", self.name, refspec)
 
     def push(self, commit: str, branch: str, *, replacing: str | None, lfs: bool = False) -> None:
         """Moves the branch, provided that it is still at `replacing` (None: that it is absent)."""
         if not self.name:
             return
         if lfs:  # The hook that would upload them is off.
-            self._talk("lfs", "push", self.name, commit)
+            self._call_with_retries("lfs", "push", self.name, commit)
         ref = f"refs/heads/{branch}"
-        ours = (f"--force-with-lease={ref}:{replacing or ''}", f"{commit}:{ref}")
-        self._waiting.append(ours)
+        lease, refspec = f"--force-with-lease={ref}:{replacing or ''}", f"{commit}:{ref}"
+        self._waiting.append((lease, refspec))
         with self._pushing:
-            if ours in self._waiting:  # Else it has gone with another's.
+            if (lease, refspec) in self._waiting:  # Else another thread has pushed it.
                 process.pause(max(self._next_push - time.monotonic(), 0))
-                self._next_push = time.monotonic() + _BETWEEN_PUSHES
+                self._next_push = time.monotonic() + _SECONDS_BETWEEN_PUSHES
                 # All that has queued up goes in one push. If that fails, each tries alone.
                 waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
                 if len(waiting) > 1:
                     leases, specs = zip(*waiting, strict=True)
-                    self._git.attempt(*self._push, *leases, self.name, *specs)
+                    self._git.attempt(*_PUSH, *leases, self.name, *specs)
             if self.tip(branch) != commit:
-                self._talk(*self._push, ours[0], self.name, ours[1])
+                self._call_with_retries(*_PUSH, lease, self.name, refspec)
         if self.tip(branch) != commit:  # A single-branch clone does not track it by itself.
             self._git("update-ref", self._refs + branch, commit)
 
-    @property
-    def _push(self) -> tuple[str, ...]:
-        return ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
-
-    def _talk(self, *args: str) -> str:
-        """A call over the network. All of ours are safe to repeat."""
-        for pause in _PAUSES:
-            code, out, said = self._git.attempt(*args)
+    def _call_with_retries(self, *args: str) -> str:
+        """Runs a git command that uses the network and is safe to repeat."""
+        for pause in _RETRY_PAUSES:
+            code, out, errors = self._git.attempt(*args)
             if not code:
                 break
             if rejected := re.search(r"^!\t\S+:refs/heads/(\S+)\t(.*)", out, re.MULTILINE):
                 branch, why = rejected.groups()
-                raise PushRejected(f"push of {branch}", f"{why} {said}")
-            if pause is None or _DENIED.search(said):
+                raise PushRejected(f"push of {branch}", f"{why} {errors}")
+            if pause is None or _DENIED.search(errors):
                 raise Outage(
-                    f'cannot reach the remote "{self.name}": {GitError(args[0], said)} '
+                    f'cannot reach the remote "{self.name}": {GitError(args[0], errors)} '
                     "Check its URL, the network, and the token or SSH key."
                 )
             process.pause(pause)

@@ -8,18 +8,18 @@ from pathlib import Path
 from autofix.workspace.setup_outputs import remove
 
 # Git compares change times by the second, so it misses a chmod just after it wrote the file.
-_BLIND_SECONDS = 1.1
+_MARGIN_SECONDS = 1.1
 
 
-def undo_oddities(
-    worktree: Path, stamp: Path, spared: Container[str], subfolders: Mapping[str, Sequence[str]]
+def reset_what_git_misses(
+    worktree: Path, stamp: Path, keep: Container[str], subfolders: Mapping[str, Sequence[str]]
 ) -> bool:
-    """Lists only the folders that changed since `stamp`. True if git has files to restore."""
-    since = stamp.stat().st_mtime - _BLIND_SECONDS if stamp.exists() else 0
+    """Resets the folders that changed since `stamp`. Returns whether it removed anything."""
+    since = stamp.stat().st_mtime - _MARGIN_SECONDS if stamp.exists() else 0
     stamp.unlink(missing_ok=True)
     stamp.touch()
-    plain = stat.S_IMODE(stamp.stat().st_mode)
-    executable = plain | (plain & 0o444) >> 2
+    plain = stat.S_IMODE(stamp.stat().st_mode)  # What the umask gives a new file.
+    executable = plain | ((plain & 0o444) >> 2)  # Whoever may read may execute.
     usual = (stat.S_IFREG | plain, stat.S_IFREG | executable)
     folders, removed = [""], False
     while folders:
@@ -27,13 +27,13 @@ def undo_oddities(
         place = f"{worktree}/{folder}"
         info = os.lstat(place)
         if stat.S_IMODE(info.st_mode) & ~stat.S_ISGID != executable:
-            Path(place).chmod(executable | info.st_mode & stat.S_ISGID)
+            Path(place).chmod(executable | (info.st_mode & stat.S_ISGID))
         if info.st_ctime < since:
             known = (f"{folder}{name}" for name in subfolders.get(folder, ()))
             folders += (f"{path}/" for path in known if _is_folder(worktree / path))
             continue
         for entry in list(os.scandir(place)):
-            if (path := folder + entry.name) in spared or path == ".git":
+            if (path := folder + entry.name) in keep or path == ".git":
                 continue
             if entry.name != ".git" and entry.is_dir(follow_symlinks=False):
                 folders.append(f"{path}/")

@@ -1,4 +1,4 @@
-"""The bubblewrap command line that contains an agent, setup or a check."""
+"""Builds the bubblewrap command line that contains an agent, setup or a check."""
 
 import logging
 import os
@@ -47,7 +47,7 @@ class Sandbox:
     visible: Sequence[Path]
     writable: Sequence[Path]
     covers: Mapping[Path, str]
-    """What stands in place of each path that holds a secret."""
+    """The file that is mounted over each path that holds a secret."""
 
     def wrap(
         self,
@@ -58,7 +58,7 @@ class Sandbox:
         read_only: Sequence[Path],
     ) -> list[str]:
         for path in read_only:
-            _reserve(path)
+            _create_if_missing(path)
         # /tmp and /run are private. Whatever the command names there is put back, read-only.
         named = "\0".join([*argv, *env.values(), *map(str, self.visible), str(Path(__file__))])
         visible = {
@@ -67,19 +67,19 @@ class Sandbox:
             *map(str, self.visible),
         }
         # Later mounts win.
-        mounts = [("--ro-bind-try", path, path) for path in sorted(visible)]
-        for option, paths in (
-            ("--bind-try", (*self.writable, *writable)),
-            ("--ro-bind-try", read_only),
-        ):
-            mounts += [(option, str(path.resolve()), str(path.resolve())) for path in paths]
-        words = [word for mount in mounts for word in mount]
+        mounts = []
+        for name in sorted(visible):
+            mounts += ["--ro-bind-try", name, name]
+        for path in map(Path.resolve, (*self.writable, *writable)):
+            mounts += ["--bind-try", str(path), str(path)]
+        for path in map(Path.resolve, read_only):
+            mounts += ["--ro-bind-try", str(path), str(path)]
         for path, cover in self.covers.items():
-            if path.exists():
-                words += (
-                    ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", cover, str(path)]
-                )
-        return [self.program, *_ISOLATION, *words, "--chdir", str(cwd), "--", *argv]
+            if path.is_dir():
+                mounts += ["--tmpfs", str(path)]
+            elif path.exists():
+                mounts += ["--ro-bind", cover, str(path)]
+        return [self.program, *_ISOLATION, *mounts, "--chdir", str(cwd), "--", *argv]
 
 
 def open_sandbox(config: Config, git: Git, hidden: Iterable[Path]) -> Sandbox | None:
@@ -109,11 +109,12 @@ def open_sandbox(config: Config, git: Git, hidden: Iterable[Path]) -> Sandbox | 
 
 
 def package_caches() -> list[Path]:
-    """Makes those of the installed programs, since only what exists can be opened to `setup`."""
+    """Returns the cache folders. Makes those of installed programs, so they can be mounted."""
     for program, paths in _CACHES.items():
-        for path in expand(paths) if shutil.which(program) else ():
-            with suppress(OSError):
-                path.mkdir(parents=True, exist_ok=True)
+        if shutil.which(program):
+            for path in expand(paths):
+                with suppress(OSError):
+                    path.mkdir(parents=True, exist_ok=True)
     return expand(path for paths in _CACHES.values() for path in paths)
 
 
@@ -123,8 +124,8 @@ def expand(paths: Iterable[str]) -> list[Path]:
     return [Path(path).expanduser() for path in filled if path and "$" not in path]
 
 
-def _reserve(path: Path) -> None:
-    """Only what exists can be mounted read-only, so an empty one takes the name."""
+def _create_if_missing(path: Path) -> None:
+    """Makes an empty file or folder, since only what exists can be mounted read-only."""
     with suppress(OSError):  # It exists, or cannot be made inside the sandbox either.
         path.parent.mkdir(parents=True, exist_ok=True)
         if "." not in path.name:
@@ -135,7 +136,7 @@ def _reserve(path: Path) -> None:
 
 
 def _configs_without_logins(git: Git) -> dict[Path, str]:
-    """A remote's URL may hold a token, and CI checkouts keep theirs in `http.extraheader`."""
+    """Copies each git config that has a token, as in a URL or `http.extraheader`, without it."""
     origins = re.findall(r"(?:^|\0)file:([^\0]+)", git("config", "--list", "-z", "--show-origin"))
     covers = {}
     for number, origin in enumerate(dict.fromkeys(origins)):

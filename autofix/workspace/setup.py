@@ -18,6 +18,7 @@ from autofix.workspace.trees import Files
 
 _TIMEOUT = 1800
 _LARGEST_SETTINGS = 1 << 16
+_VARIABLE = re.compile(r"(\w+) *= *[\"']?([^\s\"']+)")
 _MANIFEST = re.compile(
     r"(?:^|/)(?:package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-(?:lock|workspace)\.yaml|\.npmrc"
     r"|\.yarnrc(?:\.yml)?|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|\.python-version|pylock[^/]*"
@@ -38,18 +39,17 @@ class Setup:
         self._git, self._config, self._shell = git, config, shell
 
     def inputs(self, tree: str) -> str:
-        setup, copies = self._config.setup or "", self._copies()
+        """Returns a hash of all that the result depends on."""
+        setup, copies = self._config.setup or "", self._files_to_copy()
         for file in copies:
             if ".env" in file.name:
-                remember_secrets(
-                    re.findall(r"(\w+) *= *[\"']?([^\s\"']+)", to_text(file.read_bytes()))
-                )
+                remember_secrets(_VARIABLE.findall(to_text(file.read_bytes())))
         stamps = [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in copies]
-        manifests = _manifests(self._git, tree, setup)
+        manifests = _hash_manifests(self._git, tree, setup)
         return digest(str(self._shell.directory), setup, stamps, manifests)
 
     def copy(self) -> None:
-        for source in self._copies():
+        for source in self._files_to_copy():
             target = self._shell.directory / source.relative_to(self._git.root)
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ class Setup:
             if not finished.ok:
                 raise SetupFailed(command, finished)
 
-    def _copies(self) -> list[Path]:
+    def _files_to_copy(self) -> list[Path]:
         root, files = self._git.root, []
         for pattern in self._config.copied:
             found = [root / pattern] if (root / pattern).exists() else sorted(root.glob(pattern))
@@ -80,8 +80,8 @@ class Setup:
 
 
 @lru_cache(maxsize=256)
-def _manifests(git: Git, tree: str, setup: str) -> str:
-    """A hash of the manifests and lock files, and of any file that `setup` names."""
+def _hash_manifests(git: Git, tree: str, setup: str) -> str:
+    """Hashes the manifests and lock files, and any file that `setup` names."""
     named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", setup)}
     blobs = Files(git, tree).blobs.items()
     return digest([(path, sha) for path, sha in blobs if path in named or _MANIFEST.search(path)])

@@ -9,40 +9,40 @@ from contextlib import suppress
 from pathlib import Path
 
 _VERSION = 2
-Mark = list[int]
+Fingerprint = list[int]
 
 
-class Provisions:
-    def __init__(self, worktree: Path, record: Path) -> None:
-        self._root, self._record = f"{worktree}/", record
+class SetupOutputs:
+    def __init__(self, worktree: Path, file: Path) -> None:
+        self._root, self._file = f"{worktree}/", file
         self.inputs = ""
         """A hash of all that the commands depend on."""
         self.commands: list[str] = []
-        self.made: dict[str, Mark] = {}
+        self.made: dict[str, Fingerprint] = {}
         with suppress(OSError, ValueError):
-            version, *stored = json.loads(record.read_text())
+            version, *stored = json.loads(file.read_text())
             if version == _VERSION:
                 self.inputs, self.commands, self.made = stored
 
-    def keep(self, inputs: str, commands: list[str], untracked: list[str]) -> None:
+    def record(self, inputs: str, commands: list[str], untracked: list[str]) -> None:
         self.inputs, self.commands = inputs, commands
         for top in untracked:
             # Python takes bytecode for current if its source has the same size and second.
             if Path(top).name == "__pycache__":
                 remove(Path(self._root, top))
-        self.made = {path: mark for top in untracked for path, mark in self._walk(top)}
-        self._record.write_text(json.dumps([_VERSION, self.inputs, self.commands, self.made]))
+        self.made = {path: found for top in untracked for path, found in self._walk(top)}
+        self._file.write_text(json.dumps([_VERSION, self.inputs, self.commands, self.made]))
 
     def forget(self) -> None:
         self.inputs, self.commands, self.made = "", [], {}
-        self._record.unlink(missing_ok=True)
+        self._file.unlink(missing_ok=True)
 
-    def sweep(self, untracked: Iterable[str]) -> bool:
-        """Removes every untracked file that is not as it was made. True if none is then missing."""
+    def clean(self, untracked: Iterable[str]) -> bool:
+        """Removes untracked files that are not as setup made them. True if its own all remain."""
         intact = set()
         for top in untracked:
-            for path, mark in self._walk(top):
-                if self.made.get(path) == mark:
+            for path, found in self._walk(top):
+                if self.made.get(path) == found:
                     intact.add(path)
                 else:
                     remove(Path(self._root, path))
@@ -50,24 +50,24 @@ class Provisions:
         return all(
             path in intact
             or "__pycache__" in path
-            or (stat.S_ISDIR(mark[0]) and Path(self._root, path).is_dir())
-            for path, mark in self.made.items()
+            or (stat.S_ISDIR(mode) and Path(self._root, path).is_dir())
+            for path, (mode, *_) in self.made.items()
         )
 
-    def _walk(self, top: str) -> Iterator[tuple[str, Mark]]:
-        """Does not enter a folder that its caller has removed."""
+    def _walk(self, top: str) -> Iterator[tuple[str, Fingerprint]]:
+        """Yields `top` and all below it, except in a folder that the caller has just removed."""
         paths = [top.rstrip("/")]
         while paths:
             path = paths.pop()
             with suppress(FileNotFoundError):
                 info = os.lstat(self._root + path)
-                yield path, mark_of(info)
+                yield path, fingerprint(info)
                 if stat.S_ISDIR(info.st_mode):
                     paths += (f"{path}/{name}" for name in os.listdir(self._root + path))  # noqa: PTH208
 
 
-def mark_of(info: os.stat_result) -> Mark:
-    """Differs once a file has been touched in any way, or a folder's permissions have."""
+def fingerprint(info: os.stat_result) -> Fingerprint:
+    """Returns a value that changes when a file is touched, or a folder's permissions change."""
     if stat.S_ISDIR(info.st_mode):
         return [info.st_mode]
     # The change time cannot be forged, but it also moves when pnpm or uv link the file again.

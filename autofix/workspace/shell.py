@@ -16,7 +16,7 @@ from autofix.workspace.git import POOL, Git, as_environment, as_pattern, quoted,
 from autofix.workspace.process import Finished
 from autofix.workspace.sandbox import Sandbox
 
-RAILS = Path(__file__).with_name("rails")
+_OVERRIDES = Path(__file__).with_name("overrides")
 _LOGINS = r"(GITHUB|GH)_\w*(TOKEN|PAT)|ACTIONS_\w*TOKEN\w*|AUTOFIX_AUDIT_KEY"
 _WITHHELD = re.compile(
     rf"{_LOGINS}|GITHUB_(ENV|PATH|OUTPUT)"
@@ -59,22 +59,20 @@ class Shell:
         idle_timeout: float | None = None,
         on_line: Callable[[str], bool] | None = None,
     ) -> Finished:
-        """`writable` opens existing paths in the sandbox; `read_only` closes parts of them.
+        """Runs a program, which may also write to `writable`, except for the `read_only` parts.
 
-        A `read_only` path that does not exist is made, empty, since only then can it be closed.
+        A `read_only` path that does not exist is made, empty, so that it can be mounted.
         """
         self.on_run()
         env = {**self.environment, "PWD": str(self.directory), **(env or {})}
         if self.sandbox:
             env = {name: value for name, value in env.items() if name not in _SESSION}
-            env |= {"TMPDIR": "/tmp", **({} if self.caches else _PRIVATE_CACHES)}
-            argv = self.sandbox.wrap(
-                argv,
-                self.directory,
-                env,
-                writable=(*self.caches, *writable, self.directory),
-                read_only=(*read_only, self.directory / ("." if self.read_only else ".git")),
-            )
+            env["TMPDIR"] = "/tmp"
+            if not self.caches:
+                env |= _PRIVATE_CACHES
+            writable = (*self.caches, *writable, self.directory)
+            read_only = (*read_only, self.directory if self.read_only else self.directory / ".git")
+            argv = self.sandbox.wrap(argv, self.directory, env, writable, read_only)
         return process.run(
             argv,
             cwd=self.directory,
@@ -109,7 +107,7 @@ class Shell:
         writable: Sequence[Path] = (),
     ) -> Finished:
         """Runs a shell line whose Pythons import this worktree's code, not the checkout's."""
-        hook = str(RAILS / "python")
+        hook = str(_OVERRIDES / "python")
         # The hook has to stay on the path even if the line sets its own.
         line = re.sub(r"(?<![\w$])PYTHONPATH=", lambda _: f"PYTHONPATH={shlex.quote(hook)}:", line)
         inherited = self.environment.get("PYTHONPATH")
@@ -126,12 +124,12 @@ class Shell:
 
     @contextmanager
     def for_agent(self, *, read_only: bool = False) -> Iterator[Self]:
-        """For an agent. With no sandbox, `rm` and `git config --global` spare the user's files."""
+        """Yields a shell for an agent. With no sandbox, it guards `rm` and the global config."""
         env = {**self.environment, "PYTHONDONTWRITEBYTECODE": "1"}
         with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:
             if not self.contained:
                 env |= {
-                    "PATH": f"{RAILS / 'bin'}:{env.get('PATH', os.defpath)}",
+                    "PATH": f"{_OVERRIDES / 'bin'}:{env.get('PATH', os.defpath)}",
                     "AUTOFIX_WORKTREE": str(self.directory.resolve()),
                     "AUTOFIX_SCRATCH": str(Path(scratch).resolve()),
                     "TMPDIR": scratch,
@@ -141,7 +139,7 @@ class Shell:
 
 
 def _global_config(path: Path, env: Mapping[str, str]) -> str:
-    """A file that reads as the user's own, and takes the writes."""
+    """Writes a git config that includes the user's own, so that writes do not reach theirs."""
     usual = (f"{env.get('XDG_CONFIG_HOME') or '~/.config'}/git/config", "~/.gitconfig")
     chosen = [env["GIT_CONFIG_GLOBAL"]] if "GIT_CONFIG_GLOBAL" in env else usual
     files = (file for file in chosen if file and ("HOME" in env or file[0] != "~"))
@@ -150,7 +148,7 @@ def _global_config(path: Path, env: Mapping[str, str]) -> str:
 
 
 def without_logins(text: str, withheld: Iterable[str]) -> str:
-    """The text of a copied file, less each line that sets a login or holds one of `withheld`."""
+    """Drops each line that sets a login or holds one of `withheld`."""
     sets = re.compile(rf"[ \t]*(?:export +)?(?:{_LOGINS}) *=")
     values = [value for value in withheld if len(value) >= 8]
     lines = text.splitlines(keepends=True)
@@ -158,7 +156,7 @@ def without_logins(text: str, withheld: Iterable[str]) -> str:
 
 
 def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
-    """Our environment, less the logins and every variable that holds one of `withheld`."""
+    """Returns our environment, less the logins and each variable that holds one of `withheld`."""
     remember_secrets(os.environ.items())
     exact = set(withheld) - {""}
     values = [value for value in exact if len(value) >= 8]
@@ -168,25 +166,21 @@ def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
         if not (_WITHHELD.fullmatch(name) or value in exact or any(v in value for v in values))
     }
     folder = as_pattern(str(git.folder))
-    rails = [
-        (f"includeIf.gitdir:{pattern}.path", str(RAILS / "gitconfig"))
+    includes = [
+        (f"includeIf.gitdir:{pattern}.path", str(_OVERRIDES / "gitconfig"))
         for pattern in (folder, f"{folder}/worktrees/**")
     ]
-    fences = {
+    restrictions = {
         "GIT_TERMINAL_PROMPT": "0",
         # If a worktree loses its `.git`, git must not climb to the user's checkout.
         "GIT_CEILING_DIRECTORIES": str(git.root / POOL),
         # husky's install script writes git's config, which a sandbox refuses.
         "HUSKY": "0",
     }
-    return kept | as_environment(rails) | fences
+    return kept | as_environment(includes) | restrictions
 
 
 def remember_secrets(variables: Iterable[tuple[str, str]]) -> None:
-    secrets.remember(
-        *(
-            value
-            for name, value in variables
-            if _SECRET_NAME.search(name) and len(value) >= 12 and not value.startswith(("/", "~"))
-        )
-    )
+    for name, value in variables:
+        if _SECRET_NAME.search(name) and len(value) >= 12 and not value.startswith(("/", "~")):
+            secrets.remember(value)

@@ -3,7 +3,6 @@
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
@@ -40,7 +39,7 @@ class Files:
         return to_text(self._git.read(self.blobs[path])) if path in self.blobs else ""
 
     def nearest(self, path: str, *names: str) -> Iterator[PurePosixPath]:
-        """The files of these names beside `path` and above it, closest first."""
+        """Yields the files of these names beside `path` and above it, closest first."""
         for folder in PurePosixPath(path).parents:
             yield from (folder / name for name in names if str(folder / name) in self.blobs)
 
@@ -70,10 +69,8 @@ class Change:
 
     @property
     def growth(self) -> int:
-        """In bytes, found without reading either side."""
-        sides = ((self.old_mode, self.old_sha), (self.new_mode, self.new_sha))
-        old, new = (0 if m in (_ABSENT, _SUBMODULE) else self.git.size(sha) for m, sha in sides)
-        return new - old
+        """Returns by how many bytes the file grew, without reading it."""
+        return self._size(self.new_mode, self.new_sha) - self._size(self.old_mode, self.old_sha)
 
     @cached_property
     def old(self) -> str:
@@ -82,6 +79,9 @@ class Change:
     @cached_property
     def new(self) -> str:
         return self._content(self.new_mode, self.new_sha)
+
+    def _size(self, mode: str, sha: str) -> int:
+        return 0 if mode in (_ABSENT, _SUBMODULE) else self.git.size(sha)
 
     def _content(self, mode: str, sha: str) -> str:
         return "" if mode in (_ABSENT, _SUBMODULE) else to_text(self.git.read(sha))
@@ -111,33 +111,31 @@ def redacted(diff: str) -> str:
 
 
 def graft(git: Git, base: str, applied: Sequence[Change]) -> str:
-    """The tree of `base` with only these changes."""
+    """Returns the tree of `base` with only these changes."""
     return with_entries(git, base, [(c.new_mode, c.new_sha, c.path) for c in applied])
 
 
 def with_entries(git: Git, base: str, entries: Sequence[tuple[str, str, str]]) -> str:
-    """The tree of `base` with each (mode, object, path) put in."""
-    with _index(git, base) as env:
-        lines = "".join(f"{mode} {sha}\t{path}\0" for mode, sha, path in entries)
-        git("update-index", "-z", "--index-info", stdin=lines, env=env)
-        return git("write-tree", env=env)
+    """Returns the tree of `base` with each (mode, object, path) put in."""
+    lines = "".join(f"{mode} {sha}\t{path}\0" for mode, sha, path in entries)
+    return _edit_tree(git, base, "update-index", "-z", "--index-info", stdin=lines)
 
 
 def apply(git: Git, base: str, diff: str) -> str:
-    """The tree of `base` with a patch applied."""
-    with _index(git, base) as env:
-        git("apply", "--cached", "--allow-empty", "--whitespace=nowarn", stdin=diff, env=env)
-        return git("write-tree", env=env)
+    """Returns the tree of `base` with a patch applied."""
+    options = ("--cached", "--allow-empty", "--whitespace=nowarn")
+    return _edit_tree(git, base, "apply", *options, stdin=diff)
 
 
 def merge(git: Git, ours: str, theirs: str) -> str | None:
-    """The tree that merging two commits gives; None if they conflict."""
+    """Returns the tree that merging two commits gives, or None if they conflict."""
     return git.maybe("merge-tree", "--write-tree", "--no-messages", ours, theirs)
 
 
-@contextmanager
-def _index(git: Git, tree: str) -> Iterator[dict[str, str]]:
+def _edit_tree(git: Git, tree: str, *command: str, stdin: str) -> str:
+    """Runs a git command on a temporary index of `tree`, and returns the tree that results."""
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         git("read-tree", tree, env=env)
-        yield env
+        git(*command, stdin=stdin, env=env)
+        return git("write-tree", env=env)

@@ -26,7 +26,7 @@ INSTALLED = re.compile(r"/(site|dist)-packages(/|$)|/lib/python[\d.]+(/|\.zip|$)
 
 
 def redirect(path: str) -> str:
-    """The worktree's counterpart of a path in the checkout, or in another worktree."""
+    """Returns the worktree's counterpart of a path in the checkout, or in another worktree."""
     real = os.path.realpath(path)
     inside = re.fullmatch(re.escape(CHECKOUT) + r"(?:/\.worktree/\.pool/\d+)?(/.*)?", real)
     ours = (real + "/").startswith(WORKTREE + "/")
@@ -37,7 +37,7 @@ def redirect(path: str) -> str:
 
 
 class Redirector:
-    """Asks the finders behind it, so it does not matter which of them knows the checkout."""
+    """Finds a module in the worktree when any later finder finds it in the checkout."""
 
     def find_spec(self, name: str, *args: Any, **options: Any) -> ModuleSpec | None:
         behind = takewhile(lambda finder: finder is not self, reversed(sys.meta_path))
@@ -46,7 +46,8 @@ class Redirector:
         if not spec or not spec.origin or redirect(spec.origin) == spec.origin:
             return spec
         file = Path(redirect(spec.origin))
-        spec = PathFinder.find_spec(name, [str(file.parents[file.stem == "__init__"])])
+        folder = file.parent.parent if file.stem == "__init__" else file.parent
+        spec = PathFinder.find_spec(name, [str(folder)])
         if not spec:
             raise ModuleNotFoundError(f"{name} is in the checkout, not in the worktree", name=name)
         return spec
