@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import threading
 import time
-import uuid
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
@@ -171,21 +170,9 @@ class Git:
         return self.read(commit).split(b"\n")[1] == f"parent {of}".encode()
 
     def diff(self, old: str, new: str, *options: str) -> str:
-        """Returns the output of `git diff-tree -r` for two commits or trees."""
-        command, end = ("diff-tree", "--stdin", "-r", *options), f"over {uuid.uuid4()}"
-        with self._lock:
-            trees = " ".join(
-                self._cat_existing("info", f"{name}^{{tree}}")[0] for name in (old, new)
-            )
-            # It starts with the request, and echoes a line that names no object.
-            first, answer = self._send(command, f"{trees}\n{end}")
-            lines = []
-            for line in answer if first == f"{trees}\n".encode() else ():
-                lines.append(to_text(line))
-                if lines[-1].endswith(f"{end}\n"):
-                    return "".join(lines).removesuffix(f"{end}\n")
-            del self._processes[command]
-        raise GitError("diff-tree", f"it stopped while it compared {old} with {new}")
+        """Returns the patch between two commits or trees, as `git diff-tree` options ask."""
+        output = self("diff-tree", "-r", *options, old, new, "--")
+        return f"{output}\n" if output else ""
 
     def _cat_existing(self, what: str, sha: str) -> tuple[str, int, IO[bytes]]:
         found, size, answer = self._cat_file(what, sha)

@@ -87,18 +87,25 @@ class Change:
         return "" if mode in (_ABSENT, _SUBMODULE) else to_text(self.git.read(sha))
 
 
-@lru_cache(maxsize=64)
 def changes(git: Git, candidate: Candidate) -> Sequence[Change]:
-    raw = fields(git.diff(candidate.base, candidate.tree, "-z", "--no-renames"))
-    return [
-        Change(git, path, *header[1:].split()[:4])
-        for header, path in zip(raw[::2], raw[1::2], strict=True)
-    ]
+    return _compare(git, candidate)[0]
 
 
 @lru_cache(maxsize=32)
 def patch(git: Git, candidate: Candidate) -> str:
-    return git.diff(candidate.base, candidate.tree, "-M", "-p", "--binary")
+    changed, diff = _compare(git, candidate)
+    if "\nBinary files " in diff or any(change.deleted for change in changed):
+        return git.diff(candidate.base, candidate.tree, "-M", "--patch", "--binary")
+    return diff
+
+
+@lru_cache(maxsize=64)
+def _compare(git: Git, candidate: Candidate) -> tuple[list[Change], str]:
+    """Returns the changes, and a patch without renames or binary or large files, in one call."""
+    command = ("-c", "core.bigFileThreshold=1m", "diff-tree", "-r", "-z", "--raw", "--patch")
+    listing, _, diff = git(*command, candidate.base, candidate.tree, "--").partition("\0\0")
+    entries = re.findall(r":(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)", listing)
+    return [Change(git, path, *sides) for *sides, path in entries], f"{diff}\n" if diff else ""
 
 
 def redacted(diff: str) -> str:
