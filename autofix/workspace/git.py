@@ -143,13 +143,7 @@ class Git:
 
     def move_branch(self, branch: str, commit: str, old: str | None) -> bool:
         """Moves the branch if it is still at `old` (None: absent). Returns whether it did."""
-        command = ("update-ref", "--stdin")
-        update = f"update refs/heads/{branch} {commit} {old or '0' * len(commit)}"
-        with self._lock:
-            _, answer = self._send(command, f"start\n{update}\ncommit")
-            if not (moved := answer.readline() == b"commit: ok\n"):
-                del self._processes[command]  # It exits at a refusal.
-        return moved
+        return self.attempt("update-ref", f"refs/heads/{branch}", commit, old or "")[0] == 0
 
     def is_ancestor(self, commit: str, of: str) -> bool:
         return commit == of or self.attempt("merge-base", "--is-ancestor", commit, of)[0] == 0
