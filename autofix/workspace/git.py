@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
 from autofix import secrets
 from autofix.errors import AutofixError
@@ -63,6 +63,10 @@ class GitError(AutofixError):
         super().__init__(f"git {command} failed: {self.said}")
 
 
+class _MissingObject(GitError):
+    pass
+
+
 class Git:
     """Runs git in one repository, from any thread. Its text keeps bytes that are not UTF-8."""
 
@@ -75,7 +79,7 @@ class Git:
         self._git = git.Git(root)
         self._git.update_environment(**_NO_PROMPTS, **{process.MARK: process.OWNER})
         self._lock = threading.Lock()
-        self._processes: dict[tuple[str, ...], git.Git.AutoInterrupt] = {}
+        self._reader: git.Git.AutoInterrupt | None = None
         self.configure(*_SETTINGS.items())
 
     @classmethod
@@ -127,8 +131,9 @@ class Git:
 
     def resolve(self, name: str) -> str | None:
         """Returns the SHA of an object, or None if there is no such object."""
-        with self._lock:
-            return self._cat_file("info", name)[0] if "\n" not in name else None
+        with suppress(_MissingObject):
+            return None if "\n" in name else self._cat_file("info", name)[0]
+        return None
 
     def branches(self, namespace: str, *filters: str) -> dict[str, str]:
         """Returns the commit of each branch under `namespace`, such as `refs/heads/`."""
@@ -149,13 +154,10 @@ class Git:
         return commit == of or self.attempt("merge-base", "--is-ancestor", commit, of)[0] == 0
 
     def size(self, sha: str) -> int:
-        with self._lock:
-            return self._cat_existing("info", sha)[1]
+        return self._cat_file("info", sha)[1]
 
     def read(self, sha: str) -> bytes:
-        with self._lock:
-            _, size, answer = self._cat_existing("contents", sha)
-            return answer.read(size + 1)[:-1]
+        return self._cat_file("contents", sha)[2]
 
     def tree_of(self, commit: str) -> str:
         return self.read(commit).split(maxsplit=2)[1].decode()
@@ -168,40 +170,32 @@ class Git:
         output = self("diff-tree", "-r", *options, old, new, "--")
         return f"{output}\n" if output else ""
 
-    def _cat_existing(self, what: str, sha: str) -> tuple[str, int, IO[bytes]]:
-        found, size, answer = self._cat_file(what, sha)
-        if not found:
-            raise GitError("cat-file", f"the object {sha} is missing")
-        return found, size, answer
-
-    def _cat_file(self, what: str, name: str) -> tuple[str | None, int, IO[bytes]]:
-        # GitPython's own `git cat-file` refuses SHA-256 names.
-        line, answer = self._send(("cat-file", "--batch-command"), f"{what} {name}")
-        found = re.fullmatch(rb"([0-9a-f]+) \w+ (\d+)\n", line)
-        return (found[1].decode(), int(found[2]), answer) if found else (None, 0, answer)
-
-    def _send(self, command: tuple[str, ...], request: str) -> tuple[bytes, IO[bytes]]:
-        """Sends a request to a long-lived git. Returns the first line, and the rest to read."""
-        if command not in self._processes:
-            # GitPython would pipe the warnings, and git would stop once that pipe is full.
-            started = subprocess.Popen(
-                ["git", *command],
-                cwd=self.root,
-                env={**os.environ, **self._git.environment()},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-            self._processes[command] = git.Git.AutoInterrupt(started, command)
-        child = self._processes[command].proc
-        assert child and child.stdin and child.stdout
-        with suppress(BrokenPipeError):
-            os.write(child.stdin.fileno(), to_bytes(f"{request}\n"))
-        if not (line := child.stdout.readline()):
-            del self._processes[command]
-            raise GitError(command[0], f"it stopped at `{request}`")
-        return line, child.stdout
+    def _cat_file(self, verb: str, name: str) -> tuple[str, int, bytes]:
+        """Asks a long-lived `git cat-file` for an object's SHA, size and, if asked, contents."""
+        with self._lock:
+            if not self._reader:
+                # GitPython's own refuses SHA-256 names, and stops once warnings fill their pipe.
+                started = subprocess.Popen(
+                    ["git", "cat-file", "--batch-command"],
+                    cwd=self.root,
+                    env={**os.environ, **self._git.environment()},
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+                self._reader = git.Git.AutoInterrupt(started, started.args)
+            child = self._reader.proc
+            assert child and child.stdin and child.stdout
+            with suppress(BrokenPipeError):
+                os.write(child.stdin.fileno(), to_bytes(f"{verb} {name}\n"))
+            if not (line := child.stdout.readline()):
+                self._reader = None
+                raise GitError("cat-file", f"it stopped at `{verb} {name}`")
+            if not (found := re.fullmatch(rb"([0-9a-f]+) \w+ (\d+)\n", line)):
+                raise _MissingObject("cat-file", f"the object {name} is missing")
+            sha, size = found[1].decode(), int(found[2])
+            return sha, size, child.stdout.read(size + 1)[:-1] if verb == "contents" else b""
 
     def exclusively(self) -> AbstractContextManager[None]:
         """Locks the repository, since git cannot list worktrees or fetch while one is added."""
@@ -222,8 +216,8 @@ class Git:
         self._settings += settings
         inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         self._git.update_environment(**as_environment(self._settings, inherited))
-        with self._lock:  # In a partial clone they fetch, so they need the token too.
-            self._processes = {}
+        with self._lock:  # In a partial clone cat-file fetches, so it needs the token too.
+            self._reader = None
 
 
 def as_environment(settings: list[tuple[str, str]], first: int = 0) -> dict[str, str]:
