@@ -86,15 +86,13 @@ class Git:
     def discover(cls, start: Path) -> Self:
         for name in _LOCATION_VARIABLES:
             os.environ.pop(name, None)
+        command = ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
         try:
-            found = cls(start, start)(
-                "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"
-            )
+            top, folder = cls(start, start)(*command).split("\n")
         except GitError as error:
             raise AutofixError(
                 f"{start} is not in a git checkout ({error.said}). Go to one, or pass -C DIR."
             ) from error
-        top, folder = found.split("\n")
         if leased := re.fullmatch(rf"(.+)/{re.escape(POOL)}/\d+", top):
             return cls.discover(Path(leased[1]))
         return cls(Path(top), Path(folder))

@@ -13,8 +13,8 @@ from autofix.model import Candidate
 from autofix.workspace.git import POOL, Git, GitError, to_bytes, to_text
 from autofix.workspace.issue_files import issue_file, save_patch
 from autofix.workspace.locks import try_lock
+from autofix.workspace.reset import remove
 from autofix.workspace.scratch_repo import SCRATCH_FOLDER
-from autofix.workspace.setup_outputs import remove
 from autofix.workspace.shell import Shell
 from autofix.workspace.worktree import INDEX_FILE, OUTPUTS_FILE, RESET_FILE, Worktree, link
 
@@ -75,8 +75,7 @@ class Leases:
     @contextmanager
     def take(self, lease: Lease) -> Iterator[tuple[Path, Path]]:
         """Yields a free worktree and its git folder. A person keeps it unless the block fails."""
-        with self._lock_free_worktree() as path:
-            folder = self._ensure_worktree(path, lease.base)
+        with self._lock_free_worktree(lease.base) as (path, folder):
             # Until the block ends it is this run's, so that the next run recovers it after a kill.
             taken = replace(lease, by_person=False)
             _write(folder, taken)
@@ -101,19 +100,19 @@ class Leases:
         raise AutofixError(f"{id} has no worktree. Run `autofix start {id}` first.")
 
     @contextmanager
-    def _lock_free_worktree(self) -> Iterator[Path]:
+    def _lock_free_worktree(self, base: str) -> Iterator[tuple[Path, Path]]:
         issue_file(self._git, "")  # Makes the folder above the pool, and has git ignore it.
         for number in itertools.count(1):
             path = self._root / str(number)
             if lock := try_lock(path.with_suffix(".lock")):
                 with lock:
-                    if not _is_taken(self._git_folder(path)):
-                        yield path
+                    folder = self._git_folder(path)
+                    if not (folder and _is_taken(folder)):
+                        yield path, self._ensure_worktree(path, folder, base)
                         return
 
-    def _ensure_worktree(self, path: Path, base: str) -> Path:
+    def _ensure_worktree(self, path: Path, folder: Path | None, base: str) -> Path:
         """Returns the git folder of the worktree, which is added anew if a part is missing."""
-        folder = self._git_folder(path)
         if not (folder and path.is_dir() and (folder / INDEX_FILE).exists()):
             remove(path)
             with self._git.exclusively():
@@ -175,9 +174,8 @@ class Leases:
                 saved = True
             except GitError as error:
                 if lease.by_person:
-                    raise AutofixError(
-                        f"{path} is kept: its edits cannot be saved. {error}"
-                    ) from error
+                    problem = f"{path} is kept: its edits cannot be saved. {error}"
+                    raise AutofixError(problem) from error
         if lease.branch and not saved:  # A person's commits may be all that is left of their work.
             tip = self._git.resolve(f"refs/heads/{lease.branch}")
             if tip != lease.base:
@@ -220,10 +218,8 @@ class Leases:
         return found
 
 
-def _is_taken(folder: Path | None) -> bool:
+def _is_taken(folder: Path) -> bool:
     """Tells whether a worktree is leased, or locked by a person with `git worktree lock`."""
-    if not folder:
-        return False
     return bool(_read(folder)) or ((folder / "locked").exists() and (folder / INDEX_FILE).exists())
 
 

@@ -35,24 +35,19 @@ def is_alive(git: Git, owner: str) -> bool:
 
 
 def clear(git: Git, config: Config) -> None:
-    _end_dead_runs(git)
-    Leases(git, config).recover()
-
-
-def _end_dead_runs(git: Git) -> None:
+    """Ends the processes of killed runs, and frees their locks and worktrees."""
     with git.exclusively():
         dead = [path for path in _folder(git).glob("*") if not is_alive(git, path.name)]
-        if not dead:
-            return
         for path in dead:
             process.end_marked(path.name)
         # Git holds these for milliseconds, so one that stays for a second has no holder.
-        if locks := _ref_locks(git):
+        if dead and (locks := _ref_locks(git)):
             time.sleep(1)
             for lock, _ in locks & _ref_locks(git):
                 lock.unlink(missing_ok=True)
         for path in dead:
             path.unlink(missing_ok=True)
+    Leases(git, config).recover()
 
 
 def _ref_locks(git: Git) -> set[tuple[Path, int]]:

@@ -86,9 +86,7 @@ def _overlapping_pairs(heads: Sequence[Sequence[Change]]) -> set[tuple[int, int]
     return {(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]}
 
 
-def _merge_each(
-    git: Git, pairs: Sequence[tuple[str, str]]
-) -> Iterator[tuple[str, list[str] | None]]:
+def _merge_each(git: Git, pairs: list[tuple[str, str]]) -> Iterator[tuple[str, list[str] | None]]:
     """Yields the merged tree of each pair, and its conflicting files or None."""
     if pairs:
         requests = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs)

@@ -1,7 +1,7 @@
 """Gives an issue a worktree to run things in, with its log."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from autofix.workspace.issue_files import issue_file
 from autofix.workspace.leases import Lease, Leases
 from autofix.workspace.scratch_repo import ScratchRepo
 from autofix.workspace.shell import Shell
-from autofix.workspace.worktree import INDEX_FILE, Snapshot, Worktree
+from autofix.workspace.worktree import Snapshot, Worktree
 
 
 class Pool:
@@ -20,11 +20,8 @@ class Pool:
         self._git, self._config, self._shell = git, config, shell
         self._leases = Leases(git, config)
         self._scratch = ScratchRepo(git, read_only=shell.contained)
-        self._snapshots: dict[Path, tuple[int, Snapshot | None]] = {}
-
-    @property
-    def contained(self) -> bool:
-        return self._shell.contained
+        self._snapshots: dict[Path, Snapshot | None] = {}
+        self.contained = shell.contained
 
     @contextmanager
     def lease(
@@ -37,12 +34,9 @@ class Pool:
         with self._leases.take(lease) as (path, folder), self._logged(id, path) as shell:
             scratch = None if by_person else partial(self._scratch.make, folder, base, branch)
             worktree = Worktree(self._git, self._config, folder, shell, base, scratch)
-            written, snapshot = self._snapshots.pop(path, (0, None))
-            if written == _index_time(folder):  # Else another run has used the worktree since.
-                worktree.last_snapshot = snapshot
+            worktree.last_snapshot = self._snapshots.pop(path, None)
             yield worktree
-            if not by_person:
-                self._snapshots[path] = (_index_time(folder), worktree.last_snapshot)
+            self._snapshots[path] = None if by_person else worktree.last_snapshot
 
     @contextmanager
     def visit(self, id: str) -> Iterator[tuple[Worktree, Lease]]:
@@ -55,9 +49,3 @@ class Pool:
     def _logged(self, id: str, worktree: Path) -> Iterator[Shell]:
         with issue_file(self._git, id, ".log").open("a", encoding="utf-8", errors="replace") as log:
             yield replace(self._shell, directory=worktree, log=log)
-
-
-def _index_time(folder: Path) -> int:
-    with suppress(FileNotFoundError):
-        return (folder / INDEX_FILE).stat().st_ctime_ns
-    return -1

@@ -100,7 +100,7 @@ def run(
             if block:
                 last_active = now
                 collected.add(block)
-            if block and on_line:
+            if on_line:
                 for line in block.split("\n"):
                     if line and on_line(line):
                         deadline, answered = min(deadline, now + _EXIT_SECONDS), True

@@ -5,7 +5,6 @@ import re
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import unquote, urlsplit
@@ -189,9 +188,7 @@ class Remote:
     def _last_known_base(self) -> str:
         if self.name:
             # The clone's own note of the remote's HEAD goes stale when the branch is renamed.
-            target = ""
-            with suppress(FileNotFoundError):
-                target = to_text(self._last_base.read_bytes())
+            target = to_text(self._last_base.read_bytes()) if self._last_base.exists() else ""
             if not target.startswith(self._refs):
                 target = self._git.maybe("symbolic-ref", "--quiet", self._refs + "HEAD") or ""
             if target.startswith(self._refs):

@@ -1,11 +1,10 @@
 """Undoes what git neither sees nor resets: permissions, pipes, a `.git` in a tracked folder."""
 
 import os
+import shutil
 import stat
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
-
-from autofix.workspace.setup_outputs import remove
 
 # Git compares change times by the second, so it misses a chmod just after it wrote the file.
 _MARGIN_SECONDS = 1.1
@@ -30,7 +29,7 @@ def reset_what_git_misses(
             Path(place).chmod(executable | (info.st_mode & stat.S_ISGID))
         if info.st_ctime < since:
             known = (f"{folder}{name}" for name in subfolders.get(folder, ()))
-            folders += (f"{path}/" for path in known if _is_folder(worktree / path))
+            folders += (f"{path}/" for path in known if is_folder(worktree / path))
             continue
         for entry in list(os.scandir(place)):
             if (path := folder + entry.name) in keep or path == ".git":
@@ -43,5 +42,18 @@ def reset_what_git_misses(
     return removed
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
+
+
+def remove(path: Path) -> None:
+    """Removes a file, a link or a folder, read-only folders included (Go makes them)."""
+    if not is_folder(path):
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(0o700)
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)

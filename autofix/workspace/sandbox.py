@@ -57,8 +57,6 @@ class Sandbox:
         writable: Iterable[Path],
         read_only: Sequence[Path],
     ) -> list[str]:
-        for path in read_only:
-            _create_if_missing(path)
         # /tmp and /run are private. Whatever the command names there is put back, read-only.
         named = "\0".join([*argv, *env.values(), *map(str, self.visible), str(Path(__file__))])
         visible = {
@@ -72,8 +70,9 @@ class Sandbox:
             mounts += ["--ro-bind-try", name, name]
         for path in map(Path.resolve, (*self.writable, *writable)):
             mounts += ["--bind-try", str(path), str(path)]
-        for path in map(Path.resolve, read_only):
-            mounts += ["--ro-bind-try", str(path), str(path)]
+        for path in read_only:
+            _create_if_missing(path)
+            mounts += ["--ro-bind-try", str(path.resolve()), str(path.resolve())]
         for path, cover in self.covers.items():
             if path.is_dir():
                 mounts += ["--tmpfs", str(path)]
@@ -88,17 +87,13 @@ def open_sandbox(config: Config, git: Git, hidden: Iterable[Path]) -> Sandbox | 
     program = shutil.which("bwrap")
     problem = "bubblewrap (bwrap) is not installed"
     if program:
-        probe = process.run(
-            [program, *_ISOLATION, "--", "/bin/sh", "-c", ":"], cwd=Path("/"), timeout=20
-        )
+        argv = [program, *_ISOLATION, "--", "/bin/sh", "-c", ":"]
+        probe = process.run(argv, cwd=Path("/"), timeout=20)
         if probe.ok:
+            visible = (git.root, git.folder, Path("/etc/resolv.conf").resolve())
+            writable = [git.root / path for path in expand(config.sandbox_writable)]
             covers = {path.resolve(): os.devnull for path in (*hidden, *expand(_LOGINS))}
-            return Sandbox(
-                program,
-                visible=(git.root, git.folder, Path("/etc/resolv.conf").resolve()),
-                writable=[git.root / path for path in expand(config.sandbox_writable)],
-                covers=covers | _configs_without_logins(git),
-            )
+            return Sandbox(program, visible, writable, covers | _configs_without_logins(git))
         problem = f"bubblewrap cannot start ({probe.last_line})"
     if config.sandbox == "on":
         raise AutofixError(f'sandbox = "on", but {problem}. Install it, or set sandbox = "auto".')

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from autofix.workspace.git import Git, fields, quoted, to_bytes
-from autofix.workspace.setup_outputs import remove
+from autofix.workspace.reset import remove
 
 SCRATCH_FOLDER = "twin"  # Stored: the `.git` of existing worktrees names it.
 _COPIED_SETTINGS = re.compile(

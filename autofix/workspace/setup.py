@@ -35,8 +35,8 @@ class SetupFailed(AutofixError):
 
 
 class Setup:
-    def __init__(self, git: Git, config: Config, shell: Shell) -> None:
-        self._git, self._config, self._shell = git, config, shell
+    def __init__(self, git: Git, config: Config, shell: Shell, submodules: dict[str, str]) -> None:
+        self._git, self._config, self._shell, self._submodules = git, config, shell, submodules
 
     def inputs(self, tree: str) -> str:
         """Returns a hash of all that the result depends on."""
@@ -46,7 +46,8 @@ class Setup:
                 remember_secrets(_VARIABLE.findall(to_text(file.read_bytes())))
         stamps = [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in copies]
         manifests = _hash_manifests(self._git, tree, setup)
-        return digest(str(self._shell.directory), setup, stamps, manifests)
+        files = digest(str(self._shell.directory), setup, stamps, manifests)
+        return digest(files, self._submodules)
 
     def copy(self) -> None:
         for source in self._files_to_copy():

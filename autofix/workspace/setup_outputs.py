@@ -2,11 +2,12 @@
 
 import json
 import os
-import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+
+from autofix.workspace.reset import remove
 
 _VERSION = 2
 Fingerprint = list[int]
@@ -73,16 +74,3 @@ def fingerprint(info: os.stat_result) -> Fingerprint:
     # The change time cannot be forged, but it also moves when pnpm or uv link the file again.
     changed = info.st_ctime_ns if info.st_nlink == 1 else 0
     return [info.st_mode, hash((info.st_ino, info.st_size, info.st_mtime_ns, changed))]
-
-
-def remove(path: Path) -> None:
-    """Removes a file, a link or a folder, read-only folders included (Go makes them)."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    path.chmod(0o700)
-    for parent, folders, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in folders):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    shutil.rmtree(path)

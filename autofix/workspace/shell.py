@@ -25,9 +25,7 @@ _WITHHELD = re.compile(
 )
 _SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|(API|ACCESS|SECRET|PRIVATE|AUDIT)_?KEY)$", re.I)
 # Read-only caches would stop these tools, and the session bus leads out of the sandbox.
-_PRIVATE_CACHES = {
-    name: f"/tmp/.{name}" for name in ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
-}
+_PRIVATE_CACHES = ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
 _SESSION = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 
 
@@ -69,7 +67,7 @@ class Shell:
             env = {name: value for name, value in env.items() if name not in _SESSION}
             env["TMPDIR"] = "/tmp"
             if not self.caches:
-                env |= _PRIVATE_CACHES
+                env |= {name: f"/tmp/.{name}" for name in _PRIVATE_CACHES}
             writable = (*self.caches, *writable, self.directory)
             read_only = (*read_only, self.directory if self.read_only else self.directory / ".git")
             argv = self.sandbox.wrap(argv, self.directory, env, writable, read_only)
@@ -160,16 +158,13 @@ def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
     remember_secrets(os.environ.items())
     exact = set(withheld) - {""}
     values = [value for value in exact if len(value) >= 8]
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if not (_WITHHELD.fullmatch(name) or value in exact or any(v in value for v in values))
-    }
+    kept = {}
+    for name, value in os.environ.items():
+        if not (_WITHHELD.fullmatch(name) or value in exact or any(v in value for v in values)):
+            kept[name] = value
     folder = as_pattern(str(git.folder))
-    includes = [
-        (f"includeIf.gitdir:{pattern}.path", str(_OVERRIDES / "gitconfig"))
-        for pattern in (folder, f"{folder}/worktrees/**")
-    ]
+    patterns, config = (folder, f"{folder}/worktrees/**"), str(_OVERRIDES / "gitconfig")
+    includes = [(f"includeIf.gitdir:{pattern}.path", config) for pattern in patterns]
     restrictions = {
         "GIT_TERMINAL_PROMPT": "0",
         # If a worktree loses its `.git`, git must not climb to the user's checkout.

@@ -94,6 +94,7 @@ def changes(git: Git, candidate: Candidate) -> Sequence[Change]:
 @lru_cache(maxsize=32)
 def patch(git: Git, candidate: Candidate) -> str:
     changed, diff = _compare(git, candidate)
+    # A deleted file may turn out to be renamed.
     if "\nBinary files " in diff or any(change.deleted for change in changed):
         return git.diff(candidate.base, candidate.tree, "-M", "--patch", "--binary")
     return diff

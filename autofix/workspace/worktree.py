@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 from autofix.config import Config
 from autofix.errors import AutofixError
-from autofix.model import Candidate, digest
+from autofix.model import Candidate
 from autofix.workspace.git import Git, fields, to_bytes
-from autofix.workspace.reset import reset_what_git_misses
+from autofix.workspace.reset import is_folder, remove, reset_what_git_misses
 from autofix.workspace.setup import Setup
-from autofix.workspace.setup_outputs import Fingerprint, SetupOutputs, fingerprint, remove
+from autofix.workspace.setup_outputs import Fingerprint, SetupOutputs, fingerprint
 from autofix.workspace.shell import Shell
 from autofix.workspace.trees import changes
 
@@ -35,7 +35,9 @@ class Snapshot(NamedTuple):
     """What a snapshot saw. It holds for as long as nothing runs in the worktree."""
 
     tree: str
-    untracked: tuple[str, ...]
+    untracked: list[str]
+    index_time: int
+    """Differs once another run has used the worktree."""
 
 
 class Worktree:
@@ -59,7 +61,7 @@ class Worktree:
         self._submodules, self._has_attributes, self._subfolders = _layout(git, self.base_tree)
         self.last_snapshot: Snapshot | None = None
         self.shell = replace(shell, on_run=self._forget_snapshot)
-        self._setup = Setup(git, config, self.shell)
+        self._setup = Setup(git, config, self.shell, self._submodules)
 
     def prepare(self, tree: str, install: str | None = None) -> None:
         """Leaves exactly `tree`, its submodules, and what `copy`, `setup` and `install` make."""
@@ -67,7 +69,7 @@ class Worktree:
         commands = [command for command in (self._config.setup, install) if command]
         untracked = self._check_out(tree)
         has_setup = commands or outputs.inputs or self._config.copied or self._submodules
-        inputs = self._inputs(tree) if has_setup else ""
+        inputs = self._setup.inputs(tree) if has_setup else ""
         if inputs != outputs.inputs or not outputs.clean(untracked):
             outputs.forget()
             outputs.clean(untracked)
@@ -80,7 +82,7 @@ class Worktree:
                 self._check_out_submodules()
                 self._setup.copy()
             # Setup runs on the base if its inputs are the same, so the next issue can reuse it.
-            if inputs != self._inputs(self.base_tree):
+            if inputs != self._setup.inputs(self.base_tree):
                 self._read_tree(tree)
             self._setup.run(pending)
         except AutofixError:
@@ -104,11 +106,9 @@ class Worktree:
             new = self._git("ls-files", "-zo", "--exclude-standard", "--exclude=__pycache__/")
             # One that ends in a slash is a nested repository.
             paths += (path for path in fields(new) if path not in made and not path.endswith("/"))
-            paths += (
-                path
-                for path in expected
-                if (self.path / path).is_file() and made.get(path) != self._fingerprint(path)
-            )
+            for path in expected:
+                if (self.path / path).is_file() and made.get(path) != self._fingerprint(path):
+                    paths.append(path)
         gone = [path for path in paths if self._is_displaced(path)]
         there = [path for path in paths if path not in gone]
         new_index = self._index.with_suffix(".draft")
@@ -123,7 +123,8 @@ class Worktree:
         # With the old index, the next checkout writes all that was touched again.
         if only_edits and differing.issuperset(touched):
             new_index.replace(self._index)
-            self.last_snapshot = Snapshot(tree, (*untracked, *self._submodules))
+            untracked += self._submodules
+            self.last_snapshot = Snapshot(tree, untracked, self._index.stat().st_ctime_ns)
         return tree
 
     def modified(self) -> tuple[str, ...]:
@@ -141,9 +142,8 @@ class Worktree:
 
     def _is_displaced(self, path: str) -> bool:
         """Tells whether a folder has replaced the file, or a link one of its folders."""
-        file = self.path / path
         behind_a_link = any((self.path / up).is_symlink() for up in Path(path).parents[:-1])
-        return behind_a_link or (file.is_dir() and not file.is_symlink())
+        return behind_a_link or is_folder(self.path / path)
 
     def _touched(self) -> list[str]:
         """Returns the files with new time stamps."""
@@ -153,12 +153,8 @@ class Worktree:
         """Leaves out what setup made, and what git calls modified though nobody changed it."""
         file = self._falsely_modified
         unchanged = json.loads(file.read_text()) if file.exists() else {}
-        return [
-            path
-            for path in dict.fromkeys(paths)
-            if path not in self._outputs.made
-            and (path not in unchanged or unchanged[path] != self._fingerprint(path))
-        ]
+        paths = [path for path in dict.fromkeys(paths) if path not in self._outputs.made]
+        return [p for p in paths if p not in unchanged or unchanged[p] != self._fingerprint(p)]
 
     def _forget_snapshot(self) -> None:
         self.last_snapshot = None
@@ -170,14 +166,14 @@ class Worktree:
             self._read_tree(tree)
             return list(self._submodules)
         stamp = self._folder / RESET_FILE
-        if reset_what_git_misses(self.path, stamp, self._outputs.made, self._subfolders):
-            self.last_snapshot = None
-        last = self.last_snapshot
-        if not (last and self._restore_changed(last.tree, tree)):
-            self._read_tree(tree)
-            return self._list_untracked()
-        self._refresh_git_folder()
-        return list(last.untracked)
+        removed = reset_what_git_misses(self.path, stamp, self._outputs.made, self._subfolders)
+        if self.last_snapshot and not removed and self._index.exists():
+            present, untracked, written = self.last_snapshot
+            if written == self._index.stat().st_ctime_ns and self._restore_changed(present, tree):
+                self._refresh_git_folder()
+                return untracked
+        self._read_tree(tree)
+        return self._list_untracked()
 
     def _restore_changed(self, present: str, tree: str) -> bool:
         """Restores only the files that differ, if few do and none is added or deleted."""
@@ -231,9 +227,6 @@ class Worktree:
             # Marking them active takes the place of `--init`, which would write the shared config.
             settings = ("-c", "submodule.active=.", "-c", "protocol.file.allow=always")
             self._git(*settings, "submodule", "--quiet", "update", "--recursive", "--force")
-
-    def _inputs(self, tree: str) -> str:
-        return digest(self._setup.inputs(tree), self._submodules)
 
     def _git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
         env = {"GIT_DIR": str(self._folder), "GIT_WORK_TREE": str(self.path)}

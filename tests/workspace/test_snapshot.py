@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.shop import issue
 
 
@@ -26,3 +28,20 @@ def test_what_belongs_to_a_fix_and_what_must_not_reach_an_agent(make_shop):
     assert issues["limited"]["outcome"] == "deferred"
     assert "+HALF = 1" in (shop.root / ".worktree/limited.patch").read_text()
     assert (issues["thinks"]["decision"], issues["thinks"]["outcome"]) == ("draft", "skipped")
+
+
+@pytest.mark.parametrize(
+    ("edit", "in_the_patch"),
+    [
+        ("echo '# ok' >> app.py", "+# ok\n"),
+        ("mv app.py moved.py", "rename to moved.py\n"),
+        (r"printf 'a\0b' > logo.bin", "GIT binary patch\n"),
+        ("seq 300000 > large.txt", "+300000\n"),
+    ],
+)
+def test_the_saved_patch_is_whole_for_each_kind_of_edit(make_shop, edit, in_the_patch):
+    shop = make_shop(agent=f"{edit}; exit 75")
+
+    assert shop.run().only["outcome"] == "deferred"
+    assert in_the_patch in (shop.root / ".worktree/ISS-1.patch").read_text()
+    shop.git("apply", ".worktree/ISS-1.patch")
