@@ -2,13 +2,14 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -39,6 +40,7 @@ _SETTINGS = {
     "gc.auto": "0",
     "maintenance.auto": "false",
     "submodule.recurse": "false",
+    "worktree.useRelativePaths": "false",
     "log.showSignature": "false",
     "i18n.commitEncoding": "UTF-8",
     "http.lowSpeedLimit": "1",
@@ -195,9 +197,17 @@ class Git:
             sha, size = found[1].decode(), int(found[2])
             return sha, size, child.stdout.read(size + 1)[:-1] if verb == "contents" else b""
 
-    def exclusively(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
         """Locks the repository, since git cannot list worktrees or fetch while one is added."""
-        return locked(self.folder / "autofix" / "locks" / "repository")
+        with locked(self.folder / "autofix" / "locks" / "repository"):
+            # We add ours under this lock, so one that is still half added was left by a kill.
+            for note in self.folder.glob("worktrees/*/locked"):
+                with suppress(OSError):
+                    is_ours = b"/.pool/" in note.with_name("gitdir").read_bytes()
+                    if is_ours and note.read_bytes().strip() == b"initializing":
+                        shutil.rmtree(note.parent)
+            yield
 
     def ignore(self, pattern: str) -> None:
         """Keeps a file of ours out of `git status` without touching a tracked file."""

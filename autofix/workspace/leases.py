@@ -106,7 +106,7 @@ class Leases:
             path = self._root / str(number)
             if lock := try_lock(path.with_suffix(".lock")):
                 with lock:
-                    folder = self._git_folder(path)
+                    folder = self._worktrees(path.name).get(path)
                     if not (folder and _is_taken(folder)):
                         yield path, self._ensure_worktree(path, folder, base)
                         return
@@ -118,29 +118,12 @@ class Leases:
             with self._git.exclusively():
                 if folder:
                     remove(folder)
-                folder = self._register(path, base)
+                # Forced, in case git still has the path under another name.
+                self._git("worktree", "add", "-qf", "--no-checkout", "--detach", str(path), base)
+            folder = self._worktrees(path.name)[path]
         for entry in folder.iterdir():
             if entry.name not in _KEPT:
                 remove(entry)
-        return folder
-
-    def _register(self, path: Path, base: str) -> Path:
-        """Writes the files that `git worktree add` would, so that a kill leaves all or none."""
-        folders = (
-            self._git.folder / "worktrees" / f"{path.name}{n or ''}" for n in itertools.count()
-        )
-        folder = next(folder for folder in folders if not folder.exists())
-        remove(temporary := self._git.folder / "autofix" / "new-worktree")
-        for new in (temporary, path, folder.parent):
-            new.mkdir(exist_ok=True)
-        link(path, folder)
-        files = {"HEAD": base, "commondir": "../..", "gitdir": path.resolve() / ".git"}
-        for name, text in files.items():
-            (temporary / name).write_bytes(to_bytes(f"{text}\n"))
-        temporary.rename(folder)
-        if (self._git.folder / "reftable").exists():  # Such a repository does not read that HEAD.
-            (folder / "reftable").mkdir()
-            self._set_head(folder, base, None)
         return folder
 
     def _repair_links(self) -> None:
@@ -203,14 +186,11 @@ class Leases:
         worktrees = self._worktrees().items()
         return [(path, folder, lease) for path, folder in worktrees if (lease := _read(folder))]
 
-    def _git_folder(self, path: Path) -> Path | None:
-        # Git names a worktree's folder after the worktree, with a number added if that is taken.
-        return self._worktrees(f"{path.name}*").get(path)
-
-    def _worktrees(self, pattern: str = "*") -> dict[Path, Path]:
-        """Returns each worktree of the pool that git knows, with its git folder."""
+    def _worktrees(self, name: str = "") -> dict[Path, Path]:
+        """Returns the worktrees of the pool that start with `name`, each with its git folder."""
         found = {}
-        for pointer in self._git.folder.glob(f"worktrees/{pattern}/gitdir"):
+        # Git names a worktree's folder after the worktree, with a number added if that is taken.
+        for pointer in self._git.folder.glob(f"worktrees/{name}*/gitdir"):
             with suppress(OSError):
                 path = (pointer.parent / to_text(pointer.read_bytes().strip())).parent
                 if path.parent == self._root or path.parent.resolve() == self._root.resolve():

@@ -156,3 +156,29 @@ def test_bytecode_from_setup_never_stands_in_for_the_source(make_shop):
     shop = make_shop(FILES, issues("A"), agent, attempts=1, setup=setup, checks=[check])
 
     assert outcomes(shop.run()) == ["failed"]
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"gitdir": ""},
+        {"HEAD": "0" * 40 + "\n", "commondir": ""},
+        {"HEAD": "0" * 40 + "\n", "commondir": "../..\n"},
+    ],
+)
+def test_a_worktree_that_a_kill_left_half_added_is_added_again(make_shop, last):
+    shop = make_shop(FILES, issues("A"))
+    shop.git("worktree", "add", "--detach", "--lock", "--reason=initializing", "../theirs")
+    shop.commit_on_remote("main", {"lib/b.py": "NEW = 1\n"})
+    written = {
+        "locked": "initializing\n",
+        "gitdir": f"{shop.root}/.worktree/.pool/1/.git\n",
+        **last,
+    }
+    shop.write({f".git/worktrees/1/{name}": text for name, text in written.items()})
+    shop.write({".worktree/.pool/1/.git": f"gitdir: {shop.root}/.git/worktrees/1\n"})
+
+    assert outcomes(shop.run()) == ["opened"]
+    shop.git("fetch")
+    listed = [line.split()[0] for line in shop.git("worktree", "list").splitlines()]
+    assert listed == [str(path) for path in (shop.root, *slots(shop), shop.folder / "theirs")]
