@@ -19,7 +19,7 @@ from autofix.text import log
 from autofix.validation.validator import Breakage
 from autofix.workspace import process
 from autofix.workspace.locks import locked
-from autofix.workspace.merges import Trial, on_base
+from autofix.workspace.merges import TrialMerges, on_base
 
 Group = tuple[int, ...]
 """Heads, by their index, most severe first."""
@@ -83,7 +83,7 @@ def _try_together(run: Run, heads: Sequence[Head]) -> MergePlan:
     plan, base = MergePlan(remote.base_name), remote.base_commit()
     together: Group = tuple(range(len(heads)))
     if len(heads) > 1:
-        trial = Trial(run.project.git, base, [head.commit for head in heads])
+        trial = TrialMerges(run.project.git, base, [head.commit for head in heads])
         conflicting = trial.conflicts()
         for pair, files in conflicting.items():
             plan.add([heads[index] for index in pair], files, None)
@@ -155,7 +155,7 @@ def _checking(run: Run, base: str) -> Iterator[Callable[[str, str], Breakage | N
 
 
 def _without_breakage(
-    trial: Trial,
+    trial: TrialMerges,
     group: Group,
     check: Callable[[str, str], Breakage | None],
     heads: Sequence[Head],

@@ -16,7 +16,7 @@ from autofix.workspace.git import POOL, Git, as_environment, as_pattern, quoted,
 from autofix.workspace.process import Finished
 from autofix.workspace.sandbox import Sandbox
 
-RAILS = Path(__file__).with_name("rails")
+_OVERRIDES = Path(__file__).with_name("overrides")
 _LOGINS = r"(GITHUB|GH)_\w*(TOKEN|PAT)|ACTIONS_\w*TOKEN\w*|AUTOFIX_AUDIT_KEY"
 _WITHHELD = re.compile(
     rf"{_LOGINS}|GITHUB_(ENV|PATH|OUTPUT)"
@@ -25,9 +25,7 @@ _WITHHELD = re.compile(
 )
 _SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|(API|ACCESS|SECRET|PRIVATE|AUDIT)_?KEY)$", re.I)
 # Read-only caches would stop these tools, and the session bus leads out of the sandbox.
-_PRIVATE_CACHES = {
-    name: f"/tmp/.{name}" for name in ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
-}
+_PRIVATE_CACHES = ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
 _SESSION = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 
 
@@ -59,22 +57,20 @@ class Shell:
         idle_timeout: float | None = None,
         on_line: Callable[[str], bool] | None = None,
     ) -> Finished:
-        """`writable` opens existing paths in the sandbox; `read_only` closes parts of them.
+        """Runs a program, which may also write to `writable`, except for the `read_only` parts.
 
-        A `read_only` path that does not exist is made, empty, since only then can it be closed.
+        A `read_only` path that does not exist is made, empty, so that it can be mounted.
         """
         self.on_run()
         env = {**self.environment, "PWD": str(self.directory), **(env or {})}
         if self.sandbox:
             env = {name: value for name, value in env.items() if name not in _SESSION}
-            env |= {"TMPDIR": "/tmp", **({} if self.caches else _PRIVATE_CACHES)}
-            argv = self.sandbox.wrap(
-                argv,
-                self.directory,
-                env,
-                writable=(*self.caches, *writable, self.directory),
-                read_only=(*read_only, self.directory / ("." if self.read_only else ".git")),
-            )
+            env["TMPDIR"] = "/tmp"
+            if not self.caches:
+                env |= {name: f"/tmp/.{name}" for name in _PRIVATE_CACHES}
+            writable = (*self.caches, *writable, self.directory)
+            read_only = (*read_only, self.directory if self.read_only else self.directory / ".git")
+            argv = self.sandbox.wrap(argv, self.directory, env, writable, read_only)
         return process.run(
             argv,
             cwd=self.directory,
@@ -109,7 +105,7 @@ class Shell:
         writable: Sequence[Path] = (),
     ) -> Finished:
         """Runs a shell line whose Pythons import this worktree's code, not the checkout's."""
-        hook = str(RAILS / "python")
+        hook = str(_OVERRIDES / "python")
         # The hook has to stay on the path even if the line sets its own.
         line = re.sub(r"(?<![\w$])PYTHONPATH=", lambda _: f"PYTHONPATH={shlex.quote(hook)}:", line)
         inherited = self.environment.get("PYTHONPATH")
@@ -126,12 +122,12 @@ class Shell:
 
     @contextmanager
     def for_agent(self, *, read_only: bool = False) -> Iterator[Self]:
-        """For an agent. With no sandbox, `rm` and `git config --global` spare the user's files."""
+        """Yields a shell for an agent. With no sandbox, it guards `rm` and the global config."""
         env = {**self.environment, "PYTHONDONTWRITEBYTECODE": "1"}
         with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:
             if not self.contained:
                 env |= {
-                    "PATH": f"{RAILS / 'bin'}:{env.get('PATH', os.defpath)}",
+                    "PATH": f"{_OVERRIDES / 'bin'}:{env.get('PATH', os.defpath)}",
                     "AUTOFIX_WORKTREE": str(self.directory.resolve()),
                     "AUTOFIX_SCRATCH": str(Path(scratch).resolve()),
                     "TMPDIR": scratch,
@@ -141,7 +137,7 @@ class Shell:
 
 
 def _global_config(path: Path, env: Mapping[str, str]) -> str:
-    """A file that reads as the user's own, and takes the writes."""
+    """Writes a git config that includes the user's own, so that writes do not reach theirs."""
     usual = (f"{env.get('XDG_CONFIG_HOME') or '~/.config'}/git/config", "~/.gitconfig")
     chosen = [env["GIT_CONFIG_GLOBAL"]] if "GIT_CONFIG_GLOBAL" in env else usual
     files = (file for file in chosen if file and ("HOME" in env or file[0] != "~"))
@@ -150,7 +146,7 @@ def _global_config(path: Path, env: Mapping[str, str]) -> str:
 
 
 def without_logins(text: str, withheld: Iterable[str]) -> str:
-    """The text of a copied file, less each line that sets a login or holds one of `withheld`."""
+    """Drops each line that sets a login or holds one of `withheld`."""
     sets = re.compile(rf"[ \t]*(?:export +)?(?:{_LOGINS}) *=")
     values = [value for value in withheld if len(value) >= 8]
     lines = text.splitlines(keepends=True)
@@ -158,35 +154,28 @@ def without_logins(text: str, withheld: Iterable[str]) -> str:
 
 
 def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
-    """Our environment, less the logins and every variable that holds one of `withheld`."""
+    """Returns our environment, less the logins and each variable that holds one of `withheld`."""
     remember_secrets(os.environ.items())
     exact = set(withheld) - {""}
     values = [value for value in exact if len(value) >= 8]
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if not (_WITHHELD.fullmatch(name) or value in exact or any(v in value for v in values))
-    }
+    kept = {}
+    for name, value in os.environ.items():
+        if not (_WITHHELD.fullmatch(name) or value in exact or any(v in value for v in values)):
+            kept[name] = value
     folder = as_pattern(str(git.folder))
-    rails = [
-        (f"includeIf.gitdir:{pattern}.path", str(RAILS / "gitconfig"))
-        for pattern in (folder, f"{folder}/worktrees/**")
-    ]
-    fences = {
+    patterns, config = (folder, f"{folder}/worktrees/**"), str(_OVERRIDES / "gitconfig")
+    includes = [(f"includeIf.gitdir:{pattern}.path", config) for pattern in patterns]
+    restrictions = {
         "GIT_TERMINAL_PROMPT": "0",
         # If a worktree loses its `.git`, git must not climb to the user's checkout.
         "GIT_CEILING_DIRECTORIES": str(git.root / POOL),
         # husky's install script writes git's config, which a sandbox refuses.
         "HUSKY": "0",
     }
-    return kept | as_environment(rails) | fences
+    return kept | as_environment(includes) | restrictions
 
 
 def remember_secrets(variables: Iterable[tuple[str, str]]) -> None:
-    secrets.remember(
-        *(
-            value
-            for name, value in variables
-            if _SECRET_NAME.search(name) and len(value) >= 12 and not value.startswith(("/", "~"))
-        )
-    )
+    for name, value in variables:
+        if _SECRET_NAME.search(name) and len(value) >= 12 and not value.startswith(("/", "~")):
+            secrets.remember(value)
