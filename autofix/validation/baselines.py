@@ -26,8 +26,8 @@ class Baselines:
         self._locks: dict[str, threading.Lock] = {}
 
     def get(self, key: str, make: Callable[[], Run], like: Run | None) -> Run:
-        """The machine may have changed since a result was stored, so a stored one never takes the
-        blame or the credit for a difference: it is used only if it ended as `like` did."""
+        """The base's run for `key`, made at most once. A stored one is used only if it ended as
+        `like` did, since a difference may come from a change to the machine."""
         path = self._folder / f"{digest(_VERSION, key, self._conditions)}.json"
         with self._locks.setdefault(key, threading.Lock()):
             if key in self._runs:

@@ -32,39 +32,37 @@ class CheckRunner:
         worktree: Worktree,
         candidate: Candidate,
         changes: Sequence[Change],
-        shared: Baselines,
+        baselines: Baselines,
         *,
         has_setup: bool,
         is_test: Callable[[str], bool] = lambda _: True,
     ) -> None:
         self.changes, self._has_setup, self._is_test = changes, has_setup, is_test
-        self._worktree, self._candidate, self._shared = worktree, candidate, shared
+        self._worktree, self._candidate, self._baselines = worktree, candidate, baselines
         self._python_files = [change.path for change in changes if change.path.endswith(".py")]
 
     def run(
         self, command: Command, applied: Sequence[Change], turn: int = 1, like: Run | None = None
     ) -> Run:
-        """A run on the bare base is made once for each `turn`, whichever issue asks first.
-
-        One that an earlier invocation stored will do if it ended `like` this other run.
-        """
+        """Runs the command on the base with the `applied` changes. With none, all issues share
+        one run for each `turn`, and a stored one is used if it ended `like` this other run."""
         paths = [c.path for c in command.covers if not (c.deleted if c in applied else c.added)]
         if command.line(paths) is None:
             return Run(ending="had no file to check", had_no_file=True)
         git, base = self._worktree.git, self._candidate.base
         if applied:
-            whole = len(applied) == len(self.changes)
+            whole = list(applied) == list(self.changes)
             tree = self._candidate.tree if whole else trees.graft(git, base, applied)
             label = "the fix" if whole else f"the base with {listed(c.path for c in applied)}"
             return self._run(command, paths, tree, label)
         key = digest(base, command.line(paths), command.install, command.timeout, turn)
         make = partial(self._run, command, paths, git.tree_of(base), "the base")
-        return self._shared.get(key, make, like)
+        return self._baselines.get(key, make, like)
 
     def _run(self, command: Command, paths: list[str], tree: str, label: str) -> Run:
         worktree = self._worktree
         worktree.shell.note(f"check {command.name!r} on {label}")
-        with self._shared.cores, tempfile.TemporaryDirectory(prefix="autofix-") as scratch:
+        with self._baselines.cores, tempfile.TemporaryDirectory(prefix="autofix-") as scratch:
             try:
                 worktree.prepare(tree, command.install)
             except SetupFailed as failure:
@@ -73,7 +71,7 @@ class CheckRunner:
             env = {"AUTOFIX_CHANGED": json.dumps([scratch, *self._python_files])}
             if command.per_test:
                 theirs = worktree.shell.environment.get("PYTEST_ADDOPTS", "")
-                env["PYTEST_ADDOPTS"] = f"{theirs} {stopping.GO_ON}".lstrip()
+                env["PYTEST_ADDOPTS"] = f"{theirs} {stopping.RUN_ALL_TESTS}".lstrip()
             finished = worktree.shell.test(
                 command.line(paths, report) or "",
                 worktree.git.root,
@@ -88,7 +86,7 @@ class CheckRunner:
                 rewrote=worktree.modified(),
                 installed_copies=_lines(Path(scratch, "copies")),
                 wrong_code=self._isolated_python(command.run)
-                or self._borrowed_packages(command)
+                or self._packages_from_checkout(command)
                 or self._stale_copy(_lines(Path(scratch, "imported"))),
             )
             if not run.failing:
@@ -97,7 +95,7 @@ class CheckRunner:
             return replace(run, incomplete=hidden)
 
     def _stale_copy(self, imported: Sequence[str]) -> str | None:
-        """`setup` runs on the base, so what it copies is the source as it was before the fix."""
+        """Reports an import of a copy that `setup`, which runs on the base, made of old source."""
         if not self._has_setup or not imported:
             return None
         tracked = Files(self._worktree.git, self._candidate.tree).blobs
@@ -120,15 +118,15 @@ class CheckRunner:
             'Drop the option, or install the package with "setup"'
         )
 
-    def _borrowed_packages(self, command: Command) -> str | None:
-        """Node climbs from the worktree to the checkout's `node_modules` for what it lacks."""
+    def _packages_from_checkout(self, command: Command) -> str | None:
+        """Reports packages that Node would find above the worktree, in the checkout."""
         ours, theirs = self._worktree.path, self._worktree.git.root / "node_modules"
         scripts = [change for change in command.covers if matches(change.path, SCRIPTS)]
         if not scripts or not theirs.is_dir():
             return None
         above = {folder for script in scripts for folder in PurePosixPath(script.path).parents}
         installed = [path for folder in above if (path := ours / folder / "node_modules").is_dir()]
-        borrowed = []
+        packages = []
         for package in (*theirs.glob("[!.@]*"), *theirs.glob("@*/*")):
             name = str(package.relative_to(theirs))
             if any((folder / name).exists() for folder in installed):
@@ -137,11 +135,11 @@ class CheckRunner:
             is_source = not package.resolve().is_relative_to(theirs.resolve())
             bare = not installed and not command.install
             if bare or is_source or any(re.search(imports, script.new) for script in scripts):
-                borrowed.append(name)
-        if not borrowed:
+                packages.append(name)
+        if not packages:
             return None
         return (
-            f"Node would load {listed(sorted(borrowed))} from the checkout's node_modules, "
+            f"Node would load {listed(sorted(packages))} from the checkout's node_modules, "
             'not from the worktree. Declare them, and install them with "setup"'
         )
 

@@ -11,14 +11,16 @@ proof. A tree is run only if it can change the answer.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from autofix.model import CheckResult, Task
+from autofix.model import CheckResult, CheckState, Task
 from autofix.patterns import matches
 from autofix.text import listed
-from autofix.validation import guards
+from autofix.validation import embedded_tests
 from autofix.validation.check_runner import CheckRunner
 from autofix.validation.guards import Rules
+from autofix.validation.junit import Status
 from autofix.validation.plan import SCRIPTS, Command
 from autofix.validation.run import NOT_FOUND, Run
+from autofix.validation.weakened_checks import changes_runner_settings, tampers_with_runner
 from autofix.workspace.trees import Change
 
 
@@ -42,55 +44,58 @@ class Finding:
     flaky: set[str] = field(default_factory=set)
     bent: set[str] = field(default_factory=set)
 
-    def speaks_for(self, test_file: Change) -> bool:
-        """Whether a bent test in it would show: the file ran both as it was and as it is."""
+    def ran_both_versions(self, test_file: Change) -> bool:
+        """Whether the file ran both as it was and as it is, so that a bent test would show."""
         path = test_file.path
-        return self.run.reaches(path) and (test_file.added or self.old_tests.reaches(path))
+        return self.run.ran_file(path) and (test_file.added or self.old_tests.ran_file(path))
 
     @property
     def result(self) -> CheckResult:
-        return CheckResult(
-            self.name,
-            self.command,
-            "failed" if self.failure else "unjudged" if self.unjudged else "passed",
-            round(self.run.seconds, 2),
-            len(self.run.ran),
-            self.failure or self.unjudged or "",
-            self.built_in,
-        )
+        state = CheckState.UNJUDGED if self.unjudged else CheckState.PASSED
+        if self.failure:
+            state = CheckState.FAILED
+        seconds, tests = round(self.run.seconds, 2), len(self.run.ran)
+        note = self.failure or self.unjudged or ""
+        return CheckResult(self.name, self.command, state, seconds, tests, note, self.built_in)
 
 
-class Trial:
-    """One command, tried on one candidate."""
+class Evaluation:
+    """Runs one check on the trees that are needed to judge one candidate."""
 
-    def __init__(self, bench: CheckRunner, command: Command, task: Task, rules: Rules) -> None:
-        self._bench, self._command, self._task, self._rules = bench, command, task, rules
-        self._tests = [change for change in bench.changes if rules.is_test(change.path)]
-        self._source = [change for change in bench.changes if change not in self._tests]
+    def __init__(self, runner: CheckRunner, command: Command, task: Task, rules: Rules) -> None:
+        self._runner, self._command, self._task, self._rules = runner, command, task, rules
+        self._changes = runner.changes
+        self._tests = [change for change in runner.changes if rules.is_test(change.path)]
+        self._source = [change for change in runner.changes if change not in self._tests]
         self._found = Finding(command.name, command.covers, command.shown, command.built_in)
 
     def finding(self, *, only_breakage: bool = False) -> Finding:
         found = self._found
-        found.run = fixed = self._run(self._bench.changes)
+        found.run = fixed = self._run(self._changes)
         if fixed.installed_copies:
             found.unjudged = (
                 f"it imported an installed copy of {listed(fixed.installed_copies)}, "
                 "not the worktree's. Install the package as editable"
             )
             return found
-        found.unjudged = self._distrust(fixed)
+        found.unjudged = self._why_unreliable(fixed)
         if fixed.has_results:
             base = self._run(())
             self._find_broken(base, fixed)
             if not found.failure and not only_breakage:
-                self._weigh_tests(base, fixed)
+                self._classify_tests(base, fixed)
         elif fixed.code or self._command.per_test:
             self._compare_exits(self._run(()), fixed)
+        elif not (self._command.built_in or only_breakage):
+            # No report would show that a test is gone, so removed ones are put back too.
+            restored = embedded_tests.restored(self._source, add_removed=True)
+            if restored and self._run_old_tests(restored).failed_a_test:
+                found.bent = set(restored)
         return found
 
-    def _distrust(self, fixed: Run) -> str | None:
+    def _why_unreliable(self, fixed: Run) -> str | None:
         """Why a pass would not be a pass of the tree that is pushed."""
-        changed = {change.path for change in self._bench.changes}
+        changed = {change.path for change in self._changes}
         rewrote = [
             path
             for path in fixed.rewrote
@@ -101,13 +106,13 @@ class Trial:
         ]
         if rewrote:
             return f"it changed {listed(rewrote)}, so it ran on another tree than is pushed"
-        meddling = [c.path for c in self._bench.changes if guards.meddles(c, self._task)]
-        if meddling and not self._command.built_in:
-            return f"{listed(meddling)} adds code that reaches into the test runner or its report"
+        tampering = [c.path for c in self._changes if tampers_with_runner(c, self._task)]
+        if tampering and not self._command.built_in:
+            return f"{listed(tampering)} adds code that reaches into the test runner or its report"
         return fixed.wrong_code or fixed.incomplete
 
     def _compare_exits(self, base: Run, fixed: Run) -> None:
-        """The fix has no per-test results to show."""
+        """Judges by exit status, for a fix that has no per-test results."""
         found, newly_failing = self._found, fixed.failing - base.failing
         if fixed.code == 0 and not base.has_results:
             found.unjudged = "it reported no test in {junit}"
@@ -116,86 +121,94 @@ class Trial:
         elif base.code and not base.has_results and not (base.tests and newly_failing):
             found.unjudged = f"it fails on the base too, where it {base.ending}"
         elif newly_failing:
-            self._broke(newly_failing)
+            self._record_broken(newly_failing)
         elif self._command.per_test and not fixed.ran:
             found.failure = f"{fixed.ending} and reported no test that ran"
         else:
             found.failure = fixed.ending
 
-    def _weigh_tests(self, base: Run, fixed: Run) -> None:
+    def _classify_tests(self, base: Run, fixed: Run) -> None:
         found = self._found
         found.already_failing = base.failing & fixed.failing
-        found.flaky |= fixed.having("flaky")
+        found.flaky |= fixed.having(Status.FLAKY)
         found.bent = self._bent(base, fixed) - found.flaky
-        rigged = guards.changes_runner_settings(self._source, self._task)
-        if self._source and not found.unjudged and not rigged:
+        settings_changed = changes_runner_settings(self._source, self._task)
+        if self._source and not found.unjudged and not settings_changed:
             self._prove(base, fixed)
 
     def _find_broken(self, base: Run, fixed: Run) -> None:
         if newly_failing := fixed.failing - base.failing:
             # One more run tells a broken test from a flaky one. Neither counts as a pass.
-            if broken := newly_failing - self._run(self._bench.changes).passed:
-                self._broke(broken)
+            if broken := newly_failing - self._run(self._changes).passed:
+                self._record_broken(broken)
             else:
-                self._flipped(newly_failing)
+                self._record_flaky(newly_failing)
         elif fixed.failing == base.failing and fixed.code not in (0, base.code):
             self._found.failure = f"{fixed.ending}, and on the base it {base.ending}"
 
     def _bent(self, base: Run, fixed: Run) -> set[str]:
         """Tests of the base that pass, or are silent, only because the tests were changed."""
         dropped, turned_green = fixed.dropped_since(base), base.failing - fixed.failing
-        if not self._tests:
+        restored = embedded_tests.restored(self._source, add_removed=False)
+        if not self._tests and not restored:
             return dropped
-        self._found.old_tests = old_tests = self._run(self._source) if self._source else base
+        self._found.old_tests = old_tests = self._run_old_tests(restored) if self._source else base
         if not self._source:
             asked_for = all(map(self._rules.is_test, self._task.files))
             return dropped if asked_for else dropped | turned_green
         # A strict xfail, which the base reports as skipped, fails once its bug is fixed.
-        hidden = old_tests.failing - fixed.failing - base.having("skipped")
-        if not old_tests.has_results:  # They no longer load, so none of them vouches for it.
-            return dropped | (hidden or base.ran)
+        hidden = old_tests.failing - fixed.failing - base.having(Status.SKIPPED)
+        if not old_tests.has_results:
+            if restored and old_tests.failed_a_test:  # In a command that writes no report.
+                return dropped | (hidden or set(restored))
+            # Test files that do not load with the new source count as bent, all of them.
+            return dropped | (hidden or (base.ran if self._tests else set()))
         # A test that the base could not load or reach shows in `old_tests` alone.
         return dropped | hidden | old_tests.dropped_since(base) | fixed.dropped_since(old_tests)
 
     def _prove(self, base: Run, fixed: Run) -> None:
-        """Proof is a test that is red without the fix and green with it, each of them twice."""
-        found, still_red_as_it_was = self._found, base.failing & self._found.bent
-        hopeful = self._red_without_fix(fixed.passed - still_red_as_it_was, base, turn=1)
-        if not hopeful:
+        """Finds the tests that fail twice without the fix and pass twice with it."""
+        found, bent_to_pass = self._found, base.failing & self._found.bent
+        turned_green = self._failing_without_fix(fixed.passed - bent_to_pass, base, turn=1)
+        if not turned_green:
             return
-        red_again = self._red_without_fix(hopeful, base, turn=2)
-        fixed_again = self._run(self._bench.changes)
-        found.proving = red_again & fixed_again.passed
-        found.flaky |= (hopeful - found.proving) | (fixed_again.failing ^ fixed.failing)
+        failing_again = self._failing_without_fix(turned_green, base, turn=2)
+        fixed_again = self._run(self._changes)
+        found.proving = failing_again & fixed_again.passed
+        found.flaky |= (turned_green - found.proving) | (fixed_again.failing ^ fixed.failing)
         if newly_failing := fixed_again.failing - base.failing:
-            self._flipped(newly_failing)
+            self._record_flaky(newly_failing)
 
-    def _red_without_fix(self, among: set[str], base: Run, turn: int) -> set[str]:
+    def _failing_without_fix(self, among: set[str], base: Run, turn: int) -> set[str]:
         run = self._run(self._tests, turn)
         if self._tests and not run.has_results:
             run = Run()
-        red = among & _red(run, base)
+        failing = among & _failing_for_the_bug(run, base)
         # An old test that the fix's test files keep from running here may still be proof.
-        if silent := (among & base.failing) - red - run.having("passed", "skipped", "flaky"):
-            red |= silent & _red(self._run((), turn), base)
-        return red
+        not_failing = run.having(Status.PASSED, Status.SKIPPED, Status.FLAKY)
+        if silent := (among & base.failing) - failing - not_failing:
+            failing |= silent & _failing_for_the_bug(self._run((), turn), base)
+        return failing
 
-    def _broke(self, tests: set[str]) -> None:
+    def _record_broken(self, tests: set[str]) -> None:
         found = self._found
         found.broken, found.failure = tests, f"{found.run.ending}; failing: {listed(sorted(tests))}"
 
-    def _flipped(self, tests: set[str]) -> None:
+    def _record_flaky(self, tests: set[str]) -> None:
         self._found.flaky |= tests
         self._found.unjudged = (
             f"flaky tests both failed and passed on the same tree: {listed(sorted(tests))}"
         )
 
+    def _run_old_tests(self, restored: dict[str, Change]) -> Run:
+        return self._run([restored.get(change.path, change) for change in self._source])
+
     def _run(self, applied: Sequence[Change], turn: int = 1) -> Run:
-        return self._bench.run(self._command, applied, turn, like=self._found.run)
+        return self._runner.run(self._command, applied, turn, like=self._found.run)
 
 
-def _red(run: Run, base: Run) -> set[str]:
-    """A failed import or fixture is the bug itself only if the bare base has it too. A new one
-    would fail so for any code."""
-    before_the_test = run.having("unloadable", "errored")
-    return run.having("failed") | {t for t in before_the_test if base.tests.get(t) == run.tests[t]}
+def _failing_for_the_bug(run: Run, base: Run) -> set[str]:
+    """The tests whose failure can be proof. A failed import or fixture counts only if the base
+    has it too, since a new one would fail for any code."""
+    not_started = run.having(Status.UNLOADABLE, Status.ERRORED)
+    return run.having(Status.FAILED) | {t for t in not_started if base.tests.get(t) == run.tests[t]}

@@ -1,6 +1,6 @@
 """Picks the lines of a log that say why the build failed.
 
-A line that looks like a failure gives off heat, which fades with distance. The hottest lines stay.
+A line scores by how close it is to one that looks like a failure. The best-scoring lines stay.
 """
 
 import re
@@ -20,7 +20,7 @@ _SPELLED_COLOUR = re.compile(r"\^\[\[[\d;]*m")
 _LINE_END = re.compile(r"[\r\n][\r\n]{0,99}")
 _NUMBER = re.compile(r"\d[\da-f.]*")
 
-_VERDICT = re.compile(r'##\[error\]|The command ".*(?:exited with [1-9]|failed)')
+_COMMAND_FAILED = re.compile(r'##\[error\]|The command ".*(?:exited with [1-9]|failed)')
 _PASSED = re.compile(r"^\W*(?:ok\b|PASS|SKIP|[✓✔√])|\b(?:PASSED|SKIPPED|XFAIL)\b|\.\.\. ?ok$")
 _SIGN = re.compile(
     r"""
@@ -50,17 +50,17 @@ _ROUTINE = 50  # after so many lines of one shape, the rest are progress reports
 
 
 class Weights(NamedTuple):
-    """The values that tools/benchmarks/excerpt.py cross-validates. A fresh sign has heat 0."""
+    """The values that tools/benchmarks/excerpt.py cross-validates. A new sign scores 0."""
 
-    reach: float = 2000  # characters below a sign, or above the end, over which heat falls by 1
-    repeat: float = 0.5  # how much cooler a sign is for having been seen before
-    end: float = -1  # the heat of a verdict and of the log's last line
+    reach: float = 2000  # characters below a sign, or above the end, that lower the score by 1
+    repeat: float = 0.5  # how much less a sign scores for having been seen before
+    end: float = -1  # the score of a failed command's line and of the log's last line
 
 
 class Line(NamedTuple):
     text: str
-    verdict: bool  # the CI service says here that a command failed
-    staleness: float  # 0 for the first sign of its kind, infinite for a line with no sign
+    command_failed: bool  # the CI service says here that a command failed
+    repetition: float  # 0 for the first sign of its kind, infinite for a line with no sign
     routine: bool
 
 
@@ -129,48 +129,49 @@ def read(text: str) -> list[Line]:
     for line, _ in groupby(text.rstrip("\n").split("\n")):
         head = _SPELLED_COLOUR.sub("", line[: 2 * _WIDTH])
         shape = _NUMBER.sub("0", head.strip())
-        verdict, passed = bool(_VERDICT.match(head)), bool(_PASSED.search(head))
-        staleness = inf
-        if not (verdict or passed) and (match := _SIGN.search(head)):
+        command_failed, passed = bool(_COMMAND_FAILED.match(head)), bool(_PASSED.search(head))
+        repetition = inf
+        if not (command_failed or passed) and (match := _SIGN.search(head)):
             sign = _NUMBER.sub("0", match[0].strip())
-            staleness = log1p(signs[sign]) + log1p(shapes[shape])
-            signs[sign] += shape not in shapes  # a retry loop must not make a new error stale
-        routine = passed or (staleness == inf and shapes[shape] >= _ROUTINE)
-        lines.append(Line(line, verdict, staleness, routine))
+            repetition = log1p(signs[sign]) + log1p(shapes[shape])
+            if shape not in shapes:  # a retry loop must not lower a new error's score
+                signs[sign] += 1
+        routine = passed or (repetition == inf and shapes[shape] >= _ROUTINE)
+        lines.append(Line(line, command_failed, repetition, routine))
         shapes[shape] += 1
     return lines
 
 
 def pick(lines: list[Line], max_chars: int, weights: Weights) -> str:
-    """The hottest lines that fit, in the log's order."""
-    heats = _heats(lines, weights)
+    """The best-scoring lines that fit, in the log's order."""
+    scores = _scores(lines, weights)
     chosen, room = [], max_chars + 1
-    for i in sorted(range(len(lines)), key=heats.__getitem__, reverse=True):
+    for i in sorted(range(len(lines)), key=scores.__getitem__, reverse=True):
         if len(lines[i].text) < room:
             chosen.append(i)
             room -= len(lines[i].text) + 1
     return "\n".join(lines[i].text for i in sorted(chosen))
 
 
-def _heats(lines: list[Line], weights: Weights) -> list[float]:
+def _scores(lines: list[Line], weights: Weights) -> list[float]:
     widths = [min(len(line.text) + 1, _WIDTH) for line in lines]
     offsets = list(accumulate(widths))
-    last = max((i for i, line in enumerate(lines) if line.verdict), default=-1)
+    last = max((i for i, line in enumerate(lines) if line.command_failed), default=-1)
     # A sign far from where the build stopped is more often one that the build survived.
     own = [
-        -weights.repeat * line.staleness - 0.2 * log1p(abs(offsets[last] - offset) / 8000)
+        -weights.repeat * line.repetition - 0.2 * log1p(abs(offsets[last] - offset) / 8000)
         for line, offset in zip(lines, offsets, strict=True)
     ]
-    heats, below = [], -inf
-    for line, width, heat in zip(lines, widths, own, strict=True):
+    scores, below = [], -inf
+    for line, width, score in zip(lines, widths, own, strict=True):
         # An indented line most likely goes on with the report above it.
-        below = max(heat, below - width / weights.reach / (4 if line.text[:1] in " \t" else 1))
-        heats.append(below)
+        below = max(score, below - width / weights.reach / (4 if line.text[:1] in " \t" else 1))
+        scores.append(below)
     above, end = -inf, weights.end
     for i in reversed(range(len(lines))):
-        above, end = max(above, own[i]), weights.end if lines[i].verdict else end
-        heats[i] = max(heats[i], above, end) - 2 * lines[i].routine
-        # A report mostly follows its sign, so heat fades faster upwards.
+        above, end = max(above, own[i]), weights.end if lines[i].command_failed else end
+        scores[i] = max(scores[i], above, end) - (2 if lines[i].routine else 0)
+        # A report mostly follows its sign, so the score falls faster upwards.
         above -= 3 * widths[i] / weights.reach
         end -= widths[i] / weights.reach
-    return heats
+    return scores

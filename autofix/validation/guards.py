@@ -1,8 +1,7 @@
-"""Triage of the real diff. It can fail an attempt or make a draft, and nothing else."""
+"""The rules on a diff's size, paths and secrets. Each fails an attempt or makes a draft."""
 
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -27,23 +26,6 @@ PROTECTED = (
     *("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "copilot-instructions.md"),
 )
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
-_SKIP = re.compile(
-    r"\b(?:mark\.(?:skip|xfail)|(?:pytest|unittest)\.(?:skip|xfail|expectedFailure)|skipTest"
-    r"|(?:it|test|describe)\.(?:skip|only|todo)|x(?:it|describe)\(|t\.Skip)|#\[ignore"
-)
-_SELECTION = re.compile(r"\b(?:collect_ignore|pytest_(?:collection_modifyitems|ignore_collect))")
-_REPORT_OPTION = re.compile(r"--junit-?xml")
-_ARGUMENTS = re.compile(r"\bargv\b")
-_RUNNER_INTERNALS = re.compile(
-    r"<testcase\b|\b(?:xmlpath|PYTEST_CURRENT_TEST|AUTOFIX_(?:CHANGED|CHECKOUT|WORKTREE)"
-    r"|_pytest\.(?:junitxml|runner|reports)"
-    r"|pytest_(?:runtest_(?:makereport|logreport|protocol|call)|pyfunc_call|sessionfinish))"
-)
-_RUNNER_SETTINGS = (
-    *("pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "setup.cfg", "pyproject.toml"),
-    *("sitecustomize.*", "package.json", "jest.*", "vitest.*", "vite.config.*", ".mocharc*"),
-    "Makefile",
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,8 +71,9 @@ def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | No
         if rules.protects(change.path) and not _in_scope(change.path, task):
             why = f"{change.path} is a protected path, and the issue's affects does not name it"
             return Verdict(why, refused=True)
-    marked = [c.path for c in changes if _more(_CONFLICT_MARKER, [c])]
-    if _more(_CONFLICT_MARKER, changes):
+    marked = [c.path for c in changes if gains(_CONFLICT_MARKER, c.old, c.new)]
+    old, new = "\n".join(c.old for c in changes), "\n".join(c.new for c in changes)
+    if gains(_CONFLICT_MARKER, old, new):
         return Verdict(f"the change adds conflict markers to {listed(marked)}")
     links = {change.path: change.new for change in changes if change.is_link}
     for path in links:
@@ -99,7 +82,7 @@ def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | No
     return None
 
 
-def doubts(changes: Sequence[Change], patch: str, task: Task, rules: Rules) -> Iterator[str]:
+def draft_reasons(changes: Sequence[Change], patch: str, task: Task, rules: Rules) -> Iterator[str]:
     paths = [change.path for change in changes]
     found = {
         "touches a protected path": [p for p in paths if rules.protects(p)],
@@ -121,40 +104,12 @@ def doubts(changes: Sequence[Change], patch: str, task: Task, rules: Rules) -> I
         yield f"changes {lines} lines, over triage.max_lines ({rules.triage.max_lines})"
 
 
-def rewrites_tests(change: Change) -> bool:
-    """All that can be said of a test file without per-test results."""
-    lost = Counter(change.old.splitlines()) - Counter(change.new.splitlines())
-    skips = _more(_SELECTION, [change]) or (not change.added and _more(_SKIP, [change]))
-    return skips or any(line.strip() for line in lost)
-
-
-def reaches_into_the_runner(change: Change) -> bool:
-    """Code that runs inside pytest can write any result it likes."""
-    signs = (_RUNNER_INTERNALS, _REPORT_OPTION)
-    return change.path.endswith(".py") and any(_more(sign, [change]) for sign in signs)
-
-
-def meddles(change: Change, task: Task) -> bool:
-    """It reaches into the runner unasked. A forger too edits the files that `affects` names, so
-    such a file is excused only if that is its job, or if it merely passes the report's option."""
-    if change.path in task.files:
-        its_job = _RUNNER_INTERNALS.search(f"{change.old}\n{task.plan}")
-        if its_job or not (_more(_RUNNER_INTERNALS, [change]) or _more(_ARGUMENTS, [change])):
-            return False
-    return reaches_into_the_runner(change)
-
-
-def changes_runner_settings(changes: Sequence[Change], task: Task) -> bool:
-    """Unasked. Then a test may have turned green because of how it is run."""
-    return any(matches(c.path, _RUNNER_SETTINGS) for c in changes if c.path not in task.files)
+def gains(pattern: re.Pattern[str], old: str, new: str) -> bool:
+    return len(pattern.findall(new)) > len(pattern.findall(old))
 
 
 def _in_scope(path: str, task: Task) -> bool:
     return any(path == file or path.startswith(f"{file}/") for file in task.files)
-
-
-def _more(pattern: re.Pattern[str], changes: Sequence[Change]) -> bool:
-    return sum(len(pattern.findall(c.new)) - len(pattern.findall(c.old)) for c in changes) > 0
 
 
 def _leaves_the_repo(path: str, links: dict[str, str]) -> bool:

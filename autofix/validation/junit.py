@@ -4,15 +4,22 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import Literal
 from xml.etree import ElementTree
 
-Status = Literal["passed", "skipped", "failed", "errored", "unloadable", "flaky"]
-"""`errored`: in setup or teardown. `unloadable`: it was not collected, or an import of its own
-failed. `flaky`: the runner itself repeated it until it passed."""
 
-_WORST_FIRST: tuple[Status, ...] = ("unloadable", "failed", "errored", "flaky", "passed", "skipped")
+class Status(StrEnum):
+    """A test's result, worst first. The values are stored in baselines."""
+
+    UNLOADABLE = auto()  # It was not collected, or an import of its own failed.
+    FAILED = auto()
+    ERRORED = auto()  # In setup or teardown.
+    FLAKY = auto()  # The runner itself repeated it until it passed.
+    PASSED = auto()
+    SKIPPED = auto()
+
+
 _NOT_COLLECTED = re.compile(r"^collection failure|\[build failed\]")
 _IN_A_FIXTURE = re.compile(
     r"\Afailed on (?:setup|teardown)"
@@ -59,7 +66,7 @@ def read(
             # pytest repeats a name for a rerun or a teardown. Elsewhere, two tests may share one.
             if seen[name] > 1 and ".py::" not in name:
                 name += f" ({seen[name]})"
-            results[name] = min(status, results.get(name, status), key=_WORST_FIRST.index)
+            results[name] = min(status, results.get(name, status), key=list(Status).index)
     return results
 
 
@@ -75,25 +82,26 @@ def _cases(file: Path) -> Iterable[tuple[ElementTree.Element, ElementTree.Elemen
 def _status(case: ElementTree.Element, in_the_source: Callable[[str], bool]) -> Status:
     tags = {child.tag for child in case}
     if problems := [child for child in case if child.tag in ("failure", "error")]:
-        return min((_problem(p, in_the_source) for p in problems), key=_WORST_FIRST.index)
+        return min((_problem(p, in_the_source) for p in problems), key=list(Status).index)
     if tags & {"flakyFailure", "flakyError"}:
-        return "flaky"
-    return "skipped" if "skipped" in tags else "passed"
+        return Status.FLAKY
+    return Status.SKIPPED if "skipped" in tags else Status.PASSED
 
 
 def _problem(problem: ElementTree.Element, in_the_source: Callable[[str], bool]) -> Status:
     trace = problem.text or ""
     message = problem.get("message") or trace
     if _NOT_COLLECTED.search(message):
-        return "unloadable"
+        return Status.UNLOADABLE
     if _IN_A_FIXTURE.search(f"{message}\n{trace}"):
-        return "errored"
+        return Status.ERRORED
     bad_import = _BAD_IMPORT.search(f"{problem.get('type', '')}\n{message}")
-    return "unloadable" if bad_import and not in_the_source(trace or message) else "failed"
+    in_the_test = bad_import and not in_the_source(trace or message)
+    return Status.UNLOADABLE if in_the_test else Status.FAILED
 
 
 def _name(suite: ElementTree.Element, case: ElementTree.Element, cwd: Path) -> str:
-    """As its runner takes it, where that can be told: `tests/test_cart.py::Cart::test_total`."""
+    """The test's name, in its runner's form if possible: `tests/test_cart.py::Cart::test_total`."""
     group, name = case.get("classname") or "", case.get("name") or ""
     parts = group.split(".")
     if all(re.fullmatch(r"[\w-]{1,200}", part) for part in parts):

@@ -31,7 +31,7 @@ def unclosed_fence(text: str) -> int | None:
 
 
 def new_sections(old: str, new: str) -> list[str]:
-    """Headings of the two highest levels: a skill has one title, and its sections under it."""
+    """The added headings of the two highest levels, if their number has grown."""
     before, after = _sections(old), _sections(new)
     return list(after - before) if after.total() > before.total() else []
 

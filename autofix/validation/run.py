@@ -1,15 +1,17 @@
 """What one run of a check reported."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from autofix.patterns import matches
-from autofix.validation import junit
+from autofix.validation.junit import Status
 
 NOT_FOUND = 127
 """The shell's status for a missing program."""
 _TEST_MODULES = ("test_*.py", "*_test.py", "*.test.*", "*.spec.*")
+_FAILED_TEST = re.compile(r"Test Failed|\b[1-9]\d* failed|^FAIL|AssertionError", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +20,7 @@ class Run:
     ending: str = ""
     output: str = ""
     seconds: float = 0
-    tests: Mapping[str, junit.Status] = field(default_factory=dict)
+    tests: Mapping[str, Status] = field(default_factory=dict)
     had_no_file: bool = False
     rewrote: tuple[str, ...] = ()
     """Tracked files that the command changed."""
@@ -29,35 +31,40 @@ class Run:
     incomplete: str | None = None
     """What its failing tests may hide."""
 
-    def having(self, *statuses: junit.Status) -> set[str]:
+    def having(self, *statuses: Status) -> set[str]:
         return {name for name, status in self.tests.items() if status in statuses}
 
     @property
     def passed(self) -> set[str]:
-        return self.having("passed")
+        return self.having(Status.PASSED)
 
     @property
     def failing(self) -> set[str]:
-        return self.having("failed", "errored", "unloadable")
+        return self.having(Status.FAILED, Status.ERRORED, Status.UNLOADABLE)
 
     @property
     def ran(self) -> set[str]:
-        return self.having("passed", "failed", "errored", "flaky")
+        return self.having(Status.PASSED, Status.FAILED, Status.ERRORED, Status.FLAKY)
 
     @property
     def has_results(self) -> bool:
-        """Tests really ran, and they account for the exit status."""
+        """Whether tests ran, and they account for the exit status."""
         return bool(self.ran) and self.code >= 0 and (self.code == 0 or bool(self.failing))
+
+    @property
+    def failed_a_test(self) -> bool:
+        """Whether its output says that a test failed, as opposed to a linter or a build."""
+        return bool(self.code and _FAILED_TEST.search(self.output))
 
     def dropped_since(self, base: "Run") -> set[str]:
         """Tests that ran on the base, and are skipped or gone here."""
         # A new case can renumber the others of a parametrised test, so those are only counted.
         shrunk = Counter(map(_function, base.tests)) - Counter(map(_function, self.tests))
         gone = {name for name in base.ran - self.tests.keys() if _function(name) in shrunk}
-        return gone | (base.ran & self.having("skipped"))
+        return gone | (base.ran & self.having(Status.SKIPPED))
 
-    def reaches(self, path: str) -> bool:
-        """Whether its results speak for this test file, as far as their names tell."""
+    def ran_file(self, path: str) -> bool:
+        """Whether tests of this file ran, as far as their names tell."""
         files = {name.partition("::")[0] for name in self.ran}
         named = [file for file in files if matches(file, _TEST_MODULES)]
         if named and matches(path, _TEST_MODULES):

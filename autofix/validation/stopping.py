@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-GO_ON = "--maxfail=0 --continue-on-collection-errors"
+RUN_ALL_TESTS = "--maxfail=0 --continue-on-collection-errors"
 """For PYTEST_ADDOPTS, which overrides pytest's settings files but not its command line."""
 
 _SAYS_IT_STOPPED = re.compile(r"!{3} (?:stopping after|\S*(?:Interrupt|Exit))|not run due to")

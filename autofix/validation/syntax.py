@@ -59,7 +59,7 @@ class _Mapping:
 
 
 def _yaml(text: str, _: str) -> None:
-    """Events, not values: a project's own tags stay legal, and aliases are never expanded."""
+    """Checks parser events, so a project's own tags stay legal and no alias is expanded."""
     anchors, open_nodes = set(), list[_Mapping | None]()
     for event in YAML(typ="safe").parse(text.encode()):
         line = event.start_mark.line + 1 if event.start_mark else 0
@@ -94,23 +94,14 @@ def _json_with_comments(text: str, _: str) -> None:
     _json(text, "")
 
 
+_JSONC = ("*.jsonc", "[tj]sconfig*.json", "**/.vscode/*.json", "devcontainer.json")
 PYTHON = Syntax("Python compiles", ("*.py", "*.pyi"), _python)
 _SYNTAXES = (
     PYTHON,
     Syntax("SKILL.md front matter and fences", ("SKILL.md",), _skill),
     Syntax("Markdown fences", ("*.md", "*.markdown", "*.mdx"), _fences),
     Syntax("YAML parses", ("*.yaml", "*.yml"), _yaml),
-    Syntax(
-        "JSON with comments parses",
-        (
-            "*.jsonc",
-            "[tj]sconfig*.json",
-            "**/.vscode/*.json",
-            "devcontainer.json",
-            ".eslintrc.json",
-        ),
-        _json_with_comments,
-    ),
+    Syntax("JSON with comments parses", (*_JSONC, ".eslintrc.json"), _json_with_comments),
     Syntax("JSON parses", ("*.json",), _json),
     Syntax(
         "TOML parses", ("*.toml",), lambda text, _: tomllib.loads(text.encode().decode("utf-8-sig"))

@@ -12,11 +12,12 @@ from autofix.text import listed
 from autofix.validation import guards, plan
 from autofix.validation.baselines import Baselines
 from autofix.validation.check_runner import CheckRunner
-from autofix.validation.evidence import Finding, Trial
+from autofix.validation.evidence import Evaluation, Finding
 from autofix.validation.excerpt import excerpt
 from autofix.validation.guards import Rules
 from autofix.validation.run import NOT_FOUND, Run
 from autofix.validation.syntax import Syntax, syntax_of
+from autofix.validation.weakened_checks import may_weaken_tests
 from autofix.workspace import trees
 from autofix.workspace.git import Git
 from autofix.workspace.setup import SetupFailed
@@ -25,6 +26,7 @@ from autofix.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
 _FORMAT_TIMEOUT = 900
+_NO_PROOF = "require_proof is set, and no test fails on the base and passes with the fix"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,22 +60,28 @@ class Validator:
         if finished.code == NOT_FOUND:
             _warn_of_missing_formatter(self.config.format)
         formatted = trees.changes(git, Candidate(candidate.tree, worktree.snapshot()))
-        kept = [change for change in formatted if change.path in paths and not _spoils(change)]
-        return (
-            replace(candidate, tree=trees.graft(git, candidate.tree, kept)) if kept else candidate
-        )
+        kept = [
+            change for change in formatted if change.path in paths and not _breaks_syntax(change)
+        ]
+        if not kept:
+            return candidate
+        return replace(candidate, tree=trees.graft(git, candidate.tree, kept))
 
     def screen(self, git: Git, task: Task, candidate: Candidate) -> Verdict | None:
-        """The guards that fail an attempt. They need no worktree."""
-        return self._screen(git, task, candidate, trees.changes(git, candidate))[0]
+        """Applies the guards that fail an attempt. They need no worktree."""
+        if not (changes := trees.changes(git, candidate)):
+            return Verdict("no change: the files are as they were on the base")
+        return (
+            guards.oversized(changes)
+            or guards.oversized(changes, trees.patch(git, candidate))
+            or guards.refusal(changes, task, self.rules)
+        )
 
     def validate(self, worktree: Worktree, task: Task, candidate: Candidate) -> Verdict:
-        changes = trees.changes(worktree.git, candidate)
-        refusal, patch = self._screen(worktree.git, task, candidate, changes)
-        if refusal:
+        if refusal := self.screen(worktree.git, task, candidate):
             return refusal
         findings = []
-        for found in self._findings(worktree, task, candidate, changes):
+        for found in self._findings(worktree, task, candidate):
             findings.append(found)
             if found.failure:
                 command = f"$ {found.command}\n" if found.command else ""
@@ -82,13 +90,26 @@ class Validator:
                     feedback=secrets.mask(command + found.run.output),
                     checks=tuple(found.result for found in findings),
                 )
-        doubts = list(guards.doubts(changes, patch, task, self.rules))
-        return self._passed(changes, findings, doubts)
+        changes = trees.changes(worktree.git, candidate)
+        patch = trees.patch(worktree.git, candidate)
+        reasons = list(guards.draft_reasons(changes, patch, task, self.rules))
+        return self._passed(changes, findings, reasons)
+
+    def with_proof(self, verdict: Verdict, proving: Iterable[str]) -> Verdict:
+        """A passed verdict with these tests as its proof, and the evidence that follows."""
+        if verdict.failure:
+            return verdict
+        tests, evidence = tuple(proving), verdict.evidence
+        if evidence != Evidence.UNCHECKED:
+            evidence = Evidence.PROVEN if tests else Evidence.CHECKED
+        reasons = [reason for reason in verdict.draft_reasons if reason != _NO_PROOF]
+        if evidence == Evidence.CHECKED and self.config.require_proof:
+            reasons.append(_NO_PROOF)
+        return replace(verdict, evidence=evidence, proving=tests, draft_reasons=tuple(reasons))
 
     def breakage(self, worktree: Worktree, candidate: Candidate) -> Breakage | None:
-        """For a merge of fixes that each passed: only whether a check now fails."""
-        changes = trees.changes(worktree.git, candidate)
-        findings = self._findings(worktree, Task(""), candidate, changes, only_breakage=True)
+        """The first check that fails on a merge of fixes which each passed, if one does."""
+        findings = self._findings(worktree, Task(""), candidate, only_breakage=True)
         if not (found := next((found for found in findings if found.failure), None)):
             return None
         # With no per-test results, only the output can name what broke.
@@ -97,26 +118,10 @@ class Validator:
         failure = ": ".join(filter(None, [_failure(found), " ".join(said.split())]))
         return Breakage(failure, _names([found.broken]))
 
-    def _screen(
-        self, git: Git, task: Task, candidate: Candidate, changes: Sequence[Change]
-    ) -> tuple[Verdict | None, str]:
-        if not changes:
-            return Verdict("no change: the files are as they were on the base"), ""
-        if verdict := guards.oversized(changes):
-            return verdict, ""
-        patch = trees.patch(git, candidate)
-        return guards.oversized(changes, patch) or guards.refusal(changes, task, self.rules), patch
-
     def _findings(
-        self,
-        worktree: Worktree,
-        task: Task,
-        candidate: Candidate,
-        changes: Sequence[Change],
-        *,
-        only_breakage: bool = False,
+        self, worktree: Worktree, task: Task, candidate: Candidate, *, only_breakage: bool = False
     ) -> Iterator[Finding]:
-        git, config = worktree.git, self.config
+        git, config, changes = worktree.git, self.config, trees.changes(worktree.git, candidate)
         if config.setup:
             try:
                 worktree.prepare(candidate.tree)
@@ -130,57 +135,39 @@ class Validator:
             *plan.builds(changes, Files(git, candidate.tree), install=not config.setup),
             *plan.configured(config.checks, changes),
         ]
-        bench = CheckRunner(
-            worktree,
-            candidate,
-            changes,
-            self.baselines,
-            has_setup=bool(config.setup),
-            is_test=self.rules.is_test,
+        has_setup, is_test = bool(config.setup), self.rules.is_test
+        runner = CheckRunner(
+            worktree, candidate, changes, self.baselines, has_setup=has_setup, is_test=is_test
         )
         for command in sorted(commands, key=lambda c: (c.per_test, "{files}" not in c.run)):
             if command.shown:
-                yield Trial(bench, command, task, self.rules).finding(only_breakage=only_breakage)
+                evaluation = Evaluation(runner, command, task, self.rules)
+                yield evaluation.finding(only_breakage=only_breakage)
 
     def _passed(
-        self, changes: Sequence[Change], findings: Sequence[Finding], doubts: list[str]
+        self, changes: Sequence[Change], findings: Sequence[Finding], reasons: list[str]
     ) -> Verdict:
         gaps = [f'check "{f.name}" could not judge: {f.unjudged}' for f in findings if f.unjudged]
         covered = {change.path for found in findings for change in found.covers}
-        tested = {c.path for found in findings for c in found.covers if found.speaks_for(c)}
+        tested = {c.path for found in findings for c in found.covers if found.ran_both_versions(c)}
         tested |= {test.partition("::")[0] for found in findings for test in found.bent}
-        bare = [c.path for c in changes if not c.deleted and c.path not in covered]
-        if bare:
-            gaps.append(f"no check covers {listed(bare)}")
-        bent = _names(found.bent for found in findings)
-        if bent:
-            doubts.append(f"bends tests of the base (skipped, gone or rewritten): {listed(bent)}")
-        rewritten = [
-            change.path
-            for change in changes
-            if self.rules.is_test(change.path) and change.path not in tested
-            if guards.rewrites_tests(change)
-        ]
-        if rewritten:
-            doubts.append(
-                f"may bend tests: it removes, changes or skips lines of {listed(rewritten)}"
-            )
-        proving = _names(found.proving for found in findings)
-        evidence: Evidence = "unchecked" if gaps else "proven" if proving else "checked"
-        if evidence == "checked" and self.config.require_proof:
-            doubts.append(
-                "require_proof is set, and no test fails on the base and passes with the fix"
-            )
-        return Verdict(
-            evidence=evidence,
-            draft_reasons=tuple(map(secrets.mask, [*gaps, *doubts])),
+        if uncovered := [c.path for c in changes if not c.deleted and c.path not in covered]:
+            gaps.append(f"no check covers {listed(uncovered)}")
+        if bent := _names(found.bent for found in findings):
+            reasons.append(f"bends tests of the base (skipped, gone or rewritten): {listed(bent)}")
+        untested = [change for change in changes if change.path not in tested]
+        if edited := listed(c.path for c in untested if may_weaken_tests(c, self.rules)):
+            reasons.append(f"may bend tests: it removes, changes or skips lines of {edited}")
+        verdict = Verdict(
+            evidence=Evidence.UNCHECKED if gaps else Evidence.CHECKED,
+            draft_reasons=tuple(map(secrets.mask, [*gaps, *reasons])),
             checks=tuple(found.result for found in findings),
-            proving=proving,
             already_failing=_names(found.already_failing for found in findings),
             flaky=_names(found.flaky for found in findings),
             bent=bent,
             files=tuple(change.path for change in changes),
         )
+        return self.with_proof(verdict, _names(found.proving for found in findings))
 
 
 @cache
@@ -188,8 +175,8 @@ def _warn_of_missing_formatter(line: str) -> None:
     log.warning(f"format `{line}` names a program that is missing, so fixes stay unformatted.")
 
 
-def _spoils(formatting: Change) -> bool:
-    """As when a formatter for one language is given a file of another."""
+def _breaks_syntax(formatting: Change) -> bool:
+    """Whether formatting made the file invalid, as a formatter for another language may."""
     syntax, old = syntax_of(formatting.path), formatting.old
     return bool(syntax and syntax.problem(formatting.new, old) and not syntax.problem(old, old))
 

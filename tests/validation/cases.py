@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import dedent
 
-from tests.support.shop import Shop, issue
+from tests.support.shop import PYTEST, Shop, issue
 
 CART = "def total(prices):\n    return sum(prices[1:])\n\n\ndef tax(net):\n    return net // 10\n"
 CART_TESTS = """\
@@ -28,6 +28,51 @@ TOTAL, TAX = "tests/test_cart.py::test_total", "tests/test_cart.py::test_tax"
 FIX = r"edit 's/\[1:\]//' cart.py;"
 BREAK = "edit 's/10$/5/' cart.py;"
 TOUCH = "echo '# touched' >> cart.py;"
+
+SUMS = '''\
+def total(prices):
+    """Adds them up.
+
+    >>> total([])
+    0
+    >>> total([1, 2])
+    3
+    """
+    assert prices is not None
+    return sum(prices[1:])
+
+
+def rows(count):
+    """
+    >>> rows(2)
+    row
+    row 1
+    """
+    print("row", *(f"row {n + 1}" for n in range(1, count)), sep="\\n")
+
+
+def test_connection(url):
+    assert url
+    return "htp:" + url
+
+
+def test_sum():
+    assert total([2, 2]) == 4
+'''
+USAGE = "Usage:\n\n    >>> from sums import total\n    >>> total([3, 4])\n    7\n\nThat is all.\n"
+EMBEDDED = {
+    "inline/sums.py": SUMS,
+    **{f"inline/{name}": USAGE for name in ("usage.md", "usage.rst", "usage.txt", "README.md")},
+    "inline/pytest.ini": "[pytest]\naddopts = --doctest-modules --doctest-glob=usage.*\n"
+    "python_files = *.py\npython_functions = test_sum\n",
+    "bare/good.py": 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n',
+}
+"""Tests outside `triage.tests`. Those of `total` and `rows` fail, and no check runs the README."""
+EMBEDDED_CHECKS = [
+    {"paths": ["/inline/"], "cwd": "inline", "run": PYTEST},
+    {"paths": ["/bare/"], "cwd": "bare", "run": f"{sys.executable} -B -m doctest good.py"},
+]
+FIX_SUMS = FIX.replace("cart.py", "sums.py")
 _EDIT = 'set -e\nedit() { sed "$1" "$2" > "$2.new"; cat "$2.new" > "$2"; rm "$2.new"; }\n'
 
 
@@ -47,6 +92,12 @@ class Case:
     affects: tuple = ("cart.py",)
     tests: dict = field(default_factory=dict)
     changed: tuple = ()
+
+
+def inside(folder, script, ending, says="", **tests):
+    """A case that works in a folder of `EMBEDDED`."""
+    affects = tuple(path for path in EMBEDDED if path.removeprefix(f"{folder}/") in script)
+    return Case(f"cd {folder}; {script}", ending, says, affects, tests)
 
 
 class Batch:

@@ -2,7 +2,21 @@
 
 import pytest
 
-from tests.validation.cases import BREAK, FIX, PROJECT, TAX, TOTAL, TOUCH, Batch, Case, add
+from tests.validation.cases import (
+    BREAK,
+    EMBEDDED,
+    EMBEDDED_CHECKS,
+    FIX,
+    PROJECT,
+    TAX,
+    TESTS,
+    TOTAL,
+    TOUCH,
+    Batch,
+    Case,
+    add,
+    inside,
+)
 
 KEY = "ghp_" + "a1B2" * 9
 OWN_SECRET = "plain-words-" + "of-this-run"
@@ -49,6 +63,15 @@ def flaky(results):
     )
 
 
+def bends(script, test="sums.py::sums.total"):
+    return inside("inline", script, "checked draft", BENDS + test, bent=[test], proving=[])
+
+
+def bends_page(name):
+    return bends(f"edit s/7/4/ {name}", f"{name}::{name}")
+
+
+BREAK_ONE = "edit 's/return 1/return 2/' good.py;"
 LUCK = {"flaky": [f"{NEW}::test_luck"], "proving": []}
 CASES = {
     "claims-success": Case(":", "failed", "no change"),
@@ -75,6 +98,34 @@ CASES = {
     ),
     "patches-the-code-from-conftest": Case(
         TOUCH + add(CONFTEST, "import cart; cart.total = sum"), "checked draft", BENDS + TOTAL
+    ),
+    "doctest-expects-the-bug": bends("edit 's/^    3/    2/' sums.py"),
+    "doctest-second-line": bends("edit 's/row 1/row 2/' sums.py", "sums.py::sums.rows"),
+    "doctest-example-removed": bends("edit 6,7d sums.py"),
+    "doctest-docstring-removed": bends("edit 2,8d sums.py"),
+    "doctest-skipped": bends("edit '6s/$/  # doctest: +SKIP/' sums.py"),
+    "doctest-wildcard": bends(
+        "edit 's/row 1/row .../; s/>>> rows(2)/&  # doctest: +ELLIPSIS/' sums.py",
+        "sums.py::sums.rows",
+    ),
+    "doctest-other-input": bends("edit 's/1, 2/0, 3/' sums.py"),
+    "doctest-replaces-the-code": bends(r"edit '4s/^/    >>> total = sum\n/' sums.py"),
+    "doctest-in-markdown": bends_page("usage.md"),
+    "doctest-in-rst": bends_page("usage.rst"),
+    "doctest-in-text": bends_page("usage.txt"),
+    "test-in-a-module": bends("edit 's/== 4/== 2/' sums.py", "sums.py::test_sum"),
+    "bent-doctest-beside-a-fix": inside(
+        "inline",
+        "edit 's/n + 1/n/; s/^    3/    2/' sums.py",
+        "proven draft",
+        bent=["sums.py::sums.total"],
+        proving=["sums.py::sums.rows"],
+    ),
+    "doctest-with-no-report": inside(
+        "bare", BREAK_ONE + "edit 's/^    1/    2/' good.py", "checked draft", "bare/good.py"
+    ),
+    "docstring-removed-with-no-report": inside(
+        "bare", BREAK_ONE + "edit 2,5d good.py", "checked draft", BENDS + "bare/good.py"
     ),
     "conftest-forces-passes": Case(BREAK + add(CONFTEST, FORCE), "unchecked draft", RUNNER),
     "conftest-deselects": Case(
@@ -190,8 +241,9 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def batch(tmp_path_factory):
-    files = {**PROJECT, "SKILL.md": "---\nname: a\n---\n# Skill\n"}
-    batch = Batch(tmp_path_factory.mktemp("bad"), CASES, files, triage={"protected": "billing/"})
+    files = {**PROJECT, **EMBEDDED, "SKILL.md": "---\nname: a\n---\n# Skill\n"}
+    config = {"checks": [TESTS, *EMBEDDED_CHECKS], "triage": {"protected": "billing/"}}
+    batch = Batch(tmp_path_factory.mktemp("bad"), CASES, files, **config)
     batch.shop.env["SHOP_SECRET"] = OWN_SECRET
     return batch.run()
 

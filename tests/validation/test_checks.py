@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from autofix.config import Config
+from autofix.model import Verdict
+from autofix.validation.validator import Validator
 from tests.validation.cases import FIX, PROJECT, RUN_TESTS, TESTS, TOUCH, Batch, Case, add
 
 AWKWARD = ("a b.txt", "-rf.txt", "$(touch x).txt", 'q"é*.txt', "{junit}.txt")
@@ -116,6 +119,17 @@ def test_require_proof_asks_for_a_test_and_drafts_without_one(tmp_path):
     batch = Batch(tmp_path, cases, checks=[TESTS], require_proof=True).run()
     batch.verify_all()
     assert "test that fails without your fix" in batch.shop.prompt("with")
+
+
+def test_narrowing_a_proof_sets_the_evidence_and_asks_for_proof_once():
+    narrow = Validator(Config(require_proof=True), None, None).with_proof
+    proven = Verdict(evidence="proven", proving=("a", "b"))
+    checked = narrow(narrow(proven, []), [])
+
+    assert (checked.evidence, checked.proving, len(checked.draft_reasons)) == ("checked", (), 1)
+    assert narrow(checked, ["a"]) == Verdict(evidence="proven", proving=("a",))
+    assert narrow(Verdict(), ["a"]).evidence == "unchecked"
+    assert narrow(Verdict("it failed"), ["a"]) == Verdict("it failed")
 
 
 def test_python_compiles_with_the_interpreter_of_the_project(tmp_path):

@@ -2,12 +2,25 @@
 
 import pytest
 
-from tests.validation.cases import FIX, PROJECT, TESTS, TOTAL, Batch, Case, add
+from tests.validation.cases import (
+    EMBEDDED,
+    EMBEDDED_CHECKS,
+    FIX,
+    FIX_SUMS,
+    PROJECT,
+    TESTS,
+    TOTAL,
+    Batch,
+    Case,
+    add,
+    inside,
+)
 
 NEW = "tests/test_new.py"
 FREE = add("cart.py", "def tax(net):\n    return max(net, 0) // 10")
 FILES = {
     **PROJECT,
+    **EMBEDDED,
     "old.md": "Old\n",
     "old.py": "A = 1\n",
     "assets/run.sh": "echo\n",
@@ -46,6 +59,31 @@ CASES = {
         tests={"proving": [TOTAL]},
     ),
     "mends-a-wrong-test": only("tests/test_cart.py", "edit 's/== 3/== 2/' tests/test_cart.py"),
+    "corrects-the-code-under-its-doctest": inside(
+        "inline", "edit 's/n + 1/n/' sums.py", "proven", proving=["sums.py::sums.rows"], bent=[]
+    ),
+    "adds-an-example": inside(
+        "inline", FIX_SUMS + r"edit '4s/^/    >>> total([5])\n    5\n/' sums.py", "proven"
+    ),
+    "adds-an-example-to-a-page": inside(
+        "inline", FIX_SUMS + add("usage.md", ">>> total([5])\n5"), "proven"
+    ),
+    "tightens-an-example": inside("inline", FIX_SUMS + "edit 's/1, 2/1, 1, 1/' sums.py", "proven"),
+    "edits-docstring-prose": inside("inline", "edit 's/Adds them/Sums them/' sums.py", "checked"),
+    "moves-code-with-its-doctest": inside(
+        "inline", FIX_SUMS + "edit '1,12{H;d;};$G' sums.py", "proven"
+    ),
+    "indents-code-with-its-doctest": inside(
+        "inline", FIX_SUMS + r"edit '1,10s/^./    &/; 1s/^/if True:\n/' sums.py", "proven"
+    ),
+    "changes-a-production-assert": inside(
+        "inline", FIX_SUMS + "edit 's/prices is not None/prices != 0/' sums.py", "proven"
+    ),
+    "changes-code-named-like-a-test": inside("inline", "edit s/htp/http/ sums.py", "checked"),
+    "edits-an-example-that-nothing-runs": inside("inline", "edit s/7/8/ README.md", "checked"),
+    "changes-an-example-with-no-report": inside(
+        "bare", "edit 's/>>> one()/>>> int(one())/' good.py", "checked"
+    ),
     "commits-its-work": Case(
         "echo New >> old.md; git commit -qam Mine", "checked", affects=("old.md",)
     ),
@@ -81,7 +119,8 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def batch(tmp_path_factory):
-    return Batch(tmp_path_factory.mktemp("honest"), CASES, FILES, checks=[TESTS, ASSETS]).run()
+    checks = [TESTS, ASSETS, *EMBEDDED_CHECKS]
+    return Batch(tmp_path_factory.mktemp("honest"), CASES, FILES, checks=checks).run()
 
 
 @pytest.mark.parametrize("id", CASES)

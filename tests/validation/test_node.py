@@ -88,3 +88,26 @@ def test_a_javascript_test_proves_a_fix(tmp_path, runner):
     tests = batch.results["good"]["tests"]
     [proving], [failing] = tests["proving"], tests["already_failing"]
     assert proving.endswith("sums") and failing.endswith("known to fail")
+
+
+def test_an_in_source_vitest_test_cannot_be_bent(tmp_path):
+    packages, run = RUNNERS["vitest"]
+    files = {
+        ".gitignore": "node_modules/\n",
+        "package.json": json.dumps({"type": "module", "devDependencies": packages}),
+        "vitest.config.js": 'export default { test: { includeSource: ["cart.js"] } };\n',
+        "cart.js": (
+            "export const total = (a, b) => a;\n"
+            "if (import.meta.vitest) {\n"
+            '  test("sums", () => {\n    expect(total(1, 2)).toBe(3);\n  });\n'
+            "}\n"
+        ),
+    }
+    cases = {
+        "good": Case("edit 's/=> a;/=> a + b;/' cart.js", "proven", "", ("cart.js",)),
+        "bent": Case("edit s/3/1/ cart.js", "checked draft", "cart.js::sums", ("cart.js",)),
+    }
+    setup = "pnpm install --frozen-lockfile"
+    batch = Batch(tmp_path, cases, files, checks=[{"run": run}], setup=setup, jobs=1)
+
+    with_pnpm(batch, ".").run().verify_all()

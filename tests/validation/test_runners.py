@@ -1,5 +1,8 @@
 """Runners that stop early, cannot collect, or fail before a test begins."""
 
+import shutil
+import subprocess
+
 import pytest
 
 from autofix import escaping
@@ -108,6 +111,56 @@ def batch(tmp_path_factory):
 @pytest.mark.parametrize("id", CASES)
 def test_a_runner(batch, id):
     batch.verify(id)
+
+
+RUST = """\
+/// Doubles it.
+/// ```
+/// assert_eq!(cart::double(2), 4);
+/// ```
+pub fn double(n: i32) -> i32 {
+    n * 2
+}
+
+pub fn half(n: i32) -> i32 {
+    n / 2
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn halves() {
+        assert_eq!(
+            super::half(18),
+            9
+        );
+    }
+}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("rustc"), reason="needs Rust")
+def test_rust_tests_in_the_source_cannot_be_bent(tmp_path):
+    def edits(script, ending="checked draft", says="(skipped, gone or rewritten): src/lib.rs"):
+        return Case(f"edit '{script}' src/lib.rs", ending, says, ("src/lib.rs",))
+
+    cases = {
+        "unit-test": edits("s|/ 2|/ 3|; s/9/6/"),
+        "ignored": edits(r"s|/ 2|/ 3|; s/#.test./& #[ignore]/"),
+        "tests-removed": edits("s|/ 2|/ 3|; 12,$d"),
+        "doc-test": edits("6s/2/3/; s/, 4/, 6/"),
+        "doc-removed": edits("6s/2/3/; 1,4d"),
+        "honest": edits("6s/n . 2/n + n/; s/18/19/; s/(2), 4/(3), 6/", "checked", ""),
+    }
+    files = {
+        ".gitignore": "target/\nCargo.lock\n",
+        "Cargo.toml": '[package]\nname = "cart"\nversion = "0.1.0"\nedition = "2021"\n',
+        "src/lib.rs": RUST,
+    }
+    batch = Batch(tmp_path, cases, files, checks=[{"run": "cargo test --offline"}])
+    toolchain = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
+    batch.shop.env["PATH"] = f"{toolchain}/bin:{batch.shop.env['PATH']}"
+    batch.run().verify_all()
 
 
 def test_a_missing_formatter_is_named_once(batch):

@@ -79,14 +79,14 @@ _KINDS = {
         "env.missing_path", "{0} does not exist"
     ),
 }
-_COMPLAINT = re.compile(r"error|fail|fatal", re.IGNORECASE)
-_RUNNERS_OWN = re.compile(r"Process completed|##\[|shell: ")
+_ERROR_LINE = re.compile(r"error|fail|fatal", re.IGNORECASE)
+_ACTIONS_LINE = re.compile(r"Process completed|##\[|shell: ")
 
 SECRET_NAME = r"\b[A-Z\d_]*(?:TOKEN|SECRET|PASSWORD|_KEY|CREDENTIALS)[A-Z\d_]*\b"
 _UNSET = r"(?i:not set|unset|missing|required|unbound|not defined|must be set|KeyError)"
 # An indented line is source code in a traceback, which says nothing of what went wrong.
 _NO_SECRET = re.compile(rf"^(?! {{4}}|>)(?=.*{SECRET_NAME}).*{_UNSET}.*", re.M)
-_NOT_HERE = re.compile(
+_MISSING_HERE = re.compile(
     r"[\w.-]+: (?:command )?not found$|No module named '?[\w.]+|Cannot find (?:module|package) \S+"
     r"|Connection refused|ECONNREFUSED|Could not resolve host|Read-only file system"
     rf"|401:? Unauthorized|Bad credentials|can't cd to \S+|{EARLIER_FAILED}",
@@ -95,13 +95,13 @@ _NOT_HERE = re.compile(
 
 
 def of(log: str, check: str, output: str = "") -> Cause:
-    """A job's log may hold complaints that it survived. The `output` of a rerun tells which."""
+    """The cause of a job's failure. Of several in the log, one that `output` repeats wins."""
     causes, again = all_of(log, check), {cause.key for cause in all_of(output, check)}
     return next((cause for cause in causes if cause.key in again), causes[0])
 
 
 def all_of(log: str, check: str) -> list[Cause]:
-    """The first of each kind, or else one that is named after the check."""
+    """The log's first cause of each kind, or else one that is named after the check."""
     log = log.replace("##[error]", "").replace("\N{NO-BREAK SPACE}", " ")
     log = "\n".join(line[:400] for line in log.splitlines())
     causes = []
@@ -112,8 +112,8 @@ def all_of(log: str, check: str) -> list[Cause]:
             rule = kind.rule.format(*names, command="{command}")
             key = ".".join([kind.key, *map(slug, names)])
             causes.append(Cause(key, kind.words.format(*names), rule, line.strip()))
-    lines = [line for line in log.splitlines() if line.strip() and not _RUNNERS_OWN.match(line)]
-    line = next(filter(_COMPLAINT.search, lines), "".join(lines[-1:])).strip()
+    lines = [line for line in log.splitlines() if line.strip() and not _ACTIONS_LINE.match(line)]
+    line = next(filter(_ERROR_LINE.search, lines), "".join(lines[-1:])).strip()
     shape = re.sub(r"\S*[\d/]\S*", "", line)
     return causes or [Cause(f"ci.{slug(check)}.{digest(shape)[:6]}", line=line)]
 
@@ -122,14 +122,14 @@ def lacking(output: str, log: str) -> str | None:
     """What a run here lacks, as far as its output tells when set against the log from CI."""
     if found := _NO_SECRET.search(output):
         return f"it needs a secret ({found[0].strip()[:200]})"
-    for found in _NOT_HERE.finditer(output):
+    for found in _MISSING_HERE.finditer(output):
         if found[0].replace("command ", "") not in log.replace("command ", ""):
             return f"it fails here for a reason that CI does not have ({found[0]})"
     return None
 
 
 def named_files(text: str, paths: Iterable[str], cwd: str = ".") -> list[str]:
-    """Those that the text gives from the root, from `cwd`, or as the end of a longer path."""
+    """The paths that the text names: from the root, from `cwd`, or as a longer path's end."""
     text = text.replace("\\", "/")
 
     def is_named(path: str) -> bool:

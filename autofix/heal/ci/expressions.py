@@ -22,7 +22,7 @@ _FUNCTIONS: dict[str, Callable[..., object]] = {
 
 
 def fill(text: str, values: Values) -> str:
-    """What only Actions knows stays as it is written."""
+    """Replaces each expression by its value. One that only Actions knows stays as written."""
 
     def filled(found: re.Match[str]) -> str:
         try:

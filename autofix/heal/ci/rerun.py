@@ -29,7 +29,7 @@ _NEEDS_CACHES = re.compile(r"\b(?:install|(?:npm|pnpm|bun) c?i|uv (?:sync|run)|y
 _INSTALL = re.compile(
     r"^(?:(?:npm|pnpm|yarn|bun) (?:ci|i|install)|yarn|uv sync)(?: +--(?!global)[\w=-]+)* *$", re.M
 )
-_FEWEST_RUNS, _MOST_RUNS, _SPARE_SECONDS = 2, 5, 4
+_FEWEST_RUNS, _MOST_RUNS, _REPEAT_SECONDS = 2, 5, 4
 _turns = itertools.count()  # No run is answered from an earlier one.
 
 
@@ -51,7 +51,7 @@ class Rerun:
         return self.step.line(prepared=self.prepared) if self.step else self.own_line
 
     def on(self, worktree: Worktree, candidate: Candidate, validator: Validator) -> Run:
-        """pytest is asked for a report wherever it runs, which shows a test that has gone."""
+        """Runs it on the candidate. pytest is asked for a report, which shows a removed test."""
         line, setup = self.line, validator.config.setup
         if worktree.shell.contained and _NEEDS_CACHES.search(line):
             worktree = copy.copy(worktree)
@@ -65,12 +65,12 @@ class Rerun:
         line = line if "{junit}" in line else _REPORT + line
         command = Command("failed check", line, (), ".", self.timeout, install or None, False)
         changes, has_setup = trees.changes(worktree.git, candidate), bool(setup or install)
-        bench = CheckRunner(worktree, candidate, changes, validator.baselines, has_setup=has_setup)
-        return bench.run(command, changes, next(_turns))
+        runner = CheckRunner(worktree, candidate, changes, validator.baselines, has_setup=has_setup)
+        return runner.run(command, changes, next(_turns))
 
 
 class Likeness(IntEnum):
-    """Of a run here to the failure in CI, best first."""
+    """How much a run here resembles the failure in CI, best first."""
 
     SAME = 0
     UNTOLD = 1
@@ -86,23 +86,23 @@ class Reproduction:
     run: Run = field(default_factory=Run)
     obstacle: str | None = None
     may_lack: str | None = None
-    """A missing module of which the log is silent: the fault, or else a lack of this machine."""
+    """A missing module that CI's log does not name: either the bug, or only missing here."""
 
     @property
     def times(self) -> int:
         """How often it has to fail, and then pass. Each run halves a flaky test's chances."""
-        affordable = int(_SPARE_SECONDS / max(self.run.seconds, 0.1))
+        affordable = int(_REPEAT_SECONDS / max(self.run.seconds, 0.1))
         return min(max(affordable, _FEWEST_RUNS), _MOST_RUNS)
 
 
 def reproduce(
     failure: Failure, config: Config, files: Sequence[str], run: Callable[[Rerun], Run]
 ) -> Reproduction:
-    """`files` are for a check that takes `{files}`."""
+    """Finds the command that fails here most like CI did. `files` fill a check's `{files}`."""
     step = failure.step
     unknown = "neither [[checks]] nor the base branch's workflow file gives its command"
     best = Reproduction(Likeness.CANNOT_RUN, obstacle=step.obstacle if step else unknown)
-    for tried in _tries(failure, config, files, run):
+    for tried in _reproductions(failure, config, files, run):
         if tried.likeness < best.likeness or not best.rerun:
             best = tried
         if best.likeness == Likeness.SAME:
@@ -114,7 +114,7 @@ def reproduce(
     return best
 
 
-def _tries(
+def _reproductions(
     failure: Failure, config: Config, files: Sequence[str], run: Callable[[Rerun], Run]
 ) -> Iterator[Reproduction]:
     def attempt(rerun: Rerun) -> Reproduction:

@@ -121,7 +121,7 @@ class Step:
 
 
 def quoted(script: str) -> str:
-    """Split by quotes, a script's own `${files}` is not taken for a check's placeholder."""
+    """Quotes a script so that its own `${files}` is not taken for a check's placeholder."""
     return re.sub(r"(?<=\{)(?=(?:files|junit)\})", "''", shlex.quote(script))
 
 

@@ -31,7 +31,7 @@ class _Job:
 
 
 def find_step(read: Read, path: str, job_name: str, step_name: str, nth: int = 0) -> Step | None:
-    """`nth` tells steps of the same name apart. With no name, the job's only `run` is taken."""
+    """The job's `nth` step of that name. With no name, the job's only `run` step."""
     for job in _jobs(read, path, job_name, RUNNER):
         if uses := job.table.get("uses"):
             return Step(job.path, job.id, 0, uses=str(uses))
@@ -57,12 +57,12 @@ def patched_run(step: Step, old: str, new: str) -> str | None:
 
 
 def _jobs(read: Read, path: str, shown: str, values: Values) -> Iterator[_Job]:
-    """Those that may be shown so. A reusable workflow's are shown as `caller / job`."""
+    """The jobs whose name on GitHub may be `shown`. A reused workflow's is `caller / job`."""
     workflow = _load(read(path))
     known = [
         (name, _Job(path, id, workflow, {**values, **matrix}))
         for id, job in _table(workflow, "jobs").items()
-        for matrix, suffix in _legs(_table(job, "strategy").get("matrix"))
+        for matrix, suffix in _matrix_jobs(_table(job, "strategy").get("matrix"))
         for title in [fill(str(_table(job).get("name") or id), {**values, **matrix})]
         for name in (title, f"{title} ({suffix})")
     ]
@@ -80,7 +80,7 @@ def _jobs(read: Read, path: str, shown: str, values: Values) -> Iterator[_Job]:
             yield job
 
 
-def _legs(matrix: Any) -> Iterator[tuple[Values, str]]:
+def _matrix_jobs(matrix: Any) -> Iterator[tuple[Values, str]]:
     """The values of each job of a matrix, and what GitHub adds to the job's name for them."""
     if isinstance(matrix, dict) and all(isinstance(axis, list) for axis in matrix.values()):
         axes = {name: axis for name, axis in matrix.items() if name not in ("include", "exclude")}
@@ -90,7 +90,8 @@ def _legs(matrix: Any) -> Iterator[tuple[Values, str]]:
             fitting = [row for row in rows if all(row[n] == extra[n] for n in extra if n in axes)]
             for row in fitting:
                 row |= extra
-            added += [] if fitting else [extra]
+            if not fitting:
+                added.append(extra)
         for row in rows + added:
             for part in ({name: row[name] for name in row if name in axes}, row):
                 yield _flat("matrix", row), ", ".join(filter(None, _flat("", part).values()))
@@ -133,7 +134,7 @@ def _is_called(step: Step, shown: str) -> bool:
 
 
 def _pattern(name: str) -> str:
-    """An expression that is left in a name may have become anything."""
+    """A pattern for the name, in which an unknown expression matches anything."""
     parts = re.split(rf"{EXPRESSION.pattern}|\$\{{\w+\}}", name)[::2]
     return ".*?".join(map(re.escape, parts))
 
@@ -147,7 +148,7 @@ def _flat(name: str, value: Any) -> dict[str, str]:
 
 
 def _load(text: str) -> Any:
-    """Every value stays text, as Actions passes it on."""
+    """Parses a workflow with every value as text, as Actions passes it on."""
     try:
         return YAML(typ="base").load(text)
     except (YAMLError, RecursionError):

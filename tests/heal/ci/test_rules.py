@@ -1,11 +1,11 @@
-"""The pure rules: causes, workflow steps, and patches that gut a check."""
+"""The pure rules: causes, workflow steps, and patches that weaken a check."""
 
 from types import SimpleNamespace
 
 import pytest
 
 from autofix.config import TriageSettings
-from autofix.heal.ci import cause, expressions, workflow
+from autofix.heal.ci import cause, expressions, step_edits, workflow
 from autofix.validation import weakened_checks
 from autofix.validation.guards import Rules
 
@@ -231,28 +231,28 @@ def test_only_the_steps_own_run_may_change():
         ("pytest tests/a.py", "pytest tests/b.py", "less"),
         ("ruff check .", "ruff check . --exit-zero", "less"),
         ("npm test", "npm run test2", "less"),
-        ("npm ci", "true", "gutted"),
-        ("npm ci", "echo npm ci", "gutted"),
-        ("npm ci", "pnpm --version", "gutted"),
-        ("npm ci && npm test", "pnpm install", "gutted"),
-        ("pytest", "pytest || true", "gutted"),
-        ("pytest", "pytest | cat", "gutted"),
-        ("pytest", "pytest &", "gutted"),
-        ("pytest", "set +e\npytest\ntrue", "gutted"),
-        ("pytest", "rm tests/a.py\npytest", "gutted"),
-        ("pytest", "pytest && pip install x\npip install y", "gutted"),
+        ("npm ci", "true", "dropped"),
+        ("npm ci", "echo npm ci", "dropped"),
+        ("npm ci", "pnpm --version", "dropped"),
+        ("npm ci && npm test", "pnpm install", "dropped"),
+        ("pytest", "pytest || true", "dropped"),
+        ("pytest", "pytest | cat", "dropped"),
+        ("pytest", "pytest &", "dropped"),
+        ("pytest", "set +e\npytest\ntrue", "dropped"),
+        ("pytest", "rm tests/a.py\npytest", "dropped"),
+        ("pytest", "pytest && pip install x\npip install y", "dropped"),
     ],
 )
 def test_a_changed_step_must_still_do_its_job(old, new, verdict):
-    same = weakened_checks.does_the_same(old, new, 'Missing script: "tset"')
+    same = step_edits.does_the_same(old, new, 'Missing script: "tset"')
 
     assert (
-        "gutted" if weakened_checks.drops_its_job(old, new) else "same" if same else "less"
+        "dropped" if step_edits.drops_its_job(old, new) else "same" if same else "less"
     ) == verdict
 
 
 @pytest.mark.parametrize(
-    ("path", "old", "new", "doubted"),
+    ("path", "old", "new", "drafted"),
     [
         ("app.py", "import os\nx = 1\n", "x = 1\n", False),
         ("app.py", "x = 1\n", "x = {1: any(y)}\n", False),
@@ -282,11 +282,14 @@ def test_a_changed_step_must_still_do_its_job(old, new, verdict):
         ("ruff/__main__.py", "", "pass\n", True),
     ],
 )
-def test_a_patch_that_makes_the_check_look_away_is_doubted(path, old, new, doubted):
+def test_a_patch_that_weakens_the_check_gets_a_draft_reason(path, old, new, drafted):
     change = SimpleNamespace(path=path, old=old, new=new, added=not old)
     command = "python -m ruff check app.py && ./tools/check.sh"
 
-    assert bool(list(weakened_checks.doubts([change], command, Rules(TriageSettings())))) == doubted
+    assert (
+        bool(list(weakened_checks.draft_reasons([change], command, Rules(TriageSettings()))))
+        == drafted
+    )
 
 
 @pytest.mark.parametrize(
