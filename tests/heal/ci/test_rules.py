@@ -1,4 +1,4 @@
-"""The pure rules: causes, workflow steps, and patches that weaken a check."""
+"""The rules of a heal: causes, workflow steps, and patches that weaken a check."""
 
 from types import SimpleNamespace
 
@@ -8,6 +8,7 @@ from autofix.config import TriageSettings
 from autofix.heal.ci import cause, expressions, step_edits, workflow
 from autofix.validation import weakened_checks
 from autofix.validation.guards import Rules
+from tests.support.red_shop import heal
 
 
 @pytest.mark.parametrize(
@@ -313,3 +314,16 @@ def test_some_changes_leave_a_check_asking_the_same(path, old, new, output, kept
     change = SimpleNamespace(path=path, old=old, new=new, added=False, deleted=False)
 
     assert weakened_checks.keeps_its_meaning(change, output) == kept
+
+
+@pytest.mark.parametrize(
+    ("edit", "status"), [("s/^    2/    3/", "pending-verify"), ("s/(1, 3/(1, 2/", "verified")]
+)
+def test_a_heal_may_correct_the_code_under_a_doctest_but_not_its_output(make_shop, edit, status):
+    code = 'def f():\n    """\n    >>> f()\n    1\n    2\n    """\n    print(1, 3, sep="\\n")\n'
+    shop = make_shop({"cart.py": code}, [], f"sed '{edit}' cart.py > new; mv new cart.py")
+    (shop.folder / "ci.log").write_text('File "cart.py", line 3\n***Test Failed*** 1 failures.\n')
+
+    _, [document] = heal(shop, "--log", "../ci.log", "--check", "python -B -m doctest cart.py")
+
+    assert document["heal"]["status"] == status
