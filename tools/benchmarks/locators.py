@@ -19,7 +19,6 @@ from unittest.mock import patch
 
 import numpy
 
-from autofix.heal.ui.likeness import likeness
 from autofix.heal.ui.matcher import (
     IDENTIFIERS,
     RENAMED,
@@ -30,6 +29,7 @@ from autofix.heal.ui.matcher import (
     objection,
     rank,
 )
+from autofix.heal.ui.similarity import by_property
 
 GRID = [
     Limits(*v) for v in product((0.5, 0.6, 0.65, 0.7, 0.8), (0.02, 0.05, 0.1), (500, 1000, 2000))
@@ -103,7 +103,7 @@ class Pair:
         self.known = [other["old"] for other in site["pairs"]]
         # Neither depends on what is fitted, so each is worked out once.
         self.fitting = [i for i, new in enumerate(self.page) if not objection(self.old, new)]
-        rows = (likeness(self.old, new) for new in self.page)
+        rows = (by_property(self.old, new) for new in self.page)
         alike = numpy.array([[row.get(key, math.nan) for key in WEIGHTS] for row in rows])
         self.kept = numpy.nan_to_num(alike)
         self.lost = numpy.nan_to_num(1 - alike) * [RENAMED ** (k in IDENTIFIERS) for k in WEIGHTS]

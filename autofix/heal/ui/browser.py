@@ -1,4 +1,4 @@
-"""Playwright and Selenium behind one protocol. Neither is imported unless it is in use."""
+"""Gives Playwright and Selenium the same methods. Neither is imported unless it is in use."""
 
 import json
 import os
@@ -7,13 +7,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from autofix.errors import AutofixError
-from autofix.heal.ui.clock import cut_off
-from autofix.heal.ui.locators import Locator
+from autofix.heal.ui.locators import Locator, replay
+from autofix.heal.ui.time_limits import time_limit
 
 SCRIPT = Path(__file__).with_name("page.js").read_text("utf-8")
 FLAGS = (
@@ -45,23 +44,6 @@ _FOR_PLAYWRIGHT = f"""([by, value, request]) => {{
 }}"""
 
 
-class Browser(Protocol):
-    """One page, and in it a scope, from which every locator starts."""
-
-    driver: Any
-
-    def address(self) -> str: ...
-
-    def run(self, operation: str, locator: Locator | None = None, **request: object) -> Any:
-        """An operation of page.js, on what the locator matches, or else on the scope."""
-
-    def element(self, locator: Locator) -> Any: ...
-
-    def picture(self, locator: Locator) -> bytes: ...
-
-    def reload(self) -> None: ...
-
-
 @dataclass
 class Playwright:
     driver: Any
@@ -71,6 +53,7 @@ class Playwright:
         return re.sub(r"\?[^#]*", "", getattr(self.driver, "url", ""))
 
     def run(self, operation: str, locator: Locator | None = None, **request: object) -> Any:
+        """Runs an operation of page.js on what the locator matches, or else on the scope."""
         request["operation"], scope = operation, self.scope or self.driver
         if hasattr(scope, "goto") and (not locator or locator.is_plain):
             pair = ("xpath" if locator.is_xpath else "css", locator.selector) if locator else (0, 0)
@@ -82,14 +65,17 @@ class Playwright:
         return json.loads(target.evaluate_all(SCRIPT, request))
 
     def element(self, locator: Locator) -> Any:
-        return reduce(lambda owner, call: call.on(owner), locator.chain, self.scope or self.driver)
+        return replay(self.scope or self.driver, locator.chain)
 
-    def picture(self, locator: Locator) -> bytes:
+    def screenshot(self, locator: Locator) -> bytes:
         return bytes(self.element(locator).first.screenshot(timeout=3000, scale="css"))
 
     def reload(self) -> None:
         page = getattr(self.driver, "page", self.driver)
-        page.goto(page.url) if _may_be_a_post(page.url) else page.reload()
+        if _may_be_a_post(page.url):
+            page.goto(page.url)
+        else:
+            page.reload()
 
 
 @dataclass
@@ -98,8 +84,8 @@ class Selenium:
     scope: Any = None
 
     def address(self) -> str:
-        """That of the frame, which `current_url` is not."""
-        with suppress(Exception), cut_off(5):  # A crashed page may yet be restarted.
+        """The URL of the current frame. `current_url` gives that of the top page."""
+        with suppress(Exception), time_limit(5):  # A crashed page may yet be restarted.
             return str(self.driver.execute_script("return location.href"))
         return ""
 
@@ -109,7 +95,7 @@ class Selenium:
     def find_and_run(
         self, operation: str, locator: Locator | None, **request: object
     ) -> tuple[Any, Any]:
-        """Gives the first element too, in one round trip, so that recording costs next to none."""
+        """Like `run`, but also returns the first element, which saves recording a round trip."""
         by, value = locator.pair if locator else (None, None)
         if locator and by in ("id", "name"):
             value = locator.selector
@@ -120,25 +106,31 @@ class Selenium:
     def element(self, locator: Locator) -> Any:
         return (self.scope or self.driver).find_element(*locator.pair)
 
-    def picture(self, locator: Locator) -> bytes:
+    def screenshot(self, locator: Locator) -> bytes:
         return bytes(self.element(locator).screenshot_as_png)
 
     def reload(self) -> None:
-        url = self.driver.current_url
-        self.driver.get(url) if _may_be_a_post(url) else self.driver.refresh()
+        if _may_be_a_post(url := self.driver.current_url):
+            self.driver.get(url)
+        else:
+            self.driver.refresh()
+
+
+Browser = Playwright | Selenium
+"""One page, and in it a scope, from which every locator starts."""
 
 
 def _may_be_a_post(url: str) -> bool:
-    """A reload would send the form again. Going to a fragment, though, loads nothing."""
+    """Whether a reload might send a form again. Not with a fragment: going there loads nothing."""
     return url.startswith("http") and "#" not in url
 
 
-def picture(browser: Browser, locator: Locator) -> str:
-    """Empty if it cannot be had, which must not fail a test."""
+def thumbnail(browser: Browser, locator: Locator) -> str:
+    """A small screenshot of the element, or "" on any error, which must not fail a test."""
     with suppress(Exception):
-        from autofix.heal.ui import pictures
+        from autofix.heal.ui import screenshots
 
-        return pictures.encode(browser.picture(locator))
+        return screenshots.encode(browser.screenshot(locator))
     return ""
 
 
@@ -160,7 +152,7 @@ def find_chromium() -> str | None:
 
 @contextmanager
 def launch(program: str | None = None) -> Iterator[Any]:
-    """A headless Chromium under Playwright: the one named, else on PATH, else Playwright's own."""
+    """Starts headless Chromium: the one named, else one on PATH, else Playwright's own."""
     try:
         from playwright.sync_api import Error, sync_playwright
     except ImportError as error:
@@ -172,9 +164,9 @@ def launch(program: str | None = None) -> Iterator[Any]:
                 executable_path=program, args=FLAGS, chromium_sandbox=os.geteuid() != 0
             )
         except Error as error:
-            said = error.message.partition("\n")[0]
+            cause = error.message.partition("\n")[0]
             raise AutofixError(
-                f"Chromium did not start ({said}). Name it with --browser."
+                f"Chromium did not start ({cause}). Name it with --browser."
             ) from None
         with closing(browser):
             yield browser

@@ -1,4 +1,4 @@
-"""A heal from end to end: classify, try the strategies in rounds, verify, and record each step."""
+"""Runs one heal: classifies the error, tries the strategies in rounds, verifies and records."""
 
 import math
 import re
@@ -6,37 +6,30 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from autofix.errors import AutofixError
-from autofix.heal.ui import locators, meaning
-from autofix.heal.ui.browser import adapt, picture
-from autofix.heal.ui.case import ACTIONS, Case, Proposal, Refusal, name
-from autofix.heal.ui.clock import cut_off
+from autofix.heal.ui import locators, synonyms
+from autofix.heal.ui.broken_locator import ACTIONS, BrokenLocator, Proposal, Refusal, describe
+from autofix.heal.ui.browser import adapt, thumbnail
 from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among
 from autofix.heal.ui.results import ErrorType, HealingResult, Step, Strategy, VerificationResult
 from autofix.heal.ui.services import RepoServices
 from autofix.heal.ui.store import FINGERPRINTS, Fingerprints
-from autofix.heal.ui.strategies import STRATEGIES, Means
-from autofix.heal.ui.verification import (
-    FAILED,
-    FLOW_SECONDS,
-    TRIAL_SECONDS,
-    UNCERTAIN,
-    Flow,
-    verify,
-)
+from autofix.heal.ui.strategies import STRATEGIES, Settings
+from autofix.heal.ui.time_limits import TimeLimitExceeded, time_limit
+from autofix.heal.ui.verification import FAILED, MAX_SECONDS, UNCERTAIN, FlowCheck, verify
 from autofix.model import Alert
 
-ROUNDS, DEEPEST = 3, 5
+ROUNDS, MAX_DEPTH = 3, 5
 _GRACE = {Strategy.AI_SUGGESTION: 10.0}
 """Seconds that a strategy gets to stop by itself, 0.5 unless a process has to be ended."""
-_SYNONYMS = {"type": "fill", "input": "fill", "send_keys": "fill", "tap": "click"}
+_ACTION_ALIASES = {"type": "fill", "input": "fill", "send_keys": "fill", "tap": "click"}
 _depth = ContextVar("depth", default=0)
-_NAMING = ("signature", "id", "name", "test_id")
+_NAME_KEYS = ("signature", "id", "name", "test_id")
 
 
 class SelfHealingExecutor:
@@ -54,16 +47,16 @@ class SelfHealingExecutor:
         config: str | PathLike[str] | None = None,
         fingerprints: str | PathLike[str] = FINGERPRINTS,
         critical_operations: Iterable[str] = CRITICAL_OPERATIONS,
-        verify: Flow | None = None,
+        verify: FlowCheck | None = None,
         restart: Callable[[Any], object] | None = None,
-        model: str | None = meaning.MODEL,
+        model: str | None = synonyms.MODEL,
         timeout: float | None = None,
     ) -> None:
         self._browser, self._directory = adapt(driver), Path(directory)
         self._fingerprints = Fingerprints(self._directory / fingerprints)
         services = RepoServices(self._directory, Path(config) if config else None)
         critical = _as_list(critical_operations)
-        self._healer = Healer(services, critical, verify, restart, model, timeout)
+        self._settings = Settings(services, critical, verify, restart, model, timeout)
 
     def remember(self, locator: str) -> None:
         """Saves the fingerprint of a locator that works now, as `pytest --heal` does."""
@@ -71,140 +64,139 @@ class SelfHealingExecutor:
         if not (seen := self._browser.run("fingerprint", target)):
             raise AutofixError(f"{locator} matches no visible element")
         page = stored.page(seen["address"])
-        entry = stored.entry(page, target.selector, seen, lambda: picture(self._browser, target))
+        entry = stored.entry(page, target.selector, seen, lambda: thumbnail(self._browser, target))
         stored.save([entry], self._directory)
 
     def heal(self, error: BaseException | str, context: Mapping[str, Any]) -> HealingResult:
-        """`context` has `locator`, and may have `action`, `operation` and `confirmed`."""
+        """Heals `context["locator"]`. Other keys: `action`, `operation` and `confirmed`."""
         locator, action = locators.parse(context.get("locator")), context.get("action") or "find"
         operations = [*_as_list(context.get("operation") or ()), str(action)]
-        action = _SYNONYMS.get(action, action)
-        case = Case(self._browser, locator, action if action in ACTIONS else "find")
-        case.operations, case.typed = operations, self._fingerprints.typed
-        case.confirmed = self._healer.critical if context.get("confirmed") is True else ()
+        action = _ACTION_ALIASES.get(action, action)
+        broken = BrokenLocator(self._browser, locator, action if action in ACTIONS else "find")
+        broken.operations, broken.typed = operations, self._fingerprints.typed
+        broken.confirmed = self._settings.critical if context.get("confirmed") is True else ()
         page = self._fingerprints.page(self._browser.address())
-        case.fingerprint, case.known = self._fingerprints.look_up(page, locator.selector)
+        broken.fingerprint, broken.known = self._fingerprints.look_up(page, locator.selector)
         try:
-            return self._healer.heal(error, case)
+            return Heal(self._settings, broken, error).run()
         finally:
-            self._browser = case.browser
-            self._healer.services.flush()
+            self._browser = broken.browser
+            self._settings.services.flush()
 
 
-@dataclass(frozen=True)
-class Healer:
-    services: RepoServices
-    critical: list[str]
-    flow: Flow | None = None
-    restart: Callable[[Any], object] | None = None
-    model: str | None = None
-    timeout: float | None = None
+class Heal:
+    """One heal of one locator. `run` builds up its result."""
 
-    def heal(self, error: BaseException | str, case: Case) -> HealingResult:
-        kind = classify(error)
-        names = [*case.operations, case.locator.selector, *_names(case.old)]
-        critical = critical_among(names, self.critical)
-        result = HealingResult(kind, VerificationResult(FAILED, ""), critical_operations=critical)
-        self._record("classified", case, kind)
+    def __init__(
+        self, settings: Settings, broken: BrokenLocator, error: BaseException | str
+    ) -> None:
+        self._settings, self._broken, self._error = settings, broken, error
+        self._result = HealingResult(classify(error), VerificationResult(FAILED, ""))
+
+    def run(self) -> HealingResult:
+        broken, kind = self._broken, self._result.error_type
+        self._note_critical([*broken.operations, broken.locator.selector, *_names(broken.old)])
+        self._record("classified", kind)
         if kind.is_business_level:
-            return self._stop(case, result, "stopped", "the failure is at the business level")
-        if kind is ErrorType.UNKNOWN_ERROR and not _is_element_level(error, case):
-            return self._stop(case, result, "stopped", "nothing shows that an element is at fault")
-        if refused := self._unconfirmed(case, result):
+            return self._stop("stopped", "the failure is at the business level")
+        if kind is ErrorType.UNKNOWN_ERROR and not _is_element_level(self._error, broken):
+            return self._stop("stopped", "nothing shows that an element is at fault")
+        if refused := self._refuse_unconfirmed():
             return refused
-        if _depth.get() >= DEEPEST:
-            return self._stop(case, result, "depth limit", f"{DEEPEST} heals are nested", Alert.P1)
+        if _depth.get() >= MAX_DEPTH:
+            return self._stop("depth limit", f"{MAX_DEPTH} heals are nested", Alert.P1)
         token = _depth.set(_depth.get() + 1)
         try:
-            return self._rounds(case, result)
+            return self._rounds()
         finally:
             _depth.reset(token)
 
-    def _rounds(self, case: Case, result: HealingResult) -> HealingResult:
-        end = time.monotonic() + (math.inf if self.timeout is None else self.timeout)
+    def _rounds(self) -> HealingResult:
+        broken, timeout = self._broken, self._settings.timeout
+        end = time.monotonic() + (math.inf if timeout is None else timeout)
         for number in range(1, ROUNDS + 1):
-            case.settled = False
+            broken.element_found = False
             for strategy, (seconds, find) in STRATEGIES.items():
                 if (start := time.monotonic()) >= end:
-                    result = replace(result, timed_out=True)
-                    return self._stop(case, result, "timed out", f"no heal in {self.timeout:g} s")
-                means = Means(self.services, self.model, self.restart, min(start + seconds, end))
+                    stopped = self._stop("timed out", f"no heal in {timeout:g} s")
+                    return replace(stopped, timed_out=True)
+                broken.deadline = min(start + seconds, end)
                 checks: tuple[VerificationResult, ...] = ()
                 try:
-                    with cut_off(means.left + _GRACE.get(strategy, 0.5)):
-                        proposal = find(case, means)
-                    said = _says(proposal)
+                    with time_limit(broken.seconds_left + _GRACE.get(strategy, 0.5)):
+                        proposal = find(broken, self._settings)
+                    message = _summary(proposal)
                     # Before it is verified, since the flow check may act on it.
-                    more = critical_among(_names(proposal.element or {}), self.critical)
-                    critical = list(dict.fromkeys([*result.critical_operations, *more]))
-                    result = replace(result, critical_operations=critical)
-                    if refused := self._unconfirmed(case, result):
+                    self._note_critical(_names(proposal.element or {}))
+                    if refused := self._refuse_unconfirmed():
                         return refused
-                    left = min(end - time.monotonic(), TRIAL_SECONDS + FLOW_SECONDS)
-                    with cut_off(max(left, 0) + 1):
-                        checks = verify(case, proposal, self.flow)
+                    left = min(end - time.monotonic(), MAX_SECONDS)
+                    with time_limit(max(left, 0) + 1):
+                        checks = verify(broken, proposal, self._settings.flow_check)
                 except Refusal as refusal:
-                    said = str(refusal)
+                    message = str(refusal)
+                except TimeLimitExceeded as error:
+                    message = f"Late: {error}"
                 except Exception as error:  # The page may navigate, or be gone, at any moment.
-                    said = f"{type(error).__name__}: " + str(error).partition("\n")[0][:200]
-                step = Step(number, strategy, said, round(time.monotonic() - start, 3), checks)
-                result = replace(result, steps=(*result.steps, step))
+                    message = f"{type(error).__name__}: " + str(error).partition("\n")[0][:200]
+                step = Step(number, strategy, message, round(time.monotonic() - start, 3), checks)
+                self._result = replace(self._result, steps=(*self._result.steps, step))
                 levels = "".join(f"; L{c.level} {c.status}: {c.reason}" for c in checks)
-                self._record(strategy, case, f"round {number}: {said}{levels}")
+                self._record(strategy, f"round {number}: {message}{levels}")
                 if not checks:
                     continue
-                verdict, case.proposal = checks[-1], proposal
-                case.settled = verdict.level < 4 or not proposal.guessed
+                verdict, broken.proposal = checks[-1], proposal
+                broken.element_found = verdict.level < 4 or not proposal.guessed
                 if verdict.status is not FAILED:
-                    result = replace(
-                        result,
+                    self._record(verdict.status.lower(), f"{strategy}: {proposal.locator.selector}")
+                    return replace(
+                        self._result,
                         verification_result=verdict,
                         strategy_used=strategy,
                         locator=proposal.locator.selector,
                         requires_user_confirmation=verdict.status is UNCERTAIN,
                     )
-                    self._record(verdict.status.lower(), case, f"{strategy}: {result.locator}")
-                    return result
-        return self._stop(case, result, "exhausted", f"nothing safe was found in {ROUNDS} rounds")
+        return self._stop("exhausted", f"nothing safe was found in {ROUNDS} rounds")
 
-    def _unconfirmed(self, case: Case, result: HealingResult) -> HealingResult | None:
-        if names := [name for name in result.critical_operations if name not in case.confirmed]:
+    def _note_critical(self, names: list[str]) -> None:
+        found = [*self._result.critical_operations, *critical_among(names, self._settings.critical)]
+        self._result = replace(self._result, critical_operations=list(dict.fromkeys(found)))
+
+    def _refuse_unconfirmed(self) -> HealingResult | None:
+        critical, confirmed = self._result.critical_operations, self._broken.confirmed
+        if names := [name for name in critical if name not in confirmed]:
             why = f"{', '.join(names)} is a critical operation, and was not confirmed"
-            return self._stop(
-                case, replace(result, requires_user_confirmation=True), "refused", why
-            )
+            return replace(self._stop("refused", why), requires_user_confirmation=True)
         return None
 
-    def _stop(
-        self, case: Case, result: HealingResult, event: str, why: str, alert: Alert = Alert.P0
-    ) -> HealingResult:
-        """The strategy ReportFailure."""
-        self._record(event, case, f"{Strategy.REPORT_FAILURE}: {result.error_type}: {why}", alert)
-        return replace(result, verification_result=VerificationResult(FAILED, why))
+    def _stop(self, event: str, why: str, alert: Alert = Alert.P0) -> HealingResult:
+        """Ends the heal with the strategy ReportFailure, and alerts a person."""
+        self._record(event, f"{Strategy.REPORT_FAILURE}: {self._result.error_type}: {why}", alert)
+        return replace(self._result, verification_result=VerificationResult(FAILED, why))
 
-    def _record(self, event: str, case: Case, detail: str, alert: Alert | None = None) -> None:
-        self.services.record(event, case.typed.hide(f"{case.locator.selector}: {detail}"), alert)
+    def _record(self, event: str, text: str, alert: Alert | None = None) -> None:
+        detail = self._broken.typed.hide(f"{self._broken.locator.selector}: {text}")
+        self._settings.services.record(event, detail, alert)
 
 
-def _is_element_level(error: BaseException | str, case: Case) -> bool:
-    """The locator finds nothing, and either it once did or the error is about it."""
+def _is_element_level(error: BaseException | str, broken: BrokenLocator) -> bool:
+    """Whether the locator finds nothing, and either it once did or the error is about it."""
     text = str(error)
-    about = case.locator.selector in text or re.search("element|locator|selector", text, re.I)
-    with suppress(Exception), cut_off(5):
-        return bool(about or case.fingerprint) and not case.inspect()["count"]
+    about = broken.locator.selector in text or re.search("element|locator|selector", text, re.I)
+    with suppress(Exception), time_limit(5):
+        return bool(about or broken.fingerprint) and not broken.inspect()["count"]
     return False
 
 
 def _names(element: locators.Element) -> list[str]:
-    return [element.get(key, "") for key in _NAMING]
+    return [element.get(key, "") for key in _NAME_KEYS]
 
 
-def _says(proposal: Proposal) -> str:
+def _summary(proposal: Proposal) -> str:
     if not proposal.element:
         return "the locator matches again"
-    return "; ".join(
-        [f"{name(proposal.element)} as {proposal.locator.selector}", *proposal.reasons]
-    )
+    found = f"{describe(proposal.element)} as {proposal.locator.selector}"
+    return "; ".join([found, *proposal.reasons])
 
 
 def _as_list(names: Iterable[str]) -> list[str]:

@@ -1,14 +1,15 @@
-"""Tells a failure of an element, which may heal, from a failure of the product, which may not."""
+"""Classifies a test's error, and finds critical operations. Both decide if a heal is allowed."""
 
 import re
 from collections.abc import Iterable
 
 from autofix.heal.ui.results import ErrorType
+from autofix.heal.ui.similarity import split_words
 
 CRITICAL_OPERATIONS = ("grant_permission", "revoke_permission", "delete_data")
 
 # The first row that applies decides, so a sign of the business level outweighs any other.
-_SIGNS = {
+_PATTERNS = {
     ErrorType.ASSERTION_FAILED: r"assert|\bexpect\("
     r"|\bexpected\b(?! condition).*\b(?:to|but|got|actual)\b",
     ErrorType.PERMISSION_DENIED: r"permission ?(?:error|denied)|access (?:is )?denied|forbidden"
@@ -28,26 +29,21 @@ _SIGNS = {
 }
 # A locator or the page may say anything: `get_by_text("Access denied")`, `#crash-report`.
 _QUOTED = re.compile(r"""(?<!\w)(?:"[^"\n]*"|'[^'\n]*'|[#.][\w-]+)""")
-_APPENDIX = re.compile(r"\n\s*(?:Call log:|Stacktrace:|1\) )|; For documentation")
+_DRIVER_LOG = re.compile(r"\n\s*(?:Call log:|Stacktrace:|1\) )|; For documentation")
 
 
 def classify(error: BaseException | str) -> ErrorType:
     classes = "" if isinstance(error, str) else " ".join(c.__name__ for c in type(error).__mro__)
-    text = _QUOTED.sub("", _APPENDIX.split(str(error)[:4000])[0])
-    for kind, signs in _SIGNS.items():
-        if re.search(signs, f"{classes}\n{text}", re.IGNORECASE):
+    text = _QUOTED.sub("", _DRIVER_LOG.split(str(error)[:4000])[0])
+    for kind, pattern in _PATTERNS.items():
+        if re.search(pattern, f"{classes}\n{text}", re.IGNORECASE):
             return kind
     return ErrorType.UNKNOWN_ERROR
 
 
-def words(text: str) -> list[str]:
-    """`deleteData`, `delete-data` and `Delete data` give the same."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-
-
 def critical_among(names: Iterable[str], critical: Iterable[str]) -> list[str]:
-    """The critical operations whose words one of the names holds, in the plural too."""
+    """The critical operations whose words all occur in one of the names, plurals included."""
     names = (re.sub(r"data-[\w-]+ *[~*^$|]?=", "", name) for name in names)  # `[data-testid=`
-    spoken = [{word.removesuffix("s") for word in words(name)} for name in names]
-    asked = {name: {word.removesuffix("s") for word in words(name)} for name in critical}
-    return [name for name, needed in asked.items() if any(needed <= said for said in spoken)]
+    given = [{word.removesuffix("s") for word in split_words(name)} for name in names]
+    asked = {name: {word.removesuffix("s") for word in split_words(name)} for name in critical}
+    return [name for name, needed in asked.items() if any(needed <= words for words in given)]

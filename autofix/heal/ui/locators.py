@@ -1,4 +1,4 @@
-"""Locators: as people write them, as each driver takes them, and the best ones for an element."""
+"""Parses locators, spells them for each driver, and suggests new ones for an element."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from autofix.errors import AutofixError
-from autofix.heal.ui.failures import words
-from autofix.heal.ui.likeness import Element as Element
+from autofix.heal.ui.similarity import Element as Element
+from autofix.heal.ui.similarity import split_words
 
 _ATTRIBUTES = {
     "id": ["id"],
@@ -25,14 +25,10 @@ _XPATHS = {
     "partial_link_text": "//a[contains(normalize-space(), {})]",
 }
 _AS_WRITTEN = ("css", "css_selector", "xpath", "tag_name")
-_SELENIUMS = ("id", "name", "xpath", "link_text", "partial_link_text")
+_NATIVE_BYS = ("id", "name", "xpath", "link text", "partial link text")
+SELENIUM_BYS = (*_NATIVE_BYS, "class name", "tag name", "css selector")
 _KINDS = (*_ATTRIBUTES, *_XPATHS, *_AS_WRITTEN)
-_SPELLINGS = {
-    "class": "class_name",
-    "tag": "tag_name",
-    "testid": "test_id",
-    "data_testid": "test_id",
-}
+_ALIASES = {"class": "class_name", "tag": "tag_name", "testid": "test_id", "data_testid": "test_id"}
 _GENERATED = re.compile(r"\d{3}|[:«]|(?=[a-f]*\d)[0-9a-f]{6}|^(?:ember|mui-|radix-|react-)")
 _FILLER = {"btn", "button", "link", "input", "field"}
 
@@ -44,10 +40,6 @@ class Call:
     method: str
     args: tuple[Any, ...] | None = None
     keywords: Mapping[str, Any] = field(default_factory=dict)
-
-    def on(self, owner: Any) -> Any:
-        found = getattr(owner, self.method)
-        return found if self.args is None else found(*self.args, **self.keywords)
 
     def __str__(self) -> str:
         if self.args is None:
@@ -61,9 +53,9 @@ class Locator:
     selector: str
     """CSS or XPath, unless only Playwright can take it. It names the locator's fingerprint."""
     calls: tuple[Call, ...] = ()
-    """For Playwright, where there is more to it than `locator(selector)`."""
+    """The Playwright calls that make it, if they are more than `locator(selector)`."""
     by: tuple[str, str] | None = None
-    """For Selenium, where it has a word of its own for this."""
+    """Selenium's `By` and value, if Selenium has a `By` for this kind of locator."""
 
     @property
     def chain(self) -> tuple[Call, ...]:
@@ -71,20 +63,19 @@ class Locator:
 
     @property
     def is_plain(self) -> bool:
-        """The selector says it all."""
+        """Whether the selector alone finds it, with no further Playwright call."""
         return self.calls in ((), (Call("locator", (self.selector,)),))
 
     @property
     def for_playwright(self) -> str:
-        """It takes an XPath for CSS, unless it starts with two slashes."""
-        return "xpath=" * (self.is_xpath and not self.selector.startswith("//")) + self.selector
+        """The selector for Playwright, which reads XPath as CSS unless it starts with `//`."""
+        needs_prefix = self.is_xpath and not self.selector.startswith("//")
+        return f"xpath={self.selector}" if needs_prefix else self.selector
 
     @property
     def is_xpath(self) -> bool:
-        return self.selector.startswith(("/", "./", "..", "(")) or self.by == (
-            "xpath",
-            self.selector,
-        )
+        looks_like_one = self.selector.startswith(("/", "./", "..", "("))
+        return looks_like_one or self.by == ("xpath", self.selector)
 
     @property
     def pair(self) -> tuple[str, str]:
@@ -92,14 +83,14 @@ class Locator:
 
     @property
     def hint(self) -> str:
-        """What its last value says of the element: `login` for `form #login-btn`."""
+        """The words of the selector's last value: `login` for `form #login-btn`."""
         values = re.findall(r"""["']([^"']+)["']|[#.=]([^\W\d][\w -]*+)(?!\()""", self.selector)
-        said = words("".join(values[-1])) if values else []
-        return " ".join(word for word in said if word not in _FILLER)
+        words = split_words("".join(values[-1])) if values else []
+        return " ".join(word for word in words if word not in _FILLER)
 
 
 def parse(text: object) -> Locator:
-    """CSS, XPath, `kind:value`, or Selenium's pair of a kind and a value."""
+    """Reads CSS, XPath, `kind:value`, or Selenium's pair of a kind and a value."""
     if isinstance(text, tuple | list) and len(text) == 2:
         text = f"{text[0]}:{text[1]}"
     if not isinstance(text, str) or not text.strip():
@@ -108,7 +99,7 @@ def parse(text: object) -> Locator:
     kind, value = (part for part in found.groups() if part is not None) if found else ("", "")
     is_misspelt = bool(re.fullmatch(r"[a-z]+_\w+", kind))
     kind = re.sub("[ -]", "_", kind.lower())
-    kind = _SPELLINGS.get(kind, kind)
+    kind = _ALIASES.get(kind, kind)
     if kind in _KINDS and value.strip():
         return of_kind(kind, value.strip())
     if kind in _KINDS or is_misspelt:
@@ -117,14 +108,24 @@ def parse(text: object) -> Locator:
 
 
 def of_kind(kind: str, value: str) -> Locator:
-    """Selenium's names, such as `link text`, are kinds too."""
+    """Makes the locator for `kind:value`. Selenium's names, such as `link text`, are kinds too."""
     kind = kind.replace(" ", "_")
-    by = (kind.replace("_", " "), value) if kind in _SELENIUMS else None
+    spaced = kind.replace("_", " ")
+    by = (spaced, value) if spaced in _NATIVE_BYS else None
     if kind in ("id", "class_name") and re.fullmatch(r"[A-Za-z_][\w-]*", value):
         return Locator(("#" if kind == "id" else ".") + value, by=by)
     if kind in _ATTRIBUTES:
         return Locator(", ".join(f"[{a}={_css(value)}]" for a in _ATTRIBUTES[kind]), by=by)
     return Locator(_XPATHS[kind].format(_xpath(value)) if kind in _XPATHS else value, by=by)
+
+
+def replay(owner: Any, calls: tuple[Call, ...]) -> Any:
+    """Makes the calls, starting from a Playwright page, frame or locator."""
+    for call in calls:
+        owner = getattr(owner, call.method)
+        if call.args is not None:
+            owner = owner(*call.args, **call.keywords)
+    return owner
 
 
 def of_calls(calls: tuple[Call, ...]) -> Locator:
@@ -135,7 +136,7 @@ def of_calls(calls: tuple[Call, ...]) -> Locator:
 
 
 def suggestions(element: Element, *, playwright: bool = False) -> Iterator[Locator]:
-    """The most lasting first, as CSS or XPath unless Playwright's own forms are asked for."""
+    """Yields locators, the most stable first: CSS and XPath, and if asked `get_by_*` too."""
     tag, role, name, text = (element[key] for key in ("tag", "role", "accessible_name", "text"))
     if test_id := element["test_id"]:
         selector = f"[{element['test_id_attribute']}={_css(test_id)}]"
@@ -147,7 +148,8 @@ def suggestions(element: Element, *, playwright: bool = False) -> Iterator[Locat
         yield Locator(f"role={role}[name={_css(name)}]", (call,))
     if element["id"] and not _GENERATED.search(element["id"]):
         yield of_kind("id", element["id"])
-    for attribute, key in (("aria-label", "label"), ("name", "name"), ("placeholder",) * 2):
+    for key in ("label", "name", "placeholder"):
+        attribute = "aria-label" if key == "label" else key
         if element[key]:
             yield Locator(f"{tag}[{attribute}={_css(element[key])}]")
     if text and element["family"] != "plain":  # Text that is only read is what a test checks.
@@ -159,7 +161,7 @@ def suggestions(element: Element, *, playwright: bool = False) -> Iterator[Locat
 
 
 def literal(value: object) -> str:
-    """As Python source, in double quotes where that needs no escape."""
+    """Writes a value as Python source, in double quotes where that needs no escape."""
     if chain := getattr(value, "_autofix", None):  # A locator's own repr holds the page's URL.
         return ".".join(map(str, chain[1]))
     if isinstance(value, str) and '"' not in value and repr(value).startswith("'"):
@@ -172,7 +174,7 @@ def _css(value: str) -> str:
 
 
 def _xpath(value: str) -> str:
-    """XPath has no escapes."""
+    """Quotes a string for XPath, which has no escapes."""
     if '"' not in value:
         return f'"{value}"'
     return "concat(" + ", '\"', ".join(f'"{part}"' for part in value.split('"')) + ")"

@@ -10,22 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from autofix.heal.ui.likeness import (
-    Element,
-    Wording,
-    captions,
-    kind,
-    likeness,
-    nested,
-    overlap,
-    point,
-    read,
-    same,
-    template,
-    tokens,
-    wording,
-)
+from autofix.heal.ui import similarity
 from autofix.heal.ui.opposites import opposed
+from autofix.heal.ui.similarity import Element, Wording, kind, overlap, point, read, same, template
 
 WEIGHTS = {
     **{"words": 4, "test_id": 4, "id": 2, "name": 2},
@@ -44,13 +31,13 @@ NAMES = {"neighbour_text": "neighbours", "test_id": "test id", "href": "link"}
 class Limits(NamedTuple):
     floor: float = 0.65  # the least score
     margin: float = 0.05  # the least lead over a rival, with place left out
-    reach: float = 1000  # pixels that an element may move with nothing else to vouch for it
+    reach: float = 1000  # pixels that an element may move if nothing else identifies it
 
 
 def rank(old: Element, candidates: Sequence[Element]) -> list[int]:
     """The indexes of all candidates, the most like `old` first."""
     old = _mapping(old)
-    scores = [score(likeness(old, _mapping(candidate))) for candidate in candidates]
+    scores = [score(similarity.by_property(old, _mapping(candidate))) for candidate in candidates]
     return sorted(range(len(scores)), key=lambda index: -scores[index])
 
 
@@ -68,14 +55,15 @@ def match(
 def explain(old: Element, candidate: Element) -> tuple[float, list[str]]:
     """The score that `rank` sorts by, from 0 to 1, and its reasons."""
     old, candidate = _mapping(old), _mapping(candidate)
-    alike = likeness(old, candidate)
-    reasons = [
-        f"{'same' if alike[key] > 0.95 else 'similar' if alike[key] >= 0.5 else 'different'} "
-        + NAMES.get(key, key)
-        for key in WEIGHTS
-        if key in alike
-    ]
+    alike = similarity.by_property(old, candidate)
+    reasons = [f"{_in_words(alike[key])} {NAMES.get(key, key)}" for key in WEIGHTS if key in alike]
     return score(alike), reasons
+
+
+def _in_words(share: float) -> str:
+    if share > 0.95:
+        return "same"
+    return "similar" if share >= 0.5 else "different"
 
 
 def score(alike: Mapping[str, float], without: Sequence[str] = ()) -> float:
@@ -91,7 +79,7 @@ def score(alike: Mapping[str, float], without: Sequence[str] = ()) -> float:
 def choose(
     old: Element, candidates: Sequence[Element], known: Iterable[Element], limits: Limits
 ) -> int | None:
-    """`match`, with the limits open for the benchmark to cross-validate."""
+    """Does what `match` does, with the limits as an argument for the benchmark to vary."""
     old = _mapping(old)
     fitting = {i: c for i, c in enumerate(map(_mapping, candidates)) if not objection(old, c)}
     templates = {i: template(c) for i, c in fitting.items()}
@@ -104,32 +92,32 @@ def choose(
         and not _misplaced(old, c, limits.reach)
     }
     if len(left) > MOST_ALIKE:
-        left = {i: c for i, c in left.items() if _kept(old, c, ("test_id", "id", "href"))}
+        left = {i: c for i, c in left.items() if _keeps_any(old, c, ("test_id", "id", "href"))}
     if len(left) > MOST_ALIKE:
         return None
     left = {i: c for i, c in left.items() if not opposed(old, c)}
-    others = [other for other in map(_mapping, known or ()) if not _itself(old, other)]
-    alike = {i: _firm(old, c) for i, c in left.items()}
+    others = [other for other in map(_mapping, known or ()) if not _is_same_element(old, other)]
+    alike = {i: _without_terms(old, c) for i, c in left.items()}
     # Place is left out between look-alikes: when one goes, the next slides into its place.
     merit = {i: score(alike[i], without=PLACE) for i in left}
-    free = [i for i in left if not any(_claims(o, left[i], merit[i], limits) for o in others)]
+    free = [i for i in left if not any(_fits_as_well(o, left[i], merit[i], limits) for o in others)]
     best = max(free, key=lambda i: score(alike[i]), default=None)
     if best is None or score(alike[best]) < limits.floor:
         return None
     close = [left[i] for i in free if merit[i] >= merit[best] - limits.margin]
-    return best if all(nested(a, b) for a, b in combinations(close, 2)) else None
+    return best if all(similarity.nested(a, b) for a, b in combinations(close, 2)) else None
 
 
 def objection(old: Element, candidate: Element) -> str | None:
     """Why the candidate cannot be `old`, however alike they are otherwise."""
-    words = min(wording(*pair) for pair in captions(old, candidate))
+    words = min(similarity.wording(*pair) for pair in similarity.captions(old, candidate))
     if words is Wording.OTHER:
         return "its words say something else"
-    if words is not Wording.SAME and not _kept(old, candidate, IDENTIFIERS):
+    if words is not Wording.SAME and not _keeps_any(old, candidate, IDENTIFIERS):
         return "neither its words nor an identifier is the same"
     kinds = {kind(old), kind(candidate)}
     proofs = ("test_id", "id", "class") if kinds == {"control", "content"} else ("test_id", "id")
-    if len(kinds) > 1 and not _kept(old, candidate, proofs):
+    if len(kinds) > 1 and not _keeps_any(old, candidate, proofs):
         return "it is another kind of element"
     return another_item(old, candidate)
 
@@ -145,13 +133,14 @@ def another_item(old: Element, candidate: Element) -> str | None:
     return None
 
 
-def _firm(old: Element, candidate: Element) -> dict[str, float]:
-    """Shared terms are enough to put a candidate first, but no reason to take it."""
-    return {key: share for key, share in likeness(old, candidate).items() if key != "terms"}
+def _without_terms(old: Element, candidate: Element) -> dict[str, float]:
+    """The scores without shared terms, which may rank a candidate but are no reason to take it."""
+    shares = similarity.by_property(old, candidate)
+    return {key: share for key, share in shares.items() if key != "terms"}
 
 
-def _kept(old: Element, candidate: Element, keys: Sequence[str]) -> bool:
-    """Only a field's name identifies it: buttons, links and radio buttons share theirs."""
+def _keeps_any(old: Element, candidate: Element, keys: Sequence[str]) -> bool:
+    """Whether one of the keys is unchanged. `name` counts only for fields: buttons share it."""
     return any(
         same(old, candidate, key) and (key != "name" or kind(old) == "field") for key in keys
     )
@@ -162,44 +151,45 @@ def _renumbered(a: str, b: str) -> bool:
 
 
 def _neighbours(old: Element, candidate: Element) -> tuple[frozenset[str], frozenset[str]]:
-    return tokens(read(old, "neighbour_text")), tokens(read(candidate, "neighbour_text"))
+    ours, theirs = read(old, "neighbour_text"), read(candidate, "neighbour_text")
+    return similarity.tokens(ours), similarity.tokens(theirs)
 
 
 def _other_row(old: Element, candidate: Element) -> bool:
-    """In a repeated structure, only the text around a button says whose button it is."""
+    """Whether the text around the candidate shows that it belongs to another row."""
     ours, theirs = _neighbours(old, candidate)
-    return bool(theirs and ours - theirs) and not _kept(old, candidate, ("id", "name", "href"))
+    return bool(theirs and ours - theirs) and not _keeps_any(old, candidate, ("id", "name", "href"))
 
 
 def _may_be_the_next_card(old: Element, candidate: Element) -> bool:
-    """Rows need not be marked up as rows. Only recorded `peers` tell if there were others."""
+    """Whether it may be in another row that is not marked up as one. `peers` would tell."""
     if "peers" in old or not template(old) or template(old) != template(candidate):
         return False
     return _other_row(old, candidate) and (overlap(*_neighbours(old, candidate)) or 0) <= 0.75
 
 
 def _misplaced(old: Element, candidate: Element, reach: float) -> bool:
-    """Pages repeat their links in the footer, and they grow downwards but not sideways."""
+    """Whether it moved too far. Footers repeat links, and pages grow down but not sideways."""
     p, q = point(old), point(candidate)
     if not p or not q or math.dist(p, q) <= reach:
         return False
     return not (
         (abs(p[0] - q[0]) <= COLUMN and min(p[1], q[1]) > reach)
         or (overlap(*_neighbours(old, candidate)) or 0) >= 0.5
-        or _kept(old, candidate, ("test_id", "id", "name"))
+        or _keeps_any(old, candidate, ("test_id", "id", "name"))
     )
 
 
-def _itself(old: Element, other: Element) -> bool:
-    """One element may be recorded under several locators, and with its parent or child."""
+def _is_same_element(old: Element, other: Element) -> bool:
+    """Whether `other` is `old` recorded under another locator, or its parent or child."""
     keys = ("xpath", "x", "y", "id", "test_id", "tag", "text", "label", "neighbour_text")
-    return nested(old, other) or all(read(old, key) == read(other, key) for key in keys)
+    return similarity.nested(old, other) or all(read(old, key) == read(other, key) for key in keys)
 
 
-def _claims(other: Element, candidate: Element, merit: float, limits: Limits) -> bool:
+def _fits_as_well(other: Element, candidate: Element, merit: float, limits: Limits) -> bool:
     if objection(other, candidate) or _misplaced(other, candidate, limits.reach):
         return False
-    return score(_firm(other, candidate), without=PLACE) >= merit
+    return score(_without_terms(other, candidate), without=PLACE) >= merit
 
 
 def _mapping(element: object) -> Element:

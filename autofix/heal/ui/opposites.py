@@ -1,8 +1,8 @@
-"""Whether two elements ask for opposite things, going by English words in their properties."""
+"""Tells whether two elements do opposite things, by the English words in their properties."""
 
 import re
 
-from autofix.heal.ui.likeness import Element, Wording, captions, read, wording
+from autofix.heal.ui.similarity import Element, Wording, captions, read, wording
 
 OPPOSITES = (
     ("in inbox", "out outbox up off register"),
@@ -33,7 +33,7 @@ NEGATIONS = ("un", "dis", "de", "in", "non")
 
 
 def opposed(old: Element, candidate: Element) -> bool:
-    """For what wording alone cannot settle: icons, and captions that may be synonyms."""
+    """Whether their captions or attributes hold opposite words. Works for icons too."""
     pairs = captions(old, candidate)
     keys = ["test_id", "id", "name", "href"]
     # Under unchanged words a class is only style: "pull-left", "fade-out".

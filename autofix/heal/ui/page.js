@@ -250,8 +250,8 @@
       return list(shown);
     },
 
-    // The element, then what holds it.
-    lineage: ([node]) => {
+    // The element, then its ancestors.
+    ancestors: ([node]) => {
       walk(document.documentElement);
       const line = [];
       for (; node && node !== document.body; node = parent(node)) line.push(node);

@@ -1,4 +1,4 @@
-"""The pytest plugin's switch. Every pytest run loads this file, so it imports nothing of ours."""
+"""The pytest plugin's options and hooks. Every pytest run loads it, so it imports none of ours."""
 
 import os
 from typing import Any
@@ -9,7 +9,7 @@ import pytest
 class Hooks:
     @pytest.hookspec(firstresult=True)
     def pytest_heal_verify(self, element: Any) -> bool | None:
-        """The flow check: is this the right element? None if it cannot tell."""
+        """The flow check: says whether this is the right element, or None if it cannot tell."""
 
     @pytest.hookspec(firstresult=True)
     def pytest_heal_restart(self, driver: Any) -> None:
@@ -23,11 +23,11 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("heal", "healing UI locators (autofix)")
     # Two flags, since an optional value would swallow the path in `pytest --heal tests`.
-    for flag, mode, meaning in (
+    for flag, mode, text in (
         ("--heal", "fail", "Record fingerprints and heal broken locators. A heal fails the run."),
         ("--heal=allow", "allow", "The same, but a heal does not fail the run."),
     ):
-        group.addoption(flag, dest="heal", action="store_const", const=mode, help=meaning)
+        group.addoption(flag, dest="heal", action="store_const", const=mode, help=text)
     group.addoption(
         "--heal-confirm",
         action="append",
@@ -43,6 +43,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     # Validation sets this variable. A healed test would pass there, and is no evidence.
     if config.option.heal and "AUTOFIX_CHANGED" not in os.environ:
-        from autofix.heal.ui.suite import Suite
+        from autofix.heal.ui.pytest_session import HealSession
 
-        config.pluginmanager.register(Suite(config), "autofix_heal_suite")
+        config.pluginmanager.register(HealSession(config), "autofix_heal_suite")

@@ -1,127 +1,148 @@
-"""What the watchers of both drivers share: the fingerprints and heals of the test that runs."""
+"""Collects the fingerprints and heals of the running test, for the wrappers of both drivers."""
 
+import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
-from pathlib import Path
+from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from autofix.errors import AutofixError
-from autofix.heal.ui import callers, matcher
-from autofix.heal.ui.browser import Browser, picture
-from autofix.heal.ui.case import Case
+from autofix.heal.ui import call_stack, matcher
+from autofix.heal.ui.broken_locator import BrokenLocator
+from autofix.heal.ui.browser import Browser, thumbnail
+from autofix.heal.ui.failures import CRITICAL_OPERATIONS
 from autofix.heal.ui.locators import Call, Element, Locator
-from autofix.heal.ui.store import Fingerprints, Pages
+from autofix.heal.ui.store import Fingerprints, Pages, Rewrite
 
 if TYPE_CHECKING:
-    from autofix.heal.ui.executor import Healer
+    from autofix.heal.ui.strategies import Settings
 
 INSIDE = "* >> "
 """Starts the key of a lookup inside an element that no locator names: one of `all()`, say."""
 
 
-class _Thread(threading.local):
-    busy = False
+class _ThreadState(threading.local):
+    paused = False
 
 
 class Recorder:
-    def __init__(
-        self,
-        root: Path,
-        fingerprints: Fingerprints,
-        healer: Callable[[], "Healer"],
-        confirmed: Sequence[str],
-    ) -> None:
-        self._root, self._healer, self._confirmed = root, healer, confirmed
+    def __init__(self, config: pytest.Config, fingerprints: Fingerprints) -> None:
+        self._config = config
         self.fingerprints, self.typed = fingerprints, fingerprints.typed
-        self._thread, self.patch = _Thread(), pytest.MonkeyPatch()
+        self._thread, self.patch = _ThreadState(), pytest.MonkeyPatch()
         self.heals: dict[str, dict[str, Any]] = {}
-        self.trees: list[str] = []
-        self.mended: dict[tuple[str, str], tuple[Call, ...]] = {}
+        self.step_lines: list[str] = []
+        self.healed_chains: dict[tuple[str, str], tuple[Call, ...]] = {}
         """By address and locator, the Playwright chain that it was healed to, in any test."""
         self.seen: dict[str, set[str]] = defaultdict(set)
         """By locator, the addresses where it was recorded. Once a run is enough."""
-        self._fresh: list[tuple[str, str, Pages]] = []
+        self._recorded: list[tuple[str, str, Pages]] = []
+
+    @cached_property
+    def _settings(self) -> "Settings":
+        """Made on first use, so that a run that only records does not pay for these imports."""
+        from autofix.heal.ui import synonyms
+        from autofix.heal.ui.services import RepoServices
+        from autofix.heal.ui.strategies import Settings
+
+        config, hooks = self._config, self._config.hook
+        services = RepoServices(config.rootpath)
+        config.add_cleanup(services.flush)
+        critical, model = config.getini("heal_critical"), config.getini("heal_model")
+
+        def given(hook: Any, argument: str) -> Callable[[Any], Any] | None:
+            return (lambda value: hook(**{argument: value})) if hook.get_hookimpls() else None
+
+        return Settings(
+            services,
+            list(CRITICAL_OPERATIONS if critical is None else critical),
+            given(hooks.pytest_heal_verify, "element"),
+            given(hooks.pytest_heal_restart, "driver"),
+            None if model == "none" else model or synonyms.MODEL,
+        )
 
     def wrap(self, owner: type, name: str, around: Callable[..., Any]) -> None:
-        """`around` takes the original method or property, and then its arguments."""
+        """Patches a method or property. `around` gets the original, and then its arguments."""
         if not (original := getattr(owner, name, None)):
             return
         method = getattr(original, "fget", original)
 
         @wraps(method)
-        def watched(*args: Any, **named: Any) -> Any:
+        def wrapper(*args: Any, **named: Any) -> Any:
             __tracebackhide__ = True
-            return method(*args, **named) if self._thread.busy else around(method, *args, **named)
+            return method(*args, **named) if self._thread.paused else around(method, *args, **named)
 
-        self.patch.setattr(owner, name, watched if method is original else property(watched))
+        self.patch.setattr(owner, name, wrapper if method is original else property(wrapper))
 
     @contextmanager
-    def working(self) -> Iterator[None]:
-        """Our own calls to the driver are not watched."""
-        before, self._thread.busy = self._thread.busy, True
+    def paused(self) -> Iterator[None]:
+        """Turns the wrappers off in this thread, for autofix's own calls to the driver."""
+        before, self._thread.paused = self._thread.paused, True
         try:
             yield
         finally:
-            self._thread.busy = before
+            self._thread.paused = before
 
     def note(self, key: str, seen: Element, browser: Browser, locator: Locator) -> None:
         address = seen["address"]
-        with self.working():
+        with self.paused():
             page = self._page(address)
-            entry = self.fingerprints.entry(page, key, seen, lambda: picture(browser, locator))
+            entry = self.fingerprints.entry(page, key, seen, lambda: thumbnail(browser, locator))
         self.seen[key].add(address)
-        self._fresh.append((key, address, entry))
+        self._recorded.append((key, address, entry))
 
     def end_test(self, *, passed: bool) -> dict[str, Any]:
-        """Only a test that passed by itself shows what the page should look like."""
-        fresh, heals = self._fresh, self.heals
-        self._fresh, self.heals, self.trees = [], {}, []
+        """Returns what to save. Fingerprints are kept only if the test passed without a heal."""
+        recorded, heals = self._recorded, self.heals
+        self._recorded, self.heals, self.step_lines = [], {}, []
         keep = passed and not heals
-        for key, address, _ in fresh:
+        for key, address, _ in recorded:
             if not (keep and address.startswith(("http", "file"))):  # A blank page is one test's.
                 self.seen[key].discard(address)
-        pages = [entry for *_, entry in fresh if entry and keep]
+        pages = [entry for *_, entry in recorded if entry and keep]
         return {"pages": pages, "heals": heals if passed else {}}
 
-    def case(self, key: str, browser: Browser, locator: Locator, action: str) -> Case:
+    def look_up(self, key: str, browser: Browser, locator: Locator, action: str) -> BrokenLocator:
         old, known = self.fingerprints.look_up(self._page(browser.address()), key)
         if old and key.startswith(INSIDE):  # The test chose the row, perhaps not the recorded one.
             peers = [peer for peer in old.get("peers", ()) if peer != old["signature"]]
             old = {k: v for k, v in old.items() if k not in ("neighbour_text", "y")}
             old["peers"] = peers
-        operations = [key, *(frame.f_code.co_name for frame in callers.frames())]
-        return Case(
-            browser, locator, action, old, known, operations, self._confirmed, typed=self.typed
-        )
+        operations = [key, *(frame.f_code.co_name for frame in call_stack.frames())]
+        broken = BrokenLocator(browser, locator, action, old, known, operations, typed=self.typed)
+        broken.confirmed = self._config.option.heal_confirm
+        return broken
 
     def heal(
-        self, key: str, error: Exception | str, case: Case, rewrite: Callable[[], dict[str, Any]]
+        self, key: str, error: Exception | str, broken: BrokenLocator, change: Callable[[], Rewrite]
     ) -> Locator | None:
-        """The locator to go on with. `rewrite` says how the source would have to change."""
+        """Returns the healed locator, if any. `change` says how the source would change."""
+        from autofix.heal.ui.executor import Heal
+
         try:
-            result = self._healer().heal(error, case)
+            result = Heal(self._settings, broken, error).run()
         except AutofixError as problem:
-            self.trees.append(f"{key} was not healed: {problem}")
+            self.step_lines.append(f"{key} was not healed: {problem}")
             return None
-        self.trees += [self.typed.hide(line) for line in (key, *result.tree())]
-        if not (result.healed and (proposal := case.proposal)):
+        self.step_lines += [self.typed.hide(line) for line in (key, *result.tree())]
+        if not (result.healed and (proposal := broken.proposal)):
             return None
-        heal: dict[str, Any] = {"locator": key, "strategy": str(result.strategy_used)}
-        heal["rewrite"] = None
+        strategy = str(result.strategy_used)
+        heal: dict[str, Any] = {"locator": key, "strategy": strategy, "rewrite": None}
         if element := proposal.element:
-            score, reasons = matcher.explain(case.old, element)
-            if "picture" in case.old:
-                element = {**element, "picture": picture(case.browser, proposal.locator)}
-            heal |= {"old": case.old, "new": element, "score": round(score, 2)}
+            score, reasons = matcher.explain(broken.old, element)
+            if "picture" in broken.old:
+                element = {**element, "picture": thumbnail(broken.browser, proposal.locator)}
+            heal |= {"old": broken.old, "new": element, "score": round(score, 2)}
             heal["reasons"] = [*proposal.reasons, *reasons]
-            heal["rewrite"] = {**rewrite(), **callers.trail(self._root)}
+            heal["rewrite"] = {**change(), **call_stack.call_site(self._config.rootpath)}
         self.heals[f"{len(self.heals) + 1:03}"] = heal
         return proposal.locator
 
     def _page(self, address: str) -> str:
-        return self.fingerprints.page(address, callers.test_name())
+        test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0].partition("[")[0]
+        return self.fingerprints.page(address, blank=test)

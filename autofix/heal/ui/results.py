@@ -1,4 +1,4 @@
-"""What a heal came to."""
+"""The result of a heal: its steps, its verdict, and how both are printed."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -81,7 +81,9 @@ class HealingResult:
         if self.healed:
             return 0
         refused = self.critical_operations and self.requires_user_confirmation
-        return 4 if self.error_type.is_business_level or refused else 3 if self.timed_out else 1
+        if self.error_type.is_business_level or refused:
+            return 4
+        return 3 if self.timed_out else 1
 
     def document(self) -> dict[str, Any]:
         return {"version": 1, **asdict(self), "attempts": self.attempts}

@@ -2,22 +2,20 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from autofix.heal.ui.callers import mentioned, statement_key
-from autofix.heal.ui.locators import literal
+from autofix.heal.ui.call_stack import referenced_name, statement_key
+from autofix.heal.ui.locators import SELENIUM_BYS, literal
+from autofix.heal.ui.store import Rewrite
 from autofix.workspace.git import to_bytes, to_text
-
-Rewrite = Mapping[str, Any]
-"""As a heal records it: how the old locator is spelt, the new one, and the stack's trail."""
 
 
 class Unplaced(Exception):
-    """Why a locator is left as it is."""
+    """The locator cannot be rewritten in the source. The text says why."""
 
 
 @dataclass(frozen=True, order=True)
@@ -41,13 +39,13 @@ class Source:
             return {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
         return {}
 
-    def above(self, node: ast.AST) -> Iterator[ast.AST]:
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
             yield (node := self.parents[node])
 
     def offset(self, line: int, column: int) -> int:
-        mark = 3 * (line == 1 and self.text.startswith("\ufeff"))
-        return sum(map(len, to_bytes(self.text).splitlines(True)[: line - 1])) + mark + column
+        bom = 3 if line == 1 and self.text.startswith("\ufeff") else 0
+        return sum(map(len, to_bytes(self.text).splitlines(True)[: line - 1])) + bom + column
 
     def end(self, node: Any) -> int:
         return self.offset(node.end_lineno, node.end_col_offset)
@@ -65,27 +63,28 @@ class _Place:
 
     @cached_property
     def names(self) -> set[str]:
-        """Those that it goes by: what it is assigned to, its key, or the function that gives it."""
+        """The names that refer to it: its variable, its key, or the function that returns it."""
         names, inner = set(), self.node
-        for node in self.source.above(self.node):
+        for node in self.source.ancestors(self.node):
             match node:
                 case ast.Dict() if inner in node.values:
                     names.add(getattr(node.keys[node.values.index(inner)], "value", None))
                 case ast.Assign():
-                    names |= set(map(mentioned, node.targets))
+                    names |= set(map(referenced_name, node.targets))
                 case ast.AnnAssign():
-                    names.add(mentioned(node.target))
+                    names.add(referenced_name(node.target))
                 case ast.FunctionDef() if isinstance(inner, ast.Return):
                     names.add(node.name)
             inner = node  # type: ignore[assignment]
         return {name for name in names if isinstance(name, str)}
 
-    def ties(self, rewrite: Rewrite) -> tuple[bool, ...]:
-        """What links it to the call that failed, the strongest first."""
-        above, path, names = list(self.source.above(self.node)), self.source.path, rewrite["names"]
-        function = next((n.name for n in above if isinstance(n, ast.FunctionDef)), "<module>")
-        owner = next((n.name for n in above if isinstance(n, ast.ClassDef)), "")
-        key = statement_key(next(node for node in above if isinstance(node, ast.stmt)))
+    def relevance(self, rewrite: Rewrite) -> tuple[bool, ...]:
+        """Tests of whether this is the locator of the call that failed, the strongest first."""
+        ancestors = list(self.source.ancestors(self.node))
+        path, names = self.source.path, rewrite["names"]
+        function = next((n.name for n in ancestors if isinstance(n, ast.FunctionDef)), "<module>")
+        owner = next((n.name for n in ancestors if isinstance(n, ast.ClassDef)), "")
+        key = statement_key(next(node for node in ancestors if isinstance(node, ast.stmt)))
         ran = [path, function, key] in rewrite["statements"]
         return (
             ran or not self.names.isdisjoint(names),
@@ -99,20 +98,20 @@ class _Place:
 
 def edits(rewrite: Rewrite, sources: Iterable[Source]) -> list[Edit]:
     sources = list(sources)
-    sought = [rewrite["text"] or "", *rewrite.get("calls", [])][0 if rewrite["text"] else 1]
+    sought = rewrite["text"] or rewrite["calls"][0]
     word = max(re.findall(r"[A-Za-z0-9_]+", sought), key=len, default="")
     places = [p for s in sources if word in s.text for p in _places(s, rewrite)]
     # A plain word, such as an id, may be there for any reason.
-    telling = bool(re.search(r"[#.\[/=]", rewrite["text"] or ""))
-    places = [p for p in places if p.ties(rewrite)[0] or p.edits or (telling and p.names)]
+    is_selector = bool(re.search(r"[#.\[/=]", rewrite["text"] or ""))
+    places = [p for p in places if p.relevance(rewrite)[0] or p.edits or (is_selector and p.names)]
     if not places:
         raise Unplaced("it is not written out in a Python file, but put together at run time")
-    strongest = max(place.ties(rewrite) for place in places)
-    best = [place for place in places if place.ties(rewrite) == strongest]
+    strongest = max(place.relevance(rewrite) for place in places)
+    best = [place for place in places if place.relevance(rewrite) == strongest]
     if best[1:] and not strongest[3]:
         where = ", ".join(f"{place.source.path}:{place.node.lineno}" for place in best[:4])
         raise Unplaced(f"it is written in several places ({where}), and nothing tells which ran")
-    return [edit for place in best for edit in place.edits or _bare(place, rewrite, sources)]
+    return [edit for place in best for edit in place.edits or _edit_string(place, rewrite, sources)]
 
 
 def apply(source: Source, changes: Iterable[Edit]) -> str:
@@ -127,8 +126,8 @@ def _places(source: Source, rewrite: Rewrite) -> Iterator[_Place]:
         if isinstance(node, ast.Constant) and rewrite["text"] and node.value == rewrite["text"]:
             if by := _by_of(node, source):
                 if "by" in rewrite and _is_by(by, rewrite["by"]):
-                    new = [_new_by(source, by, rewrite), source.replace(node, _value(rewrite))]
-                    yield _Place(source, node, new)
+                    value = source.replace(node, literal(rewrite["pair"][1]))
+                    yield _Place(source, node, [_new_by(source, by, rewrite), value])
             elif _may_be_a_locator(node, parent):
                 yield _Place(source, node, [])
         elif isinstance(node, ast.expr) and (first := _chain(node, rewrite.get("calls", []))):
@@ -139,7 +138,7 @@ def _places(source: Source, rewrite: Rewrite) -> Iterator[_Place]:
 
 
 def _chain(node: ast.expr, calls: list[str]) -> ast.Attribute | None:
-    """The first link, if the expression ends in exactly these calls."""
+    """Returns the first link, if the expression ends in exactly these calls."""
     link = None
     for call in reversed(calls):
         link = node.func if isinstance(node, ast.Call) else node
@@ -159,7 +158,7 @@ def _chain(node: ast.expr, calls: list[str]) -> ast.Attribute | None:
 def _may_be_a_locator(node: ast.Constant, parent: ast.AST) -> bool:
     match parent:
         case ast.Call(func=function, args=[first, *_]):
-            return first is node and mentioned(function) != "send_keys"
+            return first is node and referenced_name(function) != "send_keys"
         case ast.keyword(arg=name):
             return name in ("selector", "locator")
         case ast.Dict():
@@ -167,19 +166,19 @@ def _may_be_a_locator(node: ast.Constant, parent: ast.AST) -> bool:
     return isinstance(parent, ast.Assign | ast.AnnAssign | ast.Return | ast.Tuple | ast.List)
 
 
-def _bare(place: _Place, rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
-    """A string alone. Selenium's `By` changes too, wherever it stands beside the string's name."""
+def _edit_string(place: _Place, rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
+    """Rewrites a bare string, and Selenium's `By` wherever it stands beside the string's name."""
     source, ran = place.source, {statement[0] for statement in rewrite["statements"]}
     bys = [
         _new_by(other, by, rewrite)
         for other in sources
         if "by" in rewrite and (other.path in ran or other is source)
         for node in other.parents
-        if mentioned(node) in place.names
+        if referenced_name(node) in place.names
         if (by := _by_of(node, other)) and _is_by(by, rewrite["by"])
     ]
     if bys:
-        return [*bys, source.replace(place.node, _value(rewrite))]
+        return [*bys, source.replace(place.node, literal(rewrite["pair"][1]))]
     if not rewrite["selector"]:
         raise Unplaced(f"it is looked up by {rewrite['by']} elsewhere, and no longer has one")
     return [source.replace(place.node, literal(rewrite["selector"]))]
@@ -194,10 +193,7 @@ def _by_of(node: ast.AST, source: Source) -> ast.expr | None:
     if isinstance(parent, ast.Call):
         row = [*parent.args, *(keyword.value for keyword in parent.keywords)]
     before: ast.expr | None = row[row.index(node) - 1] if node in row[1:] else None
-    kinds = ("id", "name", "xpath", "class name", "tag name", "css selector", "link text")
-    return (
-        before if before and any(_is_by(before, k) for k in (*kinds, "partial link text")) else None
-    )
+    return before if before and any(_is_by(before, kind) for kind in SELENIUM_BYS) else None
 
 
 def _is_by(node: ast.expr, kind: str) -> bool:
@@ -211,7 +207,3 @@ def _new_by(source: Source, node: ast.expr, rewrite: Rewrite) -> Edit:
     if isinstance(node, ast.Attribute):
         return source.replace(node, f"{ast.unparse(node.value)}.{kind.upper().replace(' ', '_')}")
     return source.replace(node, literal(kind))
-
-
-def _value(rewrite: Rewrite) -> str:
-    return literal(rewrite["pair"][1])

@@ -25,7 +25,7 @@ log = logging.getLogger("autofix")
 
 
 class RepoServices:
-    """Outside a git repo it keeps no record, and has no agent."""
+    """The repo's audit log, alerts and agent. Outside a git repo it has none of them."""
 
     def __init__(self, directory: Path, config: Path | None = None) -> None:
         self._id, self._spent = uuid.uuid4().hex, 0.0

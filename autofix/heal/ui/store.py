@@ -1,36 +1,39 @@
-"""The stored formats: the fingerprints, which are committed, and the heals, which are not."""
+"""Reads and writes the fingerprints file, which is committed, and the heals file, which is not."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from autofix import secrets
 from autofix.errors import AutofixError
-from autofix.heal.ui.likeness import Element
-from autofix.heal.ui.typed import HIDDEN, Typed
+from autofix.heal.ui.similarity import Element
+from autofix.heal.ui.typed_text import HIDDEN, TypedText
 from autofix.model import digest
 from autofix.workspace.locks import locked
 
 VERSION = 1
 FINGERPRINTS, HEALS = "ui-fingerprints.json", ".autofix/ui-heals.json"
-_RESTLESS = ("x", "y", "width", "height", "picture")
-"""They differ from machine to machine, so they alone never cause a diff."""
+_MACHINE_DEPENDENT = ("x", "y", "width", "height", "picture")
+"""A change in these alone is not saved, so that it causes no diff."""
 
 Pages = dict[str, dict[str, Any]]
+Rewrite = Mapping[str, Any]
+"""As a heal records it: how the old locator is spelt, the new one, and the call site."""
 
 
 class Fingerprints:
-    """By page, then by locator."""
+    """The saved descriptions of elements, by page and then by locator."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.typed = path, Typed()
+        self.path, self.typed = path, TypedText()
         self.pages: Pages = read(path, "pages")
 
     def page(self, address: str, blank: str = "") -> str:
-        """Leaves out the host and the ids in a path. A page with no address is called `blank`."""
+        """Names a page by its path, without ids. A page with no address is called `blank`."""
         url = urlsplit(address.removeprefix("null"))
         if url.scheme not in ("http", "https", "file"):
             return blank or "about:blank"
@@ -45,44 +48,42 @@ class Fingerprints:
         A page that is not known may have moved. Then the locator's only other page is used, and
         the fingerprint says `moved`.
         """
-        key, moved = self._name(key, page), page not in self.pages
-        homes = [e for name, e in self.pages.items() if key in e and (moved or name == page)]
-        if len(homes) != 1:
+        key, moved = self._stored_key(key, page), page not in self.pages
+        matching = [e for name, e in self.pages.items() if key in e and (moved or name == page)]
+        if len(matching) != 1:
             return None, []
-        old, scrub = homes[0][key], self.typed.scrub
+        old, scrub = matching[0][key], self.typed.scrub
         return scrub(old) | ({"moved": True} if moved else {}), [
             scrub(other)
-            for other in homes[0].values()
+            for other in matching[0].values()
             if other["family"] == old["family"] and other["signature"] != old["signature"]
             if other.get("xpath") != old.get("xpath")
         ]
 
     def entry(self, page: str, key: str, seen: Element, picture: Callable[[], str]) -> Pages:
-        """What to save of page.js's answer: nothing, if the element is as it was."""
+        """Turns page.js's answer into what to save: nothing, if the element is as it was."""
         self.typed.add(seen["typed"])
         new = {k: v for k, v in self.typed.scrub(seen["element"]).items() if v != ""}
-        new, key = json.loads(secrets.mask(json.dumps(new))), self._name(key, page)
+        new, key = json.loads(secrets.mask(json.dumps(new))), self._stored_key(key, page)
         old = self.pages.get(page, {}).get(key, {})
-        if all(old.get(name) == new.get(name) for name in {*old, *new}.difference(_RESTLESS)):
+        if all(old.get(k) == new.get(k) for k in {*old, *new}.difference(_MACHINE_DEPENDENT)):
             return {}
         if seen["icon"] and (shown := picture()):
             new["picture"] = shown
         return {page: {key: new}}
 
-    def _name(self, key: str, page: str) -> str:
-        """A locator that holds something typed is stored by its hash."""
+    def _stored_key(self, key: str, page: str) -> str:
+        """The locator's key in the file: its hash, if it holds a secret or typed text."""
         is_private = secrets.mask(self.typed.hide(key)) != key
         stored = (name for name in (key, digest(key)) if name in self.pages.get(page, {}))
         return next(stored, digest(key) if is_private else key)
 
     def save(self, updates: Iterable[Pages], folder: Path) -> None:
-        def merge(pages: Pages) -> None:
+        with editing(self.path, "pages", folder) as pages:
             for update in updates:
                 for page, entries in update.items():
                     pages.setdefault(page, {}).update(entries)
             self.pages = pages
-
-        change(self.path, "pages", merge, folder)
 
 
 def read(path: Path, part: str) -> Any:
@@ -101,46 +102,47 @@ def read(path: Path, part: str) -> Any:
         raise AutofixError(f"{path} is of version {version}. Upgrade autofix to read it.")
     if version != VERSION:
         raise AutofixError(f"{path} is not as autofix writes it: it has no version. {advice}")
-    for flaw in _flaws(document.get(part), _NEEDED[part], [part]):
-        raise AutofixError(f"{path} is not as autofix writes it, at {' > '.join(flaw)}. {advice}")
+    for field in _invalid_fields(document.get(part), _REQUIRED[part], [part]):
+        raise AutofixError(f"{path} is not as autofix writes it, at {' > '.join(field)}. {advice}")
     return document[part]
 
 
-_NEEDED = {"pages": {"family", "signature"}, "tests": {"locator", "strategy", "rewrite"}}
-_KINDS = {
+_REQUIRED = {"pages": {"family", "signature"}, "tests": {"locator", "strategy", "rewrite"}}
+_TYPES = {
     **dict.fromkeys(("x", "y", "width", "height", "score"), (int, float)),
     **dict.fromkeys(("old", "new", "rewrite"), (dict, type(None))),
     **{"peers": (list,), "reasons": (list,), "is_button": (bool,)},
 }
-"""All else is text."""
+"""The types of the fields that are not text."""
 
 
-def _flaws(table: object, needed: set[str], place: list[str]) -> Iterator[list[str]]:
-    """Both formats are a table of tables of records."""
+def _invalid_fields(table: object, required: set[str], place: list[str]) -> Iterator[list[str]]:
+    """Yields the path of each wrong or missing field, in a table of tables of records."""
     if not isinstance(table, dict):
         yield place
     elif len(place) < 3:
         for key, inner in table.items():
-            yield from _flaws(inner, needed, [*place, key])
+            yield from _invalid_fields(inner, required, [*place, key])
     else:
-        odd = [key for key, value in table.items() if not isinstance(value, _KINDS.get(key, str))]
-        if not odd and not all(isinstance(peer, str) for peer in table.get("peers", ())):
-            odd.append("peers")
-        yield from ([*place, key] for key in (*odd, *sorted(needed - table.keys())))
+        wrong = [key for key, value in table.items() if not isinstance(value, _TYPES.get(key, str))]
+        if not wrong and not all(isinstance(peer, str) for peer in table.get("peers", ())):
+            wrong.append("peers")
+        yield from ([*place, key] for key in (*wrong, *sorted(required - table.keys())))
 
 
-def change(path: Path, part: str, edit: Callable[[Any], None], folder: Path) -> None:
-    """Onto the file as it is now, since another run may have saved meanwhile."""
-    private, draft = (folder / HEALS).parent, path.with_name(f"{path.name}.new")
+@contextmanager
+def editing(path: Path, part: str, folder: Path) -> Iterator[Any]:
+    """Reads the file under a lock, since another run may have saved, and writes it back."""
+    private, temporary = (folder / HEALS).parent, path.with_name(f"{path.name}.new")
     try:
         with locked(private / "lock"):
             (private / ".gitignore").write_text("*\n")
             content = read(path, part)
-            edit(content)
+            yield content
             document = {"version": VERSION, part: content}
             text = json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False)
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_text(text + "\n", "utf-8", "backslashreplace")
-            draft.replace(path)
+            temporary.write_text(text + "\n", "utf-8", "backslashreplace")
+            temporary.replace(path)
     except OSError as error:
         raise AutofixError(f"{path} cannot be saved: {error}") from error

@@ -1,4 +1,4 @@
-"""`autofix heal ui try`: one heal, on a page that is opened for it."""
+"""`autofix heal ui try`: opens a page and heals one locator on it."""
 
 import time
 from pathlib import Path
@@ -44,10 +44,10 @@ def attempt(
             if not classify(error).is_business_level:  # That stops whatever the page holds.
                 page.goto(url)
         except Error as problem:
-            said = problem.message.partition("\n")[0]
-            failed = VerificationResult(VerificationStatus.FAILED, f"the page did not load: {said}")
-            late = isinstance(problem, TimeoutError)
-            return HealingResult(classify(problem), failed, timed_out=late)
+            why = "the page did not load: " + problem.message.partition("\n")[0]
+            failed = VerificationResult(VerificationStatus.FAILED, why)
+            timed_out = isinstance(problem, TimeoutError)
+            return HealingResult(classify(problem), failed, timed_out=timed_out)
         return SelfHealingExecutor(
             page,
             directory=directory,

@@ -1,7 +1,7 @@
 import pytest
 
 from autofix.errors import AutofixError
-from autofix.heal.ui import callers, locators, meaning, opposites
+from autofix.heal.ui import call_stack, locators, opposites, synonyms
 from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among
 
 
@@ -112,7 +112,7 @@ def test_opposites_either_way(old, new, opposed):
 
 @pytest.mark.real
 def test_the_model_takes_no_other_control_for_a_rewording():
-    embed = meaning.load(meaning.MODEL, 200)
+    embed = synonyms.load(synonyms.MODEL, 200)
     alike = "Delete|Remove, Start|Begin, Last name|Surname, Add to cart|Add to basket"
     other = (
         "First name|Last name, Delete|Delete all, Page 2|Page 3, Plan A|Plan B, Log in|Sign up, "
@@ -120,13 +120,13 @@ def test_the_model_takes_no_other_control_for_a_rewording():
         "Monday|Friday, Larger|Smaller, Red|Green, Internal|External, Anmelden|Abmelden, 登录|退出"
     )
     pairs = f"{alike}, {other}".split(", ")
-    taken = [p for p in pairs if meaning.likeness(*p.split("|"), embed) >= meaning.ALIKE]
+    taken = [p for p in pairs if synonyms.score(*p.split("|"), embed) >= synonyms.MIN_SCORE]
     assert taken == alike.split(", ")
 
 
 def test_code_that_catches_the_error_expects_absence():
     def ask():
-        return callers.expects(KeyError())
+        return call_stack.is_expected(KeyError())
 
     assert not ask()
     try:

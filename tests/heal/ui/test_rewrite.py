@@ -3,7 +3,7 @@ import ast
 import pytest
 
 from autofix.heal.ui import rewrite
-from autofix.heal.ui.callers import mentioned, statement_key
+from autofix.heal.ui.call_stack import referenced_name, statement_key
 
 NEW = {"shown": 'get_by_test_id("go")', "selector": "[data-testid=go]"}
 PLAYWRIGHT = {"calls": ['locator("#go")'], "text": "#go", **NEW}
@@ -14,10 +14,13 @@ SELENIUM = {"by": "id", "text": "go", "pair": ["css selector", ".go"], "selector
 def rewritten(change, ran, *objects, **files):
     """`ran` is the statement of test.py that failed; `objects` are the classes at hand."""
     [statement] = ast.parse(ran).body
-    names = [*filter(None, map(mentioned, ast.walk(statement))), *(f"class {o}" for o in objects)]
-    trail = {"statements": [["test", "<module>", statement_key(statement)]], "names": names}
+    names = [
+        *filter(None, map(referenced_name, ast.walk(statement))),
+        *(f"class {o}" for o in objects),
+    ]
+    call_site = {"statements": [["test", "<module>", statement_key(statement)]], "names": names}
     sources = [rewrite.Source(path, text) for path, text in {"test": ran, **files}.items()]
-    edits = rewrite.edits({**change, **trail}, sources)
+    edits = rewrite.edits({**change, **call_site}, sources)
     return {s.path: new for s in sources if (new := rewrite.apply(s, edits)) != s.text}
 
 

@@ -1,4 +1,4 @@
-"""Reads the test's own code on the stack: whether it expects a failure, and where it stands."""
+"""Reads the test's code on the call stack: whether it expects an error, and which lines ran."""
 
 import ast
 import inspect
@@ -14,7 +14,7 @@ from typing import Any
 
 from autofix.model import digest
 
-_NOT_THE_TESTS = (str(Path(__file__).parent), sysconfig.get_path("stdlib"), "<")
+_NOT_TEST_CODE = (str(Path(__file__).parent), sysconfig.get_path("stdlib"), "<")
 _EXPECTING = re.compile(r"raises|suppress", re.IGNORECASE)
 
 
@@ -22,38 +22,34 @@ def frames() -> Iterator[FrameType]:
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         file = frame.f_code.co_filename
-        if not file.startswith(_NOT_THE_TESTS) and not re.search("(site|dist)-packages", file):
+        if not file.startswith(_NOT_TEST_CODE) and not re.search("(site|dist)-packages", file):
             yield frame
 
 
-def test_name() -> str:
-    return os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0].partition("[")[0]
-
-
-def expects(error: Exception) -> bool:
-    """Code that catches the error is asking whether the element is absent."""
+def is_expected(error: Exception) -> bool:
+    """Whether the test catches this error, and so is asking if the element is absent."""
     for frame in frames():
-        for node in _around(frame):
-            if isinstance(node, ast.Try) and any(_holds(part, frame) for part in node.body):
-                swallowing = (handler for handler in node.handlers if not _gives_up(handler))
-                if any(_covers(handler.type, error, frame) for handler in swallowing):
+        for node in _enclosing_nodes(frame):
+            if isinstance(node, ast.Try) and any(_spans_line(part, frame) for part in node.body):
+                swallowing = (h for h in node.handlers if not _fails_the_test(h))
+                if any(_catches(handler.type, error, frame) for handler in swallowing):
                     return True
             opened = [i.context_expr for i in node.items] if isinstance(node, ast.With) else [node]
             for call in (call for call in opened if isinstance(call, ast.Call)):
                 catches = _EXPECTING.search(ast.unparse(call.func))
-                if catches and any(_covers(kind, error, frame) for kind in call.args):
+                if catches and any(_catches(kind, error, frame) for kind in call.args):
                     return True
     return False
 
 
-def trail(root: Path) -> dict[str, list[Any]]:
-    """Enough to find the locator in the source, though lines have moved since."""
+def call_site(root: Path) -> dict[str, list[Any]]:
+    """The running statements and their names, which find the locator even after lines move."""
     statements, names = [], set()
     for frame in frames():
-        if around := [node for node in _around(frame) if isinstance(node, ast.stmt)]:
+        if enclosing := [node for node in _enclosing_nodes(frame) if isinstance(node, ast.stmt)]:
             file = os.path.relpath(frame.f_code.co_filename, root)
-            statements.append([file, frame.f_code.co_name, statement_key(around[-1])])
-            names |= {name for node in ast.walk(around[-1]) if (name := mentioned(node))}
+            statements.append([file, frame.f_code.co_name, statement_key(enclosing[-1])])
+            names |= {name for node in ast.walk(enclosing[-1]) if (name := referenced_name(node))}
         # The page objects at hand tell one class's `submit` from another's.
         for value in list(frame.f_locals.values()):
             names |= {f"class {kind.__name__}" for kind in type(value).__mro__}
@@ -64,8 +60,8 @@ def statement_key(statement: ast.AST) -> str:
     return digest(ast.unparse(statement))
 
 
-def mentioned(node: ast.AST) -> str | None:
-    """The name by which it refers to a value: `LOGIN`, `self.login`, `LOCATORS["login"]`."""
+def referenced_name(node: ast.AST) -> str | None:
+    """The name that a node refers to: `LOGIN`, `self.login`, `LOCATORS["login"]`."""
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name):
             return name
@@ -74,9 +70,9 @@ def mentioned(node: ast.AST) -> str | None:
     return None
 
 
-def _around(frame: FrameType) -> list[ast.AST]:
+def _enclosing_nodes(frame: FrameType) -> list[ast.AST]:
     """The nodes that hold the frame's line, the outermost first."""
-    return [node for node in ast.walk(_parse(frame.f_code.co_filename)) if _holds(node, frame)]
+    return [node for node in ast.walk(_parse(frame.f_code.co_filename)) if _spans_line(node, frame)]
 
 
 @cache
@@ -87,19 +83,19 @@ def _parse(file: str) -> ast.Module:
         return ast.Module([], [])
 
 
-def _holds(node: ast.AST, frame: FrameType) -> bool:
+def _spans_line(node: ast.AST, frame: FrameType) -> bool:
     return getattr(node, "lineno", 0) <= frame.f_lineno <= getattr(node, "end_lineno", -1)
 
 
-def _gives_up(handler: ast.ExceptHandler) -> bool:
+def _fails_the_test(handler: ast.ExceptHandler) -> bool:
     last = ast.unparse(handler.body[-1])
     return bool(re.match(r"raise\b|assert False\b|(pytest|self)\.fail\(", last))
 
 
-def _covers(kinds: ast.expr | None, error: Exception, frame: FrameType) -> bool:
-    """In doubt it does, since a heal that is missed is the lesser harm."""
+def _catches(kinds: ast.expr | None, error: Exception, frame: FrameType) -> bool:
+    """Whether these exception types catch the error. True in doubt: a missed heal harms less."""
     if isinstance(kinds, ast.Tuple):
-        return any(_covers(kind, error, frame) for kind in kinds.elts)
+        return any(_catches(kind, error, frame) for kind in kinds.elts)
     if not kinds or not re.fullmatch(r"[\w.]+", ast.unparse(kinds)):
         return not isinstance(kinds, ast.Constant)
     try:

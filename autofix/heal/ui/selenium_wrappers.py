@@ -7,16 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from autofix.heal.ui import callers
+from autofix.heal.ui import call_stack
+from autofix.heal.ui.broken_locator import BrokenLocator
 from autofix.heal.ui.browser import Selenium
-from autofix.heal.ui.case import Case
-from autofix.heal.ui.locators import Locator, of_kind
+from autofix.heal.ui.locators import SELENIUM_BYS, Locator, of_kind
 from autofix.heal.ui.recorder import Recorder
-
-_BYS = (
-    *("id", "name", "class name", "tag name", "css selector", "xpath"),
-    *("link text", "partial link text"),
-)
 
 
 @dataclass(frozen=True)
@@ -35,15 +30,15 @@ class Lookup:
         return (f"{getattr(scope, '_autofix', '*')} >> " if scope else "") + self.locator.selector
 
 
-class _Waiting(threading.local):
+class _WaitState(threading.local):
     polling = False
     missed: Lookup | None = None
     """The last lookup, if it found nothing."""
-    instead: Mapping[str, Locator] = {}
-    """What is healed, for the rest of this wait."""
+    healed: Mapping[str, Locator] = {}
+    """The healed locators by key, for the rest of this wait."""
 
 
-_waiting = _Waiting()
+_waiting = _WaitState()
 
 
 def install_lookups(recorder: Recorder) -> None:
@@ -77,12 +72,12 @@ def _find_element(
     __tracebackhide__ = True
     from selenium.common.exceptions import NoSuchElementException
 
-    if by not in _BYS or not isinstance(value, str):
+    if by not in SELENIUM_BYS or not isinstance(value, str):
         return original(owner, by, value)
     inside = not hasattr(owner, "execute_script")
     lookup = Lookup(Selenium(owner.parent, owner) if inside else Selenium(owner), by, value)
     _waiting.missed = None
-    if healed := _waiting.instead.get(lookup.key):
+    if healed := _waiting.healed.get(lookup.key):
         element = original(owner, *healed.pair)
     # Only the driver knows just what it takes for a link's text.
     elif "link text" in by or not (element := _find_and_record(recorder, lookup)):
@@ -99,7 +94,7 @@ def _find_element(
 
 
 def _until(recorder: Recorder, original: Any, *args: Any, **named: Any) -> Any:
-    """Heals only when the time is up. A wait for absence has ended well before that."""
+    """Runs a wait, and heals only if it times out, which a wait for absence does not."""
     __tracebackhide__ = True
     from selenium.common.exceptions import TimeoutException
 
@@ -109,11 +104,11 @@ def _until(recorder: Recorder, original: Any, *args: Any, **named: Any) -> Any:
         lookup = _waiting.missed
         if _waiting.polling or not lookup or not (healed := _heal(recorder, lookup, error)):
             raise
-    before, _waiting.instead = _waiting.instead, {**_waiting.instead, lookup.key: healed}
+    before, _waiting.healed = _waiting.healed, {**_waiting.healed, lookup.key: healed}
     try:
         return _until(recorder, original, *args, **named)
     finally:
-        _waiting.instead = before
+        _waiting.healed = before
 
 
 def _poll(original: Any, *args: Any, **named: Any) -> Any:
@@ -142,22 +137,22 @@ def _find_and_record(recorder: Recorder, lookup: Lookup) -> Any:
 
 
 def _heal(recorder: Recorder, lookup: Lookup, error: Exception) -> Locator | None:
-    if callers.expects(error):
+    if call_stack.is_expected(error):
         return None
-    with recorder.working():
-        case = recorder.case(lookup.key, lookup.browser, lookup.locator, "find")
-        return recorder.heal(lookup.key, error, case, lambda: _rewrite(lookup, case))
+    with recorder.paused():
+        broken = recorder.look_up(lookup.key, lookup.browser, lookup.locator, "find")
+        return recorder.heal(lookup.key, error, broken, lambda: _rewrite(lookup, broken))
 
 
-def _rewrite(lookup: Lookup, case: Case) -> dict[str, Any]:
-    assert case.proposal and case.proposal.element
-    by, value = case.proposal.locator.pair
+def _rewrite(lookup: Lookup, broken: BrokenLocator) -> dict[str, Any]:
+    assert broken.proposal and broken.proposal.element
+    by, value = broken.proposal.locator.pair
     # For a value whose `By` is written somewhere else.
-    alike = (other.pair for other in case.locators(case.proposal.element))
+    pairs = (other.pair for other in broken.locators(broken.proposal.element))
     return {
         "by": lookup.by,
         "text": lookup.value,
         "pair": [by, value],
         "shown": value if by in ("css selector", "xpath") else f"{by} {value}",
-        "selector": next((text for kind, text in alike if kind == lookup.by), None),
+        "selector": next((text for kind, text in pairs if kind == lookup.by), None),
     }

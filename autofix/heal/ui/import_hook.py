@@ -1,7 +1,7 @@
 """Runs a function once a module is imported. To import both drivers up front would take time."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
@@ -9,10 +9,10 @@ from typing import Any
 
 
 class WhenImported:
-    def __init__(self, calls: dict[str, Callable[[], None]]) -> None:
-        self._calls = calls
+    def __init__(self, calls: Mapping[str, Callable[[], None]]) -> None:
+        self._calls = dict(calls)
         for name in [name for name in calls if name in sys.modules]:
-            calls.pop(name)()
+            self._calls.pop(name)()
         sys.meta_path.insert(0, self)
 
     def close(self) -> None:
@@ -27,11 +27,11 @@ class WhenImported:
         finally:
             self._calls[name] = call
         if spec and spec.loader:
-            spec.loader = _Then(spec.loader, call)
+            spec.loader = _LoaderWithCallback(spec.loader, call)
         return spec  # type: ignore[no-any-return]
 
 
-class _Then:
+class _LoaderWithCallback:
     def __init__(self, loader: Any, call: Callable[[], None]) -> None:
         self._loader, self._call = loader, call
 

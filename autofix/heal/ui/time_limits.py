@@ -1,4 +1,4 @@
-"""Time limits. A driver belongs to its thread, so what overruns is interrupted where it stands."""
+"""Time limits. A driver belongs to its thread, so an overrun is interrupted with a signal."""
 
 import asyncio
 import signal
@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Late(Exception):
-    """The time was up."""
+class TimeLimitExceeded(Exception):
+    """A block ran longer than its `time_limit`."""
 
 
 class _Alarm(BaseException):
-    """No `except Exception` in a user's callback can swallow it."""
+    """Interrupts a block. No `except Exception` in a user's callback can swallow it."""
 
 
-def polls(seconds: float) -> Iterator[None]:
-    """Once, and then again until the time is up."""
+def poll_for(seconds: float) -> Iterator[None]:
+    """Yields at once, and then every 0.1 s until the time is up."""
     deadline = time.monotonic() + seconds
     yield
     while time.monotonic() + 0.1 < deadline:
@@ -27,34 +27,34 @@ def polls(seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def cut_off(seconds: float) -> Iterator[None]:
-    """Raises `Late`. Signals reach only the main thread: in another, once the block has ended."""
+def time_limit(seconds: float) -> Iterator[None]:
+    """Interrupts a block that overruns. Off the main thread it raises once the block has ended."""
     start, outer = time.monotonic(), signal.getitimer(signal.ITIMER_REAL)[0]
-    late = Late(f"it was cut off after {seconds:.3g} s")
+    exceeded = TimeLimitExceeded(f"it was cut off after {seconds:.3g} s")
     if threading.current_thread() is not threading.main_thread() or 0 < outer <= seconds:
         yield
         if time.monotonic() - start > seconds:
-            raise late
+            raise exceeded
         return
 
     alarm, armed, greenlet = _Alarm(), True, sys.modules.get("greenlet")
     ours = greenlet and greenlet.getcurrent()
 
-    def ring(*_: object) -> None:
+    def on_alarm(*_: object) -> None:
         if greenlet and ours and greenlet.getcurrent() is not ours:
             # Playwright is waiting in its event loop, which an exception would end for good.
             asyncio.get_running_loop().call_soon_threadsafe(lambda: armed and ours.throw(alarm))
         elif armed:
             raise alarm
 
-    before = signal.signal(signal.SIGALRM, ring)
+    before = signal.signal(signal.SIGALRM, on_alarm)
     try:
         signal.setitimer(signal.ITIMER_REAL, seconds)
         yield
-    except _Alarm as rung:
-        if rung is not alarm:
+    except _Alarm as raised:
+        if raised is not alarm:
             raise
-        raise late from None
+        raise exceeded from None
     finally:
         armed = False
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,4 +1,4 @@
-"""How alike two elements are, one property at a time."""
+"""Measures how similar two elements are, one property at a time."""
 
 import math
 import re
@@ -10,8 +10,8 @@ from typing import Any
 
 Element = Mapping[str, Any]
 
-HALF_ALIKE = 200  # pixels between two positions
-LONGEST = 1000  # characters read of a property, since a container's text is the whole page
+HALF_SCORE_DISTANCE = 200  # pixels between two positions
+MAX_CHARACTERS = 1000  # characters read of a property, since a container's text is the whole page
 KINDS = {
     **dict.fromkeys(("a", "button", "summary", "link", "tab", "menuitem"), "control"),
     **dict.fromkeys(("submit", "reset", "image"), "control"),
@@ -41,10 +41,15 @@ def read(element: Element, key: str) -> str:
     """A property as text; empty if it is missing or of no use."""
     value = element.get(key)
     if isinstance(value, str):
-        return value[:LONGEST].strip()
+        return value[:MAX_CHARACTERS].strip()
     if isinstance(value, list | tuple):
-        return " ".join(part for part in value if isinstance(part, str))[:LONGEST].strip()
+        return " ".join(part for part in value if isinstance(part, str))[:MAX_CHARACTERS].strip()
     return str(value) if type(value) is int else ""
+
+
+def split_words(text: str) -> list[str]:
+    """Splits into lower-case words: `deleteData`, `delete-data` and `Delete data` give the same."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
 
 
 def point(element: Element, first: str = "x", second: str = "y") -> tuple[float, float] | None:
@@ -56,7 +61,7 @@ def point(element: Element, first: str = "x", second: str = "y") -> tuple[float,
 
 
 def kind(element: Element) -> str:
-    """What can be done with it. A link that became a button is still a control."""
+    """Sorts it as a control, field, toggle or content. A link and a button are both controls."""
     tag = read(element, "tag").lower()
     declared = KINDS.get(read(element, "role"))
     if tag == "input":
@@ -79,7 +84,7 @@ def same(a: Element, b: Element, key: str) -> bool | None:
 
 @lru_cache(maxsize=1024)
 def _link(href: str) -> str:
-    """Where a link leads, less what changes on its own; empty if a script decides."""
+    """The link's target without scheme, `www` and `.html`; empty if a script handles it."""
     if href.endswith("#") or href.startswith("javascript:"):
         return ""
     return re.sub(r"^(\w+:)?//(www\.)?|(/|\.html?)(?=$|[?#])", "", href) or href
@@ -96,10 +101,8 @@ def captions(a: Element, b: Element) -> list[tuple[str, str]]:
 
 
 def _caption(element: Element) -> str:
-    for key in ("label", "text", "alt", "placeholder"):
-        if caption := read(element, key):
-            return caption
-    return ""
+    texts = (read(element, key) for key in ("label", "text", "alt", "placeholder"))
+    return next(filter(None, texts), "")
 
 
 @lru_cache(maxsize=1024)
@@ -116,7 +119,7 @@ def _split(text: str) -> tuple[tuple[str, ...], str]:
 
 @lru_cache(maxsize=1024)
 def wording(a: str, b: str) -> Wording:
-    """Any replaced word counts as another meaning, so no list of opposites is needed."""
+    """Compares two captions. Any replaced word counts as another meaning."""
     if not a or not b:
         return Wording.MISSING
     (ours, our_symbols), (theirs, their_symbols) = _split(a), _split(b)
@@ -145,7 +148,7 @@ def overlap(a: Iterable[str], b: Iterable[str]) -> float | None:
 
 
 def template(element: Element) -> str:
-    """The path without its indexes, which the rows of a list share."""
+    """The XPath without its indexes, which the rows of a list share."""
     return _unindexed(read(element, "xpath"))
 
 
@@ -154,8 +157,8 @@ def _unindexed(path: str) -> str:
     return re.sub(r"\[\d+\]", "", path)
 
 
-def likeness(a: Element, b: Element) -> dict[str, float]:
-    """From 0 to 1 for each property that can be compared."""
+def by_property(a: Element, b: Element) -> dict[str, float]:
+    """Scores each property that can be compared, from 0 to 1."""
     found = {"words": _words(a, b), "position": _position(a, b), "size": _size(a, b)}
     found["path"] = _path(read(a, "xpath"), read(b, "xpath"))
     found["terms"] = overlap(ours, _terms(b)) if (ours := _terms(a)) else None
@@ -172,14 +175,14 @@ def _words(a: Element, b: Element) -> float | None:
 
 
 def _spelling(a: str, b: str) -> float:
-    """By whole words, or by runs of three letters, so that "Video" is near "Videos"."""
+    """Scores two captions by words or by trigrams, so that "Video" is near "Videos"."""
     if wording(a, b) is Wording.SAME:
         return 1
-    return max(overlap(_split(a)[0], _split(b)[0]) or 0, overlap(_runs(a), _runs(b)) or 0)
+    return max(overlap(_split(a)[0], _split(b)[0]) or 0, overlap(_trigrams(a), _trigrams(b)) or 0)
 
 
 @lru_cache(maxsize=1024)
-def _runs(text: str) -> frozenset[str]:
+def _trigrams(text: str) -> frozenset[str]:
     spaced = f" {' '.join(_split(text)[0])} "
     return frozenset(spaced[n : n + 3] for n in range(len(spaced) - 2))
 
@@ -198,7 +201,7 @@ def _stems(text: str) -> frozenset[str]:
 
 def _position(a: Element, b: Element) -> float | None:
     p, q = point(a), point(b)
-    return 1 / (1 + math.dist(p, q) / HALF_ALIKE) if p and q else None
+    return 1 / (1 + math.dist(p, q) / HALF_SCORE_DISTANCE) if p and q else None
 
 
 def _size(a: Element, b: Element) -> float | None:
@@ -212,12 +215,13 @@ def _path(a: str, b: str) -> float | None:
     """The share of steps kept from the root and from the leaf, so a new wrapper costs little."""
     if not a or not b:
         return None
-    head = _common(a.split("/"), b.split("/"))
+    head = _common_prefix(a.split("/"), b.split("/"))
     ours, theirs = _unindexed(a).split("/"), _unindexed(b).split("/")
-    return (head + _common(ours[head:][::-1], theirs[head:][::-1])) / max(len(ours), len(theirs))
+    tail = _common_prefix(ours[head:][::-1], theirs[head:][::-1])
+    return (head + tail) / max(len(ours), len(theirs))
 
 
-def _common(a: list[str], b: list[str]) -> int:
+def _common_prefix(a: list[str], b: list[str]) -> int:
     steps = enumerate(zip(a, b, strict=False))
     return next((n for n, (x, y) in steps if x != y), min(len(a), len(b)))
 
@@ -227,9 +231,9 @@ def nested(a: Element, b: Element) -> bool:
     p, q = read(a, "xpath"), read(b, "xpath")
     if p and q:
         return p.startswith(q + "/") or q.startswith(p + "/")
-    return read(a, "tag") != read(b, "tag") and (_holds(a, b) or _holds(b, a))
+    return read(a, "tag") != read(b, "tag") and (_box_contains(a, b) or _box_contains(b, a))
 
 
-def _holds(a: Element, b: Element) -> bool:
+def _box_contains(a: Element, b: Element) -> bool:
     spans = [(point(a, *axis), point(b, *axis)) for axis in (("x", "width"), ("y", "height"))]
     return all(p and q and p[0] <= q[0] < sum(q) <= sum(p) for p, q in spans)

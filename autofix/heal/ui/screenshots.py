@@ -1,4 +1,4 @@
-"""Small pictures of elements that have no words, and how alike two of them look."""
+"""Shrinks and compares screenshots of elements that have no text, such as icons."""
 
 import base64
 import io
@@ -6,7 +6,7 @@ import io
 from PIL import Image, ImageChops, ImageFilter
 
 _STORED, _COMPARED = (96, 96), (24, 24)
-_RIM = 0.12
+_BORDER = 0.12
 """The share of each side that is left out, since a redesign changes borders and corners."""
 
 
@@ -17,20 +17,20 @@ def encode(png: bytes) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def likeness(one: str, other: str) -> float:
-    """From 0 to 1, by the spot where they differ most: a plus is not nearly a minus."""
-    first, second = _drawing(one), _drawing(other)
-    if not (first and second) or abs(_shape(first) - _shape(second)) > 0.08:
+def similarity(one: str, other: str) -> float:
+    """Scores from 0 to 1, by the spot where they differ most: a plus is not nearly a minus."""
+    first, second = _foreground(one), _foreground(other)
+    if not (first and second) or abs(_aspect(first) - _aspect(second)) > 0.08:
         return 0
     small = (image.resize(_COMPARED).filter(ImageFilter.BoxBlur(1)) for image in (first, second))
     return 1 - max(ImageChops.difference(*small).tobytes()) / 255
 
 
-def _drawing(picture: str) -> Image.Image | None:
-    """What stands out from the background. None for a grey blank, which is like any other."""
+def _foreground(picture: str) -> Image.Image | None:
+    """Crops to what stands out from the background. None for a grey blank, like any other."""
     image = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")
-    rim = round(min(image.size) * _RIM)
-    image = image.crop((rim, rim, image.width - rim, image.height - rim))
+    border = round(min(image.size) * _BORDER)
+    image = image.crop((border, border, image.width - border, image.height - border))
     background = Image.new("RGB", image.size, image.getpixel((0, image.height // 2)))
     difference = ImageChops.difference(image, background).convert("L")
     box = difference.point(lambda level: 255 * (level > 40)).getbbox()
@@ -39,5 +39,5 @@ def _drawing(picture: str) -> Image.Image | None:
     return image if background.convert("HSV").tobytes()[1] > 100 else None
 
 
-def _shape(image: Image.Image) -> float:
+def _aspect(image: Image.Image) -> float:
     return image.width / (image.width + image.height)

@@ -1,24 +1,24 @@
-"""What the tests have typed. A page may show it again, and no file or prompt may hold it."""
+"""Hides what the tests have typed. A page may show it, and no file or prompt may hold it."""
 
 import re
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from autofix.heal.ui.likeness import Element
+from autofix.heal.ui.similarity import Element
 
 HIDDEN = "…"
-_SPOKEN = (
+_TEXT_KEYS = (
     *("text", "label", "alt", "placeholder", "href"),
     *("neighbour_text", "signature", "accessible_name"),
 )
-_MARKS = ("id", "name", "class", "test_id")
+_ATTRIBUTE_KEYS = ("id", "name", "class", "test_id")
 
 
-class Typed:
+class TypedText:
     def __init__(self) -> None:
         self._common: set[str] = set()
-        """They may be the page's own words too, as "password" is, so they go only as typed."""
+        """Short values, hidden only as typed: "password" may be the page's own word too."""
         self._rare: set[str] = set()
 
     def add(self, values: Iterable[object]) -> None:
@@ -36,22 +36,22 @@ class Typed:
 
     def hide(self, text: str) -> str:
         text = self._hide_rare(text)
-        for value in _found(self._common, text):
+        for value in _patterns_in(self._common, text):
             text = re.sub(rf"(?<![^\W_]){value}(?![^\W_])", HIDDEN, text)
         return text
 
     def scrub(self, element: Element) -> dict[str, Any]:
-        clean = {key: self.hide(element[key]) for key in _SPOKEN if key in element}
-        clean |= {key: self._hide_rare(element[key]) for key in _MARKS if key in element}
+        clean = {key: self.hide(element[key]) for key in _TEXT_KEYS if key in element}
+        clean |= {key: self._hide_rare(element[key]) for key in _ATTRIBUTE_KEYS if key in element}
         peers = {"peers": [*map(self.hide, element["peers"])]} if "peers" in element else {}
         return {**element, **clean, **peers}
 
     def _hide_rare(self, text: str) -> str:
-        for value in _found(self._rare, text.lower()):
+        for value in _patterns_in(self._rare, text.lower()):
             text = re.sub(value, HIDDEN, text, flags=re.IGNORECASE)
         return text
 
 
-def _found(values: set[str], text: str) -> list[str]:
-    """As patterns, the longest first."""
+def _patterns_in(values: set[str], text: str) -> list[str]:
+    """A pattern for each of the values that the text holds, the longest first."""
     return sorted((re.escape(value) for value in values if value in text), key=len, reverse=True)

@@ -1,16 +1,17 @@
-"""One broken locator on one page, and the objections that every strategy's pick has to meet."""
+"""A broken locator on one page, and the checks that any strategy's pick must pass."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from autofix.heal.ui.browser import Browser
-from autofix.heal.ui.failures import words
 from autofix.heal.ui.locators import Element, Locator, suggestions
 from autofix.heal.ui.matcher import another_item
 from autofix.heal.ui.opposites import opposed
-from autofix.heal.ui.typed import Typed
+from autofix.heal.ui.similarity import split_words
+from autofix.heal.ui.typed_text import TypedText
 
 _CONTROLS = ("press", "type", "check", "select")
 ACTIONS = {
@@ -21,18 +22,18 @@ ACTIONS = {
     "read": (*_CONTROLS, "plain"),
     "find": (*_CONTROLS, "plain"),
 }
-"""The families of element that each suits. With `find`, what comes next is not known."""
-_REACH = 800
-"""Pixels up or down. Only the old element's near peers are known, and footers repeat links."""
+"""The families of element that each action suits. With `find`, the next action is not known."""
+_MAX_MOVE = 800
+"""Pixels that a guess may be above or below the old element, since footers repeat links."""
 _STATES = {
     *("active", "selected", "checked", "pressed", "expanded", "current", "enabled", "disabled"),
     *("success", "error", "valid", "invalid", "completed"),
 }
-_TELLING = ("test_id", "id", "name", "href", "neighbour_text")
+_DISTINGUISHING = ("test_id", "id", "name", "href", "neighbour_text")
 
 
 class Refusal(Exception):
-    """Why a strategy has nothing to propose."""
+    """Raised by a strategy that has nothing to propose. The text says why."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,11 +43,11 @@ class Proposal:
     """None if the old locator works again."""
     reasons: Sequence[str] = ()
     guessed: bool = False
-    """Neither the locator nor its fingerprint vouches for it."""
+    """The element was found neither by the old locator nor by its fingerprint."""
 
 
 @dataclass
-class Case:
+class BrokenLocator:
     browser: Browser
     locator: Locator
     action: str = "find"
@@ -55,25 +56,31 @@ class Case:
     operations: Sequence[str] = ()
     """Names for what the test is doing."""
     confirmed: Sequence[str] = ()
-    near: Sequence[str] = ()
+    has_text: Sequence[str] = ()
     """Words that the locator asked for beside the element, as with `has_text`."""
-    typed: Typed = field(default_factory=Typed)
+    typed: TypedText = field(default_factory=TypedText)
     may_wait: bool = True
-    """False for a check: that the element came late, or only after a reload, is its finding."""
+    """False for an assertion, which must fail if the element comes late or only after a reload."""
 
     proposal: Proposal | None = None
-    """What the heal ended with."""
-    found: Proposal | None = None
-    """What QuickRetry saw of the fingerprint, so that the page is not read twice."""
-    settled: bool = False
+    """The last proposal that was verified."""
+    fingerprint_match: Proposal | None = None
+    """The match that QuickRetry found, kept so that the page is not read twice."""
+    element_found: bool = False
     """The element is known, though it may be unusable. No other may be put in its place."""
     prompts: list[str] = field(default_factory=list)
     agent_answered: bool = False
     restarted: bool = False
+    deadline: float = 0
+
+    @property
+    def seconds_left(self) -> float:
+        """How long the strategy that is running may still take."""
+        return max(self.deadline - time.monotonic(), 0)
 
     @property
     def old(self) -> Element:
-        """Without a fingerprint, all that is known is what the locator says."""
+        """The fingerprint, or without one the words of the locator."""
         hint = self.locator.hint
         return self.fingerprint or {"text": hint, "signature": hint}
 
@@ -81,8 +88,8 @@ class Case:
         return self.browser.run("inspect", locator or self.locator)
 
     def candidates(self, most: int) -> list[Element]:
-        """Visible ones that suit the action. Each call makes the indexes of the last one void."""
-        if self.settled:
+        """The visible elements that suit the action. A call voids the last call's indexes."""
+        if self.element_found:
             raise Refusal("the element is there, so no other is looked for")
         families, family = ACTIONS[self.action], self.old.get("family")
         if family:
@@ -97,81 +104,83 @@ class Case:
         self, pick: Element, among: Sequence[Element], reasons: Sequence[str], *, guessed: bool
     ) -> Proposal:
         if objection := self.objection(pick, among, guessed=guessed):
-            raise Refusal(f"refused {name(pick)}: {objection}")
+            raise Refusal(f"refused {describe(pick)}: {objection}")
         if self.inspect()["count"] == 1:  # It came late, or QuickRetry was cut off.
-            self.settled = True
+            self.element_found = True
             raise Refusal("the element is there, so no other is taken")
         if locator := next(self.locators(pick), None):
             return Proposal(locator, pick, reasons, guessed)
-        raise Refusal(f"no locator matches {name(pick)} alone")
+        raise Refusal(f"no locator matches {describe(pick)} alone")
 
     def locators(self, element: Element, *, playwright: bool = False) -> Iterator[Locator]:
-        """Those that match it alone, the best first. Playwright's roles are slow to find."""
+        """Yields the locators that match only this element, the best first."""
         for locator in suggestions(element, playwright=playwright):
             state = self.inspect(locator)
             if state["count"] == 1 and state.get("index") == element["index"]:
                 yield locator
 
     def objection(self, pick: Element, among: Sequence[Element], *, guessed: bool) -> str | None:
-        old, said = self.old, pick["signature"]
+        old, name = self.old, pick["signature"]
         if opposed(old, pick):
             return "it means the opposite"
-        if said == old["signature"] and (why := another_item(old, pick)):
+        is_same_name = name == old["signature"]
+        if is_same_name and (why := another_item(old, pick)):
             return why
-        if old.get("moved") and not _holds_most(old.get("peers", ()), among):
+        if old.get("moved") and not _has_most_peers(old.get("peers", ()), among):
             return "this is not the page that it was recorded on"
         # Of a list's buttons, which all say the same, only the row tells which one it is.
-        same_row = said == old["signature"] and pick["neighbour_text"] == old.get("neighbour_text")
-        marks = {said, *(f"#{pick[key]}" for key in ("test_id", "id") if guessed)}
+        same_row = is_same_name and pick["neighbour_text"] == old.get("neighbour_text")
+        marks = {name, *(f"#{pick[key]}" for key in ("test_id", "id") if guessed)}
         if marks.intersection(old.get("peers", ())) and not same_row:
             return "it was already there beside the old element"
-        if guessed and abs(pick["y"] - old.get("y", pick["y"])) > _REACH:
+        if guessed and abs(pick["y"] - old.get("y", pick["y"])) > _MAX_MOVE:
             return "it is in another part of the page"
-        if any(said == other["signature"] for other in self.known):
+        if any(name == other["signature"] for other in self.known):
             return "it is another element that the tests know"
         around = f"{pick['text']} {pick['neighbour_text']}".casefold()
-        if any(self.typed.hide(text).casefold() not in around for text in self.near):
+        if any(self.typed.hide(text).casefold() not in around for text in self.has_text):
             return "it lacks the text that the locator asks for"
         if self._checks_what_changed(pick):
             return "it differs in what the test may be checking"
-        twins = [other for other in among if other["signature"] == said and apart(other, pick)]
-        if twins and not any(
-            pick[key] and pick[key] == old.get(key) and all(t[key] != pick[key] for t in twins)
-            for key in _TELLING
+        rivals = [e for e in among if e["signature"] == name and are_separate(e, pick)]
+        if rivals and not any(
+            pick[key] and pick[key] == old.get(key) and all(e[key] != pick[key] for e in rivals)
+            for key in _DISTINGUISHING
         ):
-            return f"{len(twins) + 1} candidates are equally good"
+            return f"{len(rivals) + 1} candidates are equally good"
         return None
 
     def _checks_what_changed(self, pick: Element) -> bool:
-        """A locator can be an assertion: `.tab.active`, `text=3 items`, `#saved` with its words."""
-        asked = set(words(self.locator.selector))
-        marks = words(" ".join(pick[key] for key in ("class", "id", "test_id", "name", "text")))
-        if (asked & _STATES).difference(marks):
+        """Whether the pick lacks what the locator asserts: `.tab.active`, `text=3 items`."""
+        asked = set(split_words(self.locator.selector))
+        marks = " ".join(pick[key] for key in ("class", "id", "test_id", "name", "text"))
+        if (asked & _STATES).difference(split_words(marks)):
             return True
         if self.action != "read" and (pick["family"] != "plain" or self.action == "click"):
             return False
-        was, now = self.old["signature"], pick["signature"]
         if not self.fingerprint:
             return False
-        return _wording(was) != _wording(now) or bool(asked & {*words(was)} - {*words(now)})
+        was, now = self.old["signature"], pick["signature"]
+        lost_words = set(split_words(was)) - set(split_words(now))
+        return _words_but_numbers(was) != _words_but_numbers(now) or bool(asked & lost_words)
 
 
-def _holds_most(peers: Sequence[str], among: Sequence[Element]) -> bool:
+def _has_most_peers(peers: Sequence[str], among: Sequence[Element]) -> bool:
     named = {peer for peer in peers if not peer.startswith(("#", "<"))}
     return 2 * len(named & {element["signature"] for element in among}) >= len(named)
 
 
-def apart(one: Element, other: Element) -> bool:
-    """Neither is the other, nor holds it."""
+def are_separate(one: Element, other: Element) -> bool:
+    """Whether they are two elements, neither of which contains the other."""
     a, b = f"{one['xpath']}/", f"{other['xpath']}/"
     return not (a.startswith(b) or b.startswith(a))
 
 
-def name(element: Element) -> str:
-    said = element.get("accessible_name") or element.get("id") or element["xpath"]
-    return f'{element["role"] or element["tag"]} "{said[:60]}"'
+def describe(element: Element) -> str:
+    name = element.get("accessible_name") or element.get("id") or element["xpath"]
+    return f'{element["role"] or element["tag"]} "{name[:60]}"'
 
 
-def _wording(text: str) -> list[str]:
-    """Without the figures, which are for the test's own assertion to judge."""
-    return words(re.sub(r"\d|^<\w+>$", "", text))
+def _words_but_numbers(text: str) -> list[str]:
+    """The words of a text. Numbers are left for the test's own assertion to judge."""
+    return split_words(re.sub(r"\d|^<\w+>$", "", text))

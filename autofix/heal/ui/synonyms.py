@@ -1,4 +1,4 @@
-"""Whether two names mean the same: by a table of the web's stock phrases, then by embeddings."""
+"""Tells whether two names mean the same: by a table of common phrases, then by embeddings."""
 
 import re
 import threading
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from autofix.errors import Outage
-from autofix.heal.ui.failures import words
+from autofix.heal.ui.similarity import split_words
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
-ALIKE = 0.68
+MIN_SCORE = 0.68
 # A small model puts "Sign up" nearer to "Sign in" than to "Register", so these are not left to it.
 _PHRASES = (
     "log in|login|sign in|signin|log on|logon",
@@ -42,8 +42,8 @@ _ANY_STOCK = re.compile(rf"\b(?:{'|'.join(sorted(_STOCK, key=len, reverse=True))
 Embed = Callable[[str], Any]
 
 
-def likeness(one: str, other: str, embed: Embed | None) -> float:
-    """From 0 to 1. Only the words that differ count, or "First name" would be "Last name"."""
+def score(one: str, other: str, embed: Embed | None) -> float:
+    """Scores from 0 to 1, by only the words that differ, or "First name" would be "Last name"."""
     first, second = _terms(one), _terms(other)
     if first == second:
         return float(bool(first))
@@ -62,22 +62,22 @@ def likeness(one: str, other: str, embed: Embed | None) -> float:
 
 
 def _differ_in_prefix(a: str, b: str) -> bool:
-    """A prefix turns a word around, in many languages: internal, external; anmelden, abmelden."""
+    """Whether only a prefix differs, as in opposites: internal, external; anmelden, abmelden."""
     return a[-5:] == b[-5:] and not (a.endswith(b) or b.endswith(a))
 
 
 def _terms(name: str) -> list[str]:
-    said = " ".join(words(name))
-    return _ANY_STOCK.sub(lambda found: _STOCK[found[0]].replace(" ", "_") + "_", said).split()
+    text = " ".join(split_words(name))
+    return _ANY_STOCK.sub(lambda found: _STOCK[found[0]].replace(" ", "_") + "_", text).split()
 
 
-def load(name: str, patience: float) -> Embed:
-    """Raises `Outage` if the model is not there in time. A download goes on for the next heal."""
+def load(name: str, timeout: float) -> Embed:
+    """Loads the model, or raises `Outage` in time. A download goes on for the next heal."""
     try:
-        return _loading(name).result(patience)
+        return _loading(name).result(timeout)
     except Exception as error:
-        said = str(error).partition("\n")[0] or "it is still loading"
-        raise Outage(f"the embedding model {name} is unavailable: {said}") from error
+        cause = str(error).partition("\n")[0] or "it is still loading"
+        raise Outage(f"the embedding model {name} is unavailable: {cause}") from error
 
 
 @cache
