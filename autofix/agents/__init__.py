@@ -14,18 +14,20 @@ from autofix.errors import AutofixError
 
 
 def create(settings: AgentSettings, root: Path) -> Agent:
-    """`root` is the user's checkout, where relative paths in `settings.command` point."""
+    """Makes the agent. Relative paths in `settings.command` start at `root`, the checkout."""
     if settings.kind == "patch":
         return PatchAgent(settings)
     root = root.absolute()
     program, *arguments = settings.command or [settings.kind]
-    argv = [_find(program, root), *(_anchor(argument, root) for argument in arguments)]
+    argv = [_find_program(program, root)]
+    # Unlike Path.is_file, this takes an argument too long for a file name, such as a script.
+    argv += [str(root / a) if os.path.isfile(root / a) else a for a in arguments]  # noqa: PTH113
     if settings.kind == "command":
         return CommandAgent(argv, settings)
     return Conversation(import_module(f"{__name__}.{settings.kind}").CLI, argv, settings)
 
 
-def _find(program: str, root: Path) -> str:
+def _find_program(program: str, root: Path) -> str:
     if "/" not in program:
         if found := shutil.which(program):
             return str(Path(found).absolute())
@@ -42,8 +44,3 @@ def _find(program: str, root: Path) -> str:
     if not os.access(path, os.X_OK):
         raise AutofixError(f"The agent's program {path} is not executable. Run chmod +x on it.")
     return str(path)
-
-
-def _anchor(argument: str, root: Path) -> str:
-    # Unlike Path.is_file, this takes an argument too long for a file name, such as a script.
-    return str(root / argument) if os.path.isfile(root / argument) else argument  # noqa: PTH113

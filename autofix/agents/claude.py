@@ -27,7 +27,7 @@ def launch(turn: Turn) -> Launch:
     login, login_env = _login(state / "settings.json")
     remember_secrets(login_env.items())
     tools, allowed = ["Read", "Glob", "Grep"], [f"Bash({command} *)" for command in turn.allowed]
-    if turn.free_shell:
+    if turn.has_full_shell:
         allowed = ["Bash"]
     if allowed:
         tools += ["Bash"]
@@ -67,7 +67,7 @@ def launch(turn: Turn) -> Launch:
 
 
 def _login(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """`--restricted` ignores the user's settings, so the part that logs in is carried over."""
+    """Reads the login part of the user's settings, which `--restricted` would ignore."""
     try:
         settings = json.loads(path.read_bytes())
         variables = settings.get("env", {}).items()
@@ -79,29 +79,29 @@ def _login(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
     )
 
 
-def read(event: dict[str, Any], heard: Transcript) -> None:
-    heard.session = event.get("session_id") or heard.session
+def read(event: dict[str, Any], transcript: Transcript) -> None:
+    transcript.session = event.get("session_id") or transcript.session
     if event["type"] == "assistant":
         for block in event["message"]["content"]:
             if block["type"] == "text":
-                heard.say(block["text"])
+                transcript.add_text(block["text"])
             elif block["type"] == "tool_use":
-                heard.use(block["name"], block["input"])
+                transcript.add_tool_call(block["name"], block["input"])
     elif event["type"] == "result":
-        _read_result(event, heard)
+        _read_result(event, transcript)
 
 
-def _read_result(result: dict[str, Any], heard: Transcript) -> None:
+def _read_result(result: dict[str, Any], transcript: Transcript) -> None:
     subtype, text = result.get("subtype", "success"), str(result.get("result") or "")
     if isinstance(cost := result.get("total_cost_usd"), int | float):
-        heard.session_cost = cost
+        transcript.session_cost = cost
     # A failed request has the subtype "success", and may exit with 0.
     if result.get("is_error") or subtype != "success" or _ERROR_AS_ANSWER.match(text):
         message = "; ".join(result.get("errors") or ()) or text or f"failed ({subtype})"
-        heard.fail(message, result.get("api_error_status"))
-        heard.over_budget = subtype == "error_max_budget_usd"
+        transcript.fail(message, result.get("api_error_status"))
+        transcript.over_budget = subtype == "error_max_budget_usd"
     else:
-        heard.text, heard.done = text, True
+        transcript.text, transcript.done = text, True
 
 
-CLI = Cli("claude", "Claude <noreply@anthropic.com>", launch, read, "No conversation found")
+CLI = Cli(launch, read, "No conversation found", identity="Claude <noreply@anthropic.com>")

@@ -33,21 +33,21 @@ def launch(turn: Turn) -> Launch:
     )
 
 
-def read(event: dict[str, Any], heard: Transcript) -> None:
+def read(event: dict[str, Any], transcript: Transcript) -> None:
     match event:
         case {"type": "thread.started", "thread_id": session}:
-            heard.session = session
+            transcript.session = session
         case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
-            heard.use("Run", {"command": command})
+            transcript.add_tool_call("Run", {"command": command})
         case {"type": "item.completed", "item": {"type": "file_change", "changes": changes}}:
             for change in changes:
-                heard.use("Edit", change)
+                transcript.add_tool_call("Edit", change)
         case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-            heard.say(text)
+            transcript.add_text(text)
         case {"type": "turn.completed"}:
-            heard.done = True
+            transcript.done = True
         case {"type": "turn.failed", "error": {"message": str(message)}}:
-            heard.fail(message)
+            transcript.fail(message)
 
 
-CLI = Cli("codex", "Codex <noreply@openai.com>", launch, read, "no rollout found")
+CLI = Cli(launch, read, "no rollout found", identity="Codex <noreply@openai.com>")

@@ -1,4 +1,4 @@
-"""Any program as the agent: the prompt on standard input, exit 0 when it has finished."""
+"""Runs any program as the agent: the prompt on standard input, exit 0 when it has finished."""
 
 import os
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a repo tells its agents: its conventions, and what failed checks have taught."""
+"""Reads a repo's instructions for agents: its conventions, and rules learned from failed checks."""
 
 import re
 from functools import lru_cache
@@ -14,14 +14,14 @@ _MOST_RULES = 50
 
 @lru_cache(maxsize=8)
 def conventions(git: Git, base: str) -> str:
-    """From the base, which no agent has edited."""
+    """Reads them from the base commit, which no agent has edited."""
     blobs = dict.fromkeys(filter(None, (git.resolve(f"{base}:{name}") for name in _FILES)))
     text = "\n\n".join(git.read(blob).decode(errors="replace") for blob in blobs)
     return f"{text[:_LONGEST]}\n\n{_distilled_rules(git, base)}".strip()
 
 
 def _distilled_rules(git: Git, base: str) -> str:
-    """As the base and the user's checkout record them."""
+    """Lists the rules in HEALS.md, from the base and from the user's checkout."""
     blob, file = git.resolve(f"{base}:{_HEALS}"), git.root / _HEALS
     records = (git.read(blob) if blob else b"", file.read_bytes() if file.is_file() else b"")
     found = _DISTILLED.findall(b"\n".join(records).decode(errors="replace"))

@@ -1,4 +1,4 @@
-"""What the agent CLIs share: run one headless, follow its JSON lines, resume its session."""
+"""Runs an agent's CLI headless, follows its JSON lines, and resumes its session."""
 
 import json
 import re
@@ -38,7 +38,7 @@ _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """One run of a CLI, as it is asked for."""
+    """The inputs of one run of a CLI."""
 
     settings: AgentSettings
     shell: Shell
@@ -48,20 +48,18 @@ class Turn:
     """A folder for files that the CLI reads in this turn."""
 
     @property
-    def free_shell(self) -> bool:
+    def has_full_shell(self) -> bool:
         return self.shell.contained and not self.request.read_only
 
     @property
     def allowed(self) -> list[str]:
-        """The commands that it may run when it has no free shell."""
+        """The commands that it may run when it has no full shell."""
         return [] if self.request.read_only else self.settings.allow
 
     def folder(self, variable: str, in_home: str) -> Path:
-        """Where the agent's environment puts one of its folders."""
-        environment = self.shell.environment
-        return Path(
-            environment.get(variable) or Path(environment.get("HOME") or Path.home(), in_home)
-        )
+        """The folder that the variable names, or else `in_home` in the agent's home."""
+        env = self.shell.environment
+        return Path(env.get(variable) or Path(env.get("HOME") or Path.home(), in_home))
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,12 +70,12 @@ class Launch:
     state: Sequence[Path] = ()
     """The folders that the CLI must be able to write."""
     guarded: Sequence[Path] = ()
-    """What in them would steer the user's own later sessions."""
+    """The files in them that stay read-only, since the user's later sessions read them."""
 
 
 @dataclass(slots=True)
 class Transcript:
-    """What a CLI has said so far."""
+    """What a CLI has reported so far in one turn."""
 
     request: Request
     session: str | None = None
@@ -92,17 +90,17 @@ class Transcript:
     retries: list[str] = field(default_factory=list)
     """The causes of the failed requests since its last event."""
 
-    def say(self, text: str) -> None:
+    def add_text(self, text: str) -> None:
         self.text = text
         show(self.request, text)
 
-    def use(self, tool: str, arguments: Mapping[str, Any]) -> None:
+    def add_tool_call(self, tool: str, arguments: Mapping[str, Any]) -> None:
         keys = ("file_path", "filePath", "command", "pattern", "path")
         subject = next((arguments[key] for key in keys if key in arguments), "")
         show(self.request, one_line(f"{tool} {subject}"))
 
     def fail(self, message: str, status: int | None = None) -> None:
-        """`status` is the HTTP status of the model service, if that is what failed."""
+        """Records an error. `status` is the model service's HTTP status, if it gave one."""
         self.done, self.error = True, message
         refused = status is not None and status not in (400, 413, 422)
         self.unavailable = refused or bool(_NOT_THE_ISSUES_FAULT.search(message))
@@ -110,18 +108,17 @@ class Transcript:
 
 @dataclass(frozen=True, slots=True)
 class Cli:
-    name: str
-    identity: str | None
     launch: Callable[[Turn], Launch]
     read: Callable[[dict[str, Any], Transcript], None]
     lost_session: str
     """What it prints when it cannot resume."""
+    identity: str | None = None
     retry_line: str | None = None
     """A pattern for the plain line that it prints, with the cause, when a request has failed."""
     login_exit: int | None = None
     """Its exit status when it has no login."""
-    may_go_on: bool = False
-    """It has no last event: what looks like its result may be followed by more work."""
+    has_end_event: bool = True
+    """If not, what looks like its result may be followed by more work."""
 
 
 class Conversation:
@@ -132,57 +129,61 @@ class Conversation:
         self._paid = 0.0
 
     def ask(self, shell: Shell, request: Request) -> Reply:
-        heard, finished = self._run(shell, request)
+        name = self._settings.kind
+        transcript, finished = self._run(shell, request)
         if self._session and not finished.ok and self._cli.lost_session in finished.output:
             self._session, self._paid = None, 0.0
-            heard, finished = self._run(shell, request)
-        if heard.retries and not heard.done:
-            heard.error = f"{self._cli.name}: the model service keeps failing: {heard.retries[-1]}"
-            heard.unavailable = True
-        elif not heard.done:
+            transcript, finished = self._run(shell, request)
+        if transcript.retries and not transcript.done:
+            transcript.error = f"{name}: the model service keeps failing: {transcript.retries[-1]}"
+            transcript.unavailable = True
+        elif not transcript.done:
             # A usage error or a crash spreads its cause over several lines.
             words = [line for line in finished.output.splitlines() if line[:1] not in " {"]
             ending = finished.timed_out or f"{finished.ending} and gave no result"
-            heard.fail(f"{self._cli.name} {ending}: {' '.join(words[-3:])}".removesuffix(": "))
-            heard.unavailable |= finished.code == self._cli.login_exit
-            heard.unavailable &= not finished.timed_out
-        elif heard.error is not None:
-            heard.error = f"{self._cli.name}: {heard.error}"
-        cost = self._new_cost(heard)
-        self._session = heard.session or self._session
+            transcript.fail(f"{name} {ending}: {' '.join(words[-3:])}".removesuffix(": "))
+            transcript.unavailable |= finished.code == self._cli.login_exit
+            transcript.unavailable &= not finished.timed_out
+        elif transcript.error is not None:
+            transcript.error = f"{name}: {transcript.error}"
+        cost = self._new_cost(transcript)
+        self._session = transcript.session or self._session
         return Reply(
-            secrets.mask(heard.text).strip(),
+            secrets.mask(transcript.text).strip(),
             cost,
-            heard.error and one_line(heard.error),
-            heard.unavailable,
-            heard.over_budget,
+            transcript.error and one_line(transcript.error),
+            transcript.unavailable,
+            transcript.over_budget,
         )
 
-    def _new_cost(self, heard: Transcript) -> float | None:
-        total = heard.session_cost
+    def _new_cost(self, transcript: Transcript) -> float | None:
+        total = transcript.session_cost
         if not total:
-            return heard.cost if total is None else 0.0
+            return transcript.cost if total is None else 0.0
         continued = self._session and total >= self._paid
         cost, self._paid = total - self._paid if continued else total, total
         return round(cost, 9)
 
     def _run(self, shell: Shell, request: Request) -> tuple[Transcript, Finished]:
-        cli, heard = self._cli, Transcript(request)
+        cli, transcript = self._cli, Transcript(request)
 
         def on_line(line: str) -> bool:
             if line.startswith("{"):
                 # Standard error comes here too, and a new version may add events of other shapes.
                 with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                    cli.read(json.loads(line), heard)
-                    heard.retries.clear()
+                    cli.read(json.loads(line), transcript)
+                    transcript.retries.clear()
             elif cli.retry_line and (retry := re.match(cli.retry_line, line)):
-                heard.retries.append(retry[1])
-            return (heard.done and not cli.may_go_on) or len(heard.retries) >= _MOST_RETRIES
+                transcript.retries.append(retry[1])
+            return (transcript.done and cli.has_end_event) or len(
+                transcript.retries
+            ) >= _MOST_RETRIES
 
         with TemporaryDirectory(prefix="autofix-agent-") as scratch:
             turn = Turn(self._settings, shell, request, self._session, Path(scratch))
             launch = cli.launch(turn)
-            _make(launch.state if shell.contained else ())
+            if shell.contained:
+                _make_folders(launch.state)
             finished = shell.run(
                 [*self._argv, *launch.arguments],
                 stdin=launch.stdin,
@@ -193,7 +194,7 @@ class Conversation:
                 idle_timeout=self._settings.idle_timeout,
                 on_line=on_line,
             )
-        return heard, finished
+        return transcript, finished
 
 
 def option(flag: str, value: object) -> list[str]:
@@ -211,7 +212,7 @@ def show(request: Request, text: str) -> None:
             request.on_progress(line)
 
 
-def _make(folders: Iterable[Path]) -> None:
+def _make_folders(folders: Iterable[Path]) -> None:
     for folder in folders:
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -222,6 +223,6 @@ def _make(folders: Iterable[Path]) -> None:
 
 
 def guarded(state: Path, patterns: Iterable[str], reserved: Iterable[str]) -> list[Path]:
-    """What could steer the user's later sessions. `reserved` names are closed even if missing."""
+    """Lists the files that match, and the `reserved` ones even if they do not exist yet."""
     found = (path for pattern in patterns for path in state.glob(pattern))
     return sorted({*found, *(state / name for name in reserved)})

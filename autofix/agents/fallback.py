@@ -11,7 +11,7 @@ from autofix.workspace.shell import Shell
 
 
 class FallbackAgent:
-    """Each attempt moves one down the list. One that is unavailable hands over to the next."""
+    """Asks the next agent of the list on each attempt, and another if that one is unavailable."""
 
     def __init__(self, settings: AgentsSettings, root: Path) -> None:
         self.identity: str | None = None

@@ -43,7 +43,7 @@ def _policy(turn: Turn) -> str:
         {"toolName": "*", "decision": "deny"},
         {"toolName": tools, "decision": "allow"},
     ]
-    if turn.free_shell:
+    if turn.has_full_shell:
         anything = {"allowRedirection": True, "allowCommandSubstitution": True}
         rules += [{**shell, **anything, "decision": "allow"}]
     elif turn.allowed:
@@ -56,32 +56,27 @@ def _policy(turn: Turn) -> str:
     )
 
 
-def read(event: dict[str, Any], heard: Transcript) -> None:
+def read(event: dict[str, Any], transcript: Transcript) -> None:
     match event:
         case {"type": "init", "session_id": session}:
-            heard.session = session
+            transcript.session = session
         case {"type": "message", "role": "assistant", "content": str(chunk)}:
-            heard.text += chunk
+            transcript.text += chunk
         case {"type": "tool_use", "tool_name": tool, "parameters": parameters}:
-            show(heard.request, heard.text)
-            heard.text = ""
-            heard.use(tool, parameters)
+            show(transcript.request, transcript.text)
+            transcript.text = ""
+            transcript.add_tool_call(tool, parameters)
         case {"type": "result", "status": "success"}:
-            heard.say(heard.text)
-            heard.done = True
+            transcript.add_text(transcript.text)
+            transcript.done = True
         case {"type": "result"}:
             message = event.get("error", {}).get("message") or "failed"
-            heard.fail(message)
+            transcript.fail(message)
             # It gives no HTTP status. Only a request's size is the fault.
-            heard.unavailable |= message.startswith("[API Error") and "token count" not in message
+            if message.startswith("[API Error") and "token count" not in message:
+                transcript.unavailable = True
 
 
 CLI = Cli(
-    "gemini",
-    None,
-    launch,
-    read,
-    "Error resuming session",
-    retry_line=r"Attempt \d+ failed:? (.*)",
-    login_exit=41,
+    launch, read, "Error resuming session", retry_line=r"Attempt \d+ failed:? (.*)", login_exit=41
 )

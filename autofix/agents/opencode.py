@@ -42,7 +42,7 @@ def launch(turn: Turn) -> Launch:
 
 
 def _refuse_plugins(folder: Path) -> None:
-    """No flag or variable stops opencode from running a project's plugins."""
+    """Raises if the repo has plugins, which no flag or variable stops opencode from running."""
     configs = [*folder.glob("opencode.json*"), *folder.glob(".opencode/opencode.json*")]
     plugins = [
         *folder.glob(".opencode/plugin*/*.[jt]s"),
@@ -56,7 +56,7 @@ def _refuse_plugins(folder: Path) -> None:
 
 
 def _prepare(config: Path) -> None:
-    """Its settings stay read-only in the sandbox, but it does not start until this file exists."""
+    """Writes the file that opencode needs to start and cannot write in the sandbox."""
     with suppress(OSError):
         config.mkdir(parents=True, exist_ok=True)
         with (config / ".gitignore").open("x") as file:
@@ -75,8 +75,8 @@ def _config(turn: Turn) -> dict[str, object]:
 
 
 def _permissions(turn: Turn) -> dict[str, object]:
-    """Of the rules that match, the last one decides."""
-    shell = {"*": "allow" if turn.free_shell else "deny"}
+    """The tool permissions of this turn. Of the rules that match, the last one decides."""
+    shell = {"*": "allow" if turn.has_full_shell else "deny"}
     shell |= {f"{command} *": "allow" for command in turn.allowed}
     if "allow" in shell.values():
         shell |= {f"{command} *": "deny" for command in DENIED}
@@ -88,29 +88,28 @@ def _permissions(turn: Turn) -> dict[str, object]:
     }
 
 
-def read(event: dict[str, Any], heard: Transcript) -> None:
-    heard.session = event.get("sessionID") or heard.session
+def read(event: dict[str, Any], transcript: Transcript) -> None:
+    transcript.session = event.get("sessionID") or transcript.session
     match event:
         case {"type": "step_start"}:
-            heard.done, heard.error, heard.unavailable = False, None, False
+            transcript.done, transcript.error, transcript.unavailable = False, None, False
         case {"type": "text", "part": {"text": str(text)}}:
-            heard.say(text)
+            transcript.add_text(text)
         case {"type": "tool_use", "part": {"tool": tool, "state": {"input": arguments}}}:
-            heard.use(tool, arguments)
+            transcript.add_tool_call(tool, arguments)
         case {"type": "step_finish", "part": step}:
-            heard.cost = (heard.cost or 0) + step.get("cost", 0)
-            heard.done |= step["reason"] != "tool-calls"
+            transcript.cost = (transcript.cost or 0) + step.get("cost", 0)
+            transcript.done |= step["reason"] != "tool-calls"
         case {"type": "error", "error": error}:
             details = error.get("data", {})
-            heard.fail(details.get("message") or error["name"], details.get("statusCode"))
+            transcript.fail(details.get("message") or error["name"], details.get("statusCode"))
 
 
 CLI = Cli(
-    "opencode",
-    "opencode <noreply@opencode.ai>",
     launch,
     read,
     "Session not found",
+    identity="opencode <noreply@opencode.ai>",
     retry_line=r'timestamp=.* message="stream error".* error\.error=(.*)',
-    may_go_on=True,
+    has_end_event=False,
 )

@@ -1,4 +1,4 @@
-"""What an agent is told. Issue text may come from strangers, so it is set apart as data."""
+"""Builds the prompts. Issue text may come from strangers, so it is set apart as data."""
 
 import re
 
@@ -31,7 +31,7 @@ def rules(*, proof: bool) -> list[str]:
 def fix_prompt(
     task: Task, *, proof: bool, conventions: str, failed: Verdict | None = None, message: str = ""
 ) -> str:
-    """Whole on every attempt, since not every agent remembers the last one."""
+    """Builds the whole prompt on every attempt, since not every agent remembers the last one."""
     parts = [
         "Fix the issue below by editing the files in the current directory.",
         "Rules:\n" + "\n".join(f"- {rule}" for rule in rules(proof=proof)),
@@ -76,7 +76,7 @@ def describe(task: Task) -> str:
 
 
 def block(tag: str, text: str) -> str:
-    """The tag grows until the text cannot close it."""
+    """Wraps the text in a tag, which is lengthened until the text cannot close it."""
     while re.search(rf"</\s*{tag}\s*>", text, re.IGNORECASE):
         tag += "-data"
     return f"<{tag}>\n{text.strip()}\n</{tag}>"

@@ -1,4 +1,4 @@
-"""What the pipeline asks of a coding agent."""
+"""The interface of a coding agent: a request, a reply, and `ask`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Request:
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str = ""
-    """The agent's last words. The last line describes the change."""
+    """The agent's final message. The last line describes the change."""
     cost_usd: float | None = None
     """Of this request alone; None if the agent reports no cost."""
     error: str | None = None

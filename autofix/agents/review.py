@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from autofix import secrets
 from autofix.agents.protocol import Reply
-from autofix.model import CheckResult, Verdict
+from autofix.model import CheckResult, CheckState, Verdict
 
 _NAME = "second opinion"
 
@@ -29,23 +29,23 @@ SCHEMA = json.dumps(Answer.model_json_schema())
 
 
 def weigh(verdict: Verdict, reply: Reply) -> Verdict:
-    """Never raises the evidence or removes a reason for a draft."""
+    """Applies the review to the verdict. It never raises the evidence or lifts a draft."""
     answer = None if reply.error else _read(reply.text)
     if answer is None:
         cause = secrets.mask(reply.error or "it is not in the schema")
         why = f"the {_NAME} could not be read: {cause}"
-        checks = (*verdict.checks, CheckResult(_NAME, None, "unjudged", note=why))
+        checks = (*verdict.checks, CheckResult(_NAME, None, CheckState.UNJUDGED, note=why))
         return replace(verdict, checks=checks, draft_reasons=(*verdict.draft_reasons, why))
     objections = [f"not done: {step.step}" for step in answer.steps if not step.done]
     objections += [f"not in the plan: {change}" for change in answer.unplanned_changes]
     if objections:
-        said = secrets.mask("\n".join(objections))
-        return Verdict(f"the {_NAME} rejects it: {said.splitlines()[0][:300]}", feedback=said)
-    return replace(verdict, checks=(*verdict.checks, CheckResult(_NAME, None, "passed")))
+        text = secrets.mask("\n".join(objections))
+        return Verdict(f"the {_NAME} rejects it: {text.splitlines()[0][:300]}", feedback=text)
+    return replace(verdict, checks=(*verdict.checks, CheckResult(_NAME, None, CheckState.PASSED)))
 
 
 def _read(text: str) -> Answer | None:
-    """The last object of the schema: models put prose and fences around it."""
+    """Finds the last JSON object that fits the schema, amid prose and code fences."""
     decoder, end = json.JSONDecoder(), len(text)
     while (end := text.rfind("{", 0, end)) >= 0:
         with suppress(ValueError, RecursionError):

@@ -7,8 +7,9 @@ also use labels, `Step 1:` and `1、`, which Markdown takes for running text.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from autofix.triage.wording import Role, role_of
 
@@ -28,9 +29,16 @@ _TABLE_RULE = re.compile(r"\s*\|[\s|:-]+")
 _COMMENT = re.compile(r"^ *<!--.*?(-->|\Z)|<!--[^\n]{0,200}?-->", re.DOTALL | re.MULTILINE)
 
 
+class Kind(StrEnum):
+    SECTION = auto()
+    NUMBERED = auto()
+    BULLET = auto()
+    PARAGRAPH = auto()
+
+
 @dataclass(slots=True)
 class Block:
-    kind: Literal["section", "numbered", "bullet", "paragraph"]
+    kind: Kind
     level: int
     lines: list[str]
     role: Role | None = None
@@ -58,21 +66,21 @@ def name_and_rest(line: str) -> tuple[Role | None, str]:
 
 
 def outline(plan: str) -> Block:
-    stack = [Block("section", 0, [])]
-    running = False
+    stack = [Block(Kind.SECTION, 0, [])]
+    in_text = False
     for line, heading in _prose_lines(without_comments(plan)):
         if not line.strip():
-            running = False
+            in_text = False
             continue
         for block in _blocks(line, heading):
-            if running and block.kind == "paragraph" and not name_and_rest(block.lines[0])[0]:
+            if in_text and block.kind == Kind.PARAGRAPH and not name_and_rest(block.lines[0])[0]:
                 stack[-1].lines += block.lines
                 continue
             while stack[-1].level >= block.level:
                 stack.pop()
             stack[-1].children.append(block)
             stack.append(block)
-            running = block.kind != "section"
+            in_text = block.kind != Kind.SECTION
     return stack[0]
 
 
@@ -83,23 +91,23 @@ def _blocks(line: str, heading: int) -> Iterator[Block]:
     # "- Steps:" names a part of the plan. "- Fix: x" and "- Fix the code" are steps.
     is_only_a_name = not rest and (len(text.split()) <= 2 or text.endswith((":", "**")))
     if heading:
-        yield Block("numbered" if _STEP.match(text) else "section", heading, [text], role)
-        if role == "steps" and rest and heading > 1:
-            yield Block("paragraph", _TEXT, [rest])
+        yield Block(Kind.NUMBERED if _STEP.match(text) else Kind.SECTION, heading, [text], role)
+        if role == Role.STEPS and rest and heading > 1:
+            yield Block(Kind.PARAGRAPH, _TEXT, [rest])
     elif _BULLET.match(text):
-        names_a_part = is_only_a_name or role == "context"
-        yield Block("bullet", _TEXT + indent, [text], role if names_a_part else None)
+        names_a_part = is_only_a_name or role == Role.CONTEXT
+        yield Block(Kind.BULLET, _TEXT + indent, [text], role if names_a_part else None)
     elif _NUMBERED.match(text) and not (role and _BOLD_LINE.fullmatch(text)):
-        names_a_part = is_only_a_name or (role == "context" and not rest)
-        yield Block("numbered", _TEXT + indent, [text], role if names_a_part else None)
+        names_a_part = is_only_a_name or (role == Role.CONTEXT and not rest)
+        yield Block(Kind.NUMBERED, _TEXT + indent, [text], role if names_a_part else None)
     elif _STEP.match(text) and not indent:
-        yield Block("numbered", _LABEL, [text])
+        yield Block(Kind.NUMBERED, _LABEL, [text])
     elif not indent and ((role and not rest) or _BOLD_LINE.fullmatch(text)):
-        yield Block("section", _STEPS_LABEL if role == "steps" else _LABEL, [text], role)
+        yield Block(Kind.SECTION, _STEPS_LABEL if role == Role.STEPS else _LABEL, [text], role)
     else:
         leads_in = not indent and text.endswith((":", "："))
         level = _LEAD_IN if leads_in else _TEXT + indent
-        yield Block("paragraph", level, [text], role if role == "context" else None)
+        yield Block(Kind.PARAGRAPH, level, [text], role if role == Role.CONTEXT else None)
 
 
 def _prose_lines(plan: str) -> Iterator[tuple[str, int]]:

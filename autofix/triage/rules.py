@@ -3,30 +3,30 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal
 
 from autofix.config import TriageSettings
-from autofix.model import SEVERITIES, TYPES, Decision, Issue
+from autofix.model import SEVERITIES, TYPES, Decision, DecisionKind, Issue, IssueStatus
 from autofix.patterns import matches
-from autofix.triage.base import BaseFiles
-from autofix.triage.coupling import first_link
-from autofix.triage.plan import is_placeholder, research_in
+from autofix.triage.dependencies import first_dependency
+from autofix.triage.plan import is_placeholder, research_words
+from autofix.workspace.trees import Files
 
-Row = tuple[Literal["auto", "draft", "skip"], list[str]]
+Row = tuple[DecisionKind, list[str]]
 
+AUTO, DRAFT, SKIP = DecisionKind.AUTO, DecisionKind.DRAFT, DecisionKind.SKIP
 _OUTSIDE = re.compile(r"/|~/|[A-Za-z]:/|(\.\.|\.git)(/|$)")
 
 
 def decide(
-    issue: Issue, settings: TriageSettings, base: BaseFiles, *, earlier: str | None = None
+    issue: Issue, settings: TriageSettings, base: Files, *, earlier: str | None = None
 ) -> Decision:
-    """`earlier` is why an issue that has not changed since its last try is not tried again."""
+    """Triages one issue. `earlier` is why its last try, with the same plan, is not repeated."""
     kind, reasons = next(row for row in _rows(issue, settings, base, earlier) if row[1])
     return Decision(kind, tuple(reasons))
 
 
 def in_working_order(issues: Iterable[Issue]) -> list[Issue]:
-    """By severity, then type, then as given. Unknown values come last."""
+    """Sorts by severity, then type, then as given. Unknown values come last."""
     return sorted(issues, key=lambda it: (_rank(it.severity, SEVERITIES), _rank(it.type, TYPES)))
 
 
@@ -35,57 +35,58 @@ def _rank(value: str, order: tuple[str, ...]) -> int:
 
 
 def _rows(
-    issue: Issue, settings: TriageSettings, base: BaseFiles, earlier: str | None
+    issue: Issue, settings: TriageSettings, base: Files, earlier: str | None
 ) -> Iterator[Row]:
-    """Each row is worked out only when all above it have given no reason."""
+    """Yields the table's rows. Each is worked out only if all above it gave no reason."""
     where, plan, files = issue.where, issue.task.plan, issue.task.files
     inline = issue.plan_file is None
     if issue.broken:
-        yield "skip", [f"{where}: broken entry: {issue.broken}. Correct it."]
+        yield SKIP, [f"{where}: broken entry: {issue.broken}. Correct it."]
     if not issue.status:
-        yield "skip", [f'{where}: it has no status. Add "status: open" to have it fixed.']
-    if issue.status != "open":
-        yield "skip", [f"status is {issue.status}, not open"]
+        yield SKIP, [f'{where}: it has no status. Add "status: open" to have it fixed.']
+    if issue.status != IssueStatus.OPEN:
+        yield SKIP, [f"status is {issue.status}, not open"]
 
     if issue.plan_problem:
-        yield "skip", [f"{where}: no plan: {issue.plan_problem}. Correct it, or fix_plan."]
+        yield SKIP, [f"{where}: no plan: {issue.plan_problem}. Correct it, or fix_plan."]
     if is_placeholder(plan, inline):
         state = "is only a placeholder" if plan.strip() else "is empty"
         source = issue.plan_file or "fix_plan"
-        yield "skip", [f"{where}: no plan: {source} {state}. Write the steps of the fix."]
-    research = research_in(plan, inline)
-    if research and research.everywhere:
+        yield SKIP, [f"{where}: no plan: {source} {state}. Write the steps of the fix."]
+    words = research_words(plan, inline)
+    research = next(filter(None, words), None)
+    if research and all(words):
         source = "the plan" if inline else f"every step of {issue.plan_file}"
-        asks = f'{source} asks for research ("{research.word}")'
-        yield "skip", [f"{where}: {asks}. Do that first, then write what to change."]
+        asks = f'{source} asks for research ("{research}")'
+        yield SKIP, [f"{where}: {asks}. Do that first, then write what to change."]
 
-    yield "skip", [f"{where}: {why}" for file in files if (why := _absence(file, issue, base))]
-    yield "skip", [earlier] if earlier else []
+    yield SKIP, [f"{where}: {why}" for file in files if (why := _why_missing(file, issue, base))]
+    yield SKIP, [earlier] if earlier else []
 
-    doubts = [doubt] if (doubt := _type_doubt(issue)) else []
+    reasons = [problem] if (problem := _type_problem(issue)) else []
     if research:
-        doubts.append(f'some steps of {issue.plan_file} ask for research ("{research.word}")')
-    yield "draft", doubts
+        reasons.append(f'some steps of {issue.plan_file} ask for research ("{research}")')
+    yield DRAFT, reasons
 
     # Patterns tell a folder by its trailing slash.
     spelt = {file: f"{file}/" if file == "." or base.is_folder(file) else file for file in files}
     risky = [file for file in files if matches(spelt[file], settings.high_risk)]
-    yield "draft", [f"{file} is a high-risk file (triage.high_risk)" for file in risky]
+    yield DRAFT, [f"{file} is a high-risk file (triage.high_risk)" for file in risky]
     if not files:
-        yield "draft", [f"{where}: affects is empty, so the scope cannot be held. List the files."]
+        yield DRAFT, [f"{where}: affects is empty, so the scope cannot be held. List the files."]
 
     if len(files) > 1:
         files = tuple(file for file in files if not matches(spelt[file], settings.tests)) or files
     folders = [file for file in files if spelt[file] != file]
-    yield "draft", [f"{where}: affects names the folder {it}. List its files." for it in folders]
+    yield DRAFT, [f"{where}: affects names the folder {it}. List its files." for it in folders]
     if len(files) == 1:
-        yield "auto", ["one affected file"]
-    if link := first_link(files, base):
-        yield "draft", [f"the affected files depend on each other: {link}"]
-    yield _several(issue.type, files)
+        yield AUTO, ["one affected file"]
+    if dependency := first_dependency(files, base):
+        yield DRAFT, [f"the affected files depend on each other: {dependency}"]
+    yield _row_for_several_files(issue.type, files)
 
 
-def _absence(file: str, issue: Issue, base: BaseFiles) -> str | None:
+def _why_missing(file: str, issue: Issue, base: Files) -> str | None:
     if _OUTSIDE.match(file):
         return f"affects {file}, which is outside the repo. Give a path from the repo's root."
     if file == "." or file in issue.new_files or base.has(file):
@@ -96,7 +97,7 @@ def _absence(file: str, issue: Issue, base: BaseFiles) -> str | None:
     )
 
 
-def _type_doubt(issue: Issue) -> str | None:
+def _type_problem(issue: Issue) -> str | None:
     if issue.type == "REASONING":
         return "type REASONING needs a person's judgement"
     if issue.type in TYPES:
@@ -105,11 +106,11 @@ def _type_doubt(issue: Issue) -> str | None:
     return f"{issue.where}: {fault}. Use one of {', '.join(TYPES)}."
 
 
-def _several(type: str, files: tuple[str, ...]) -> Row:
+def _row_for_several_files(type: str, files: tuple[str, ...]) -> Row:
     if type in ("UX", "TOOLING"):
-        return "auto", [f"several independent files, of type {type}"]
+        return AUTO, [f"several independent files, of type {type}"]
     if type == "FLOW":
-        return "draft", ["a FLOW change across several files"]
+        return DRAFT, ["a FLOW change across several files"]
     if all(posixpath.basename(file) == "SKILL.md" for file in files):
-        return "auto", [f"several independent SKILL.md files, of type {type}"]
-    return "draft", [f"a {type} change across several files, not all of them SKILL.md"]
+        return AUTO, [f"several independent SKILL.md files, of type {type}"]
+    return DRAFT, [f"a {type} change across several files, not all of them SKILL.md"]

@@ -1,9 +1,7 @@
-"""The words of a plan: those that ask for research, hold a place, or name a section."""
+"""Recognises the words in a plan that ask for research, are placeholders, or name a section."""
 
 import re
-from typing import Literal
-
-Role = Literal["steps", "context"]
+from enum import StrEnum, auto
 
 _ENGLISH = r"(?:re-?)?(?:investigat|evaluat)(?:e[sd]?|ing|ions?)"
 _CJK = r"调查|评估|調査|調查|評估"
@@ -31,8 +29,8 @@ _PLACEHOLDER = (
     r"todo|to do|tbd|tba|tbc|wip|fixme|xxx+|n a|none|unknown|pending|placeholder|coming soon"
     r"|to be (determined|decided|defined|done|written|added)|待定|待补充|待办|暂无|未定"
 )
-_EXCUSE = r"write|add|fill|in|out|up|the|a|this|me|fix|plan|steps?|here|later|details|\d+"
-_ONLY_PLACEHOLDER = re.compile(rf"(\d+ )*(({_PLACEHOLDER}) (({_PLACEHOLDER}|{_EXCUSE}) )*)?")
+_FILLER = r"write|add|fill|in|out|up|the|a|this|me|fix|plan|steps?|here|later|details|\d+"
+_ONLY_PLACEHOLDER = re.compile(rf"(\d+ )*(({_PLACEHOLDER}) (({_PLACEHOLDER}|{_FILLER}) )*)?")
 # Unlike "TODO", these say that nothing is decided, whatever follows.
 _UNDECIDED = re.compile(r"[\s\d*_#>()\[.+-]*tb[da](?![a-z\d(]|[./_-]\w)", _FLAGS)
 _PLACEHOLDER_HINT = re.compile(rf"\b({_PLACEHOLDER}|n/a)\b")
@@ -62,8 +60,13 @@ _SECTION_WORD = re.compile(
 _DECORATION = re.compile(r"^\W*[一二三四五六七八九十]+、|[(（].*|\s[-–—]\s.*")
 
 
+class Role(StrEnum):
+    STEPS = auto()
+    CONTEXT = auto()
+
+
 def may_ask_for_research(text: str) -> bool:
-    """A quick look, which spares most plans the parsing."""
+    """A quick test that spares most plans the parsing."""
     return bool(_RESEARCH_STEM.search(text.lower()))
 
 
@@ -75,15 +78,15 @@ def research_word(text: str) -> str | None:
 
 
 def orders_research(text: str) -> bool:
-    """Whether it opens as an order, which background does not."""
+    """Whether it starts with an order to investigate or evaluate, as background text does not."""
     return bool(_ORDER.match(text) and research_word(text))
 
 
-def may_hold_a_place(text: str) -> bool:
+def may_have_placeholder(text: str) -> bool:
     return bool(_PLACEHOLDER_HINT.search(text.lower()))
 
 
-def holds_a_place(text: str) -> bool:
+def is_placeholder_text(text: str) -> bool:
     """True of "TODO", "TBD - blocked", "TODO: write the plan", "..."; not of "Drop the TODO"."""
     if _UNDECIDED.match(text):
         return True
@@ -96,4 +99,4 @@ def role_of(label: str) -> Role | None:
     found = {word.lastgroup for word in _SECTION_WORD.finditer(_DECORATION.sub("", label.lower()))}
     if "other" in found:
         return None
-    return "context" if "context" in found else "steps" if "steps" in found else None
+    return next((role for role in (Role.CONTEXT, Role.STEPS) if role in found), None)

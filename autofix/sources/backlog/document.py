@@ -1,4 +1,4 @@
-"""One version of the backlog's bytes: its entries, where each is, and its errors."""
+"""The parsed backlog: its entries, their lines, its errors, and changes to one entry."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from ruamel.yaml.error import MarkedYAMLError
 
 from autofix.errors import AutofixError
 from autofix.sources.backlog.entry import keyword, one_line
-from autofix.sources.backlog.events import MAX_BYTES, Item, Misread, Tree, build
+from autofix.sources.backlog.parser import MAX_BYTES, Item, ParseError, Tree, build
 from autofix.sources.backlog.splice import splice
 
 _BOM = "\ufeff"
@@ -45,7 +45,7 @@ class Document:
         self.warnings = [f"{name}:{next(lines)}: {warning}" for _, warning in self._tree.warnings]
 
     def lines(self, indexes: Iterable[int]) -> Iterator[int]:
-        """The line of each of the ascending indexes. The parser's own count U+2028 as a break."""
+        """Yields the line of each ascending index. The parser's own count breaks at U+2028 too."""
         line, last = 1, 0
         for index in indexes:
             line += self._text.count(self._line_end, last, index)
@@ -57,7 +57,7 @@ class Document:
         return keyword(text_of(found[0], "status")) if len(found) == 1 else None
 
     def update(self, id: str, fields: Mapping[str, str | None], if_status: Collection[str]) -> bool:
-        """Changes `data` and keeps the marks true, parsing only that one entry again."""
+        """Sets the fields in `data` and moves later entries' positions, without a full parse."""
         if len(self._by_id.get(id, [])) > 1:
             raise AutofixError(
                 f"{self.name}: several entries have the id {id}. Rename all but one."
@@ -93,7 +93,7 @@ class Document:
             raise self._error(control.start(), cause)
         try:
             tree = build(self._text)
-        except Misread as error:
+        except ParseError as error:
             raise self._error(error.index, error.cause) from error
         except MarkedYAMLError as error:
             raise self._error(error.problem_mark.index, self._explain(error)) from error
@@ -110,11 +110,10 @@ class Document:
         if conflict := re.search(r"^<{7} ", self._text, re.MULTILINE):
             line = next(self.lines([conflict.start()]))
             return f"not valid YAML: a merge conflict starts on line {line}. Resolve it."
+        hint = ""
         if odd := _ODD_SEPARATOR.search(self._text):
             line = next(self.lines([odd.end() - 1]))
             hint = f" Line {line} has {odd[0][-1]!a} where YAML needs a plain space or colon."
-        else:
-            hint = ""
         cause = error.problem
         if error.context_mark:
             cause += f" ({error.context} from line {next(self.lines([error.context_mark.index]))})"

@@ -4,16 +4,8 @@ import re
 import unicodedata
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    WithJsonSchema,
-    model_validator,
-)
+import pydantic
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema
 
 from autofix.model import SEVERITIES, TYPES
 
@@ -21,7 +13,7 @@ _SEVERITIES = {
     form: name for name in SEVERITIES for form in (name.lower(), *name.lower().split("-"))
 }
 _INVISIBLE = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
-_ID_FAULTS = {
+_ID_PROBLEMS = {
     re.compile(r"[ ~^:?*\[\\/]|\.\.|@\{"): "holds {!r}",
     re.compile(r"^[-.]"): "starts with {!r}",
     # Git keeps `.lock` for itself, and the others are the files of another id in `.worktree/`.
@@ -32,16 +24,16 @@ _ID_SCHEMA = {"type": ["string", "number"], "pattern": r"^\s*(?![-.])[^\s~^:?*\[
 
 
 def one_line(text: str) -> str:
-    """Safe in a commit subject and in a terminal."""
+    """Makes the text one line that is safe in a commit subject and in a terminal."""
     return _INVISIBLE.sub(" ", text).strip()
 
 
 def keyword(text: str) -> str:
-    """In lower case, and with plain letters for the full-width ones of an East Asian keyboard."""
+    """Makes it lower case, with plain letters for an East Asian keyboard's full-width ones."""
     return one_line(unicodedata.normalize("NFKC", text)).lower()
 
 
-def id_fault(id: str) -> str | None:
+def id_problem(id: str) -> str | None:
     """Why the id cannot name a branch and a folder."""
     if not id:
         return "is empty"
@@ -49,15 +41,15 @@ def id_fault(id: str) -> str | None:
         return "holds a character that cannot be seen"
     if len(id.encode()) > _MAX_ID_BYTES:
         return f"is longer than {_MAX_ID_BYTES} bytes"
-    for pattern, fault in _ID_FAULTS.items():
+    for pattern, problem in _ID_PROBLEMS.items():
         if match := pattern.search(id):
-            return fault.format(match[0])
+            return problem.format(match[0])
     return None
 
 
 def _safe_id(id: str) -> str:
-    if fault := id_fault(id.strip()):
-        raise ValueError(f"{id[:60]!r} {fault}, so it cannot name a branch and a folder")
+    if problem := id_problem(id.strip()):
+        raise ValueError(f"{id[:60]!r} {problem}, so it cannot name a branch and a folder")
     return id.strip()
 
 
@@ -84,7 +76,7 @@ def _plan(value: Any) -> Any:
 
 
 def _step(step: Any) -> str:
-    """YAML reads the step `In a.py: rename x` as a mapping, and sub-steps as a list."""
+    """Turns a step back into text: YAML reads `In a.py: rename x` as a mapping."""
     if isinstance(step, dict):
         return "\n".join(f"{key}: {_step(value)}" for key, value in step.items())
     if isinstance(step, list):
@@ -107,10 +99,8 @@ def _case(found: Any) -> str:
 Line = Annotated[str, AfterValidator(one_line)]
 
 
-class _Fields(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-    @model_validator(mode="before")
+class _Fields(BaseModel, defer_build=True):
+    @pydantic.model_validator(mode="before")
     @classmethod
     def _empty_is_absent(cls, fields: Any) -> Any:
         if not isinstance(fields, dict):
@@ -149,9 +139,9 @@ class Entry(_Fields):
     found_in: Annotated[list[str], BeforeValidator(_cases, json_schema_input_type=Any)] = Field(
         default_factory=list, description="The cases that showed the issue."
     )
-    github_issue: Annotated[
-        Line, BeforeValidator(lambda value: _step(value), json_schema_input_type=str | int)
-    ] = Field(default="", description='The URL of the issue to close, 12 or "#12".')
+    github_issue: Annotated[Line, BeforeValidator(_step, json_schema_input_type=str | int)] = Field(
+        default="", description='The URL of the issue to close, 12 or "#12".'
+    )
     fixed_in: Line | None = Field(
         default=None, description="The pull request or branch of the fix."
     )
@@ -171,7 +161,7 @@ _PROBLEMS = {
 }
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: pydantic.ValidationError) -> str:
     problem = error.errors()[0]
     if not problem["loc"]:
         return 'it is not a set of "key: value" lines'

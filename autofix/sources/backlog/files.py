@@ -1,4 +1,4 @@
-"""Opening a file that may be anything, and replacing one that others write without a lock."""
+"""Opens only regular files, and replaces a file that others may write without a lock."""
 
 import errno
 import fcntl
@@ -12,11 +12,11 @@ from io import FileIO
 from pathlib import Path
 
 _WAIT_FOR_WRITER = 1.0
-_WAIT_UNSEEING = 0.01
+_WAIT_IF_UNKNOWN = 0.01
 
 
 def open_regular(path: Path | str) -> FileIO:
-    """Does not hang on a FIFO or a device."""
+    """Opens a regular file. Anything else raises, so a FIFO or a device cannot hang it."""
     file = FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
     if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
         file.close()
@@ -90,16 +90,16 @@ def _sync(path: Path) -> None:
 
 
 def _wait_for_writers(old: FileIO) -> None:
-    """Whoever opened the file before the rename still writes to the old one."""
+    """Waits for programs that opened the file before the rename, and still write the old one."""
     deadline = time.monotonic() + _WAIT_FOR_WRITER
     while (writers := _has_writers(old)) and time.monotonic() < deadline:
         time.sleep(0.002)
     if writers is None:
-        time.sleep(_WAIT_UNSEEING)
+        time.sleep(_WAIT_IF_UNKNOWN)
 
 
 def _has_writers(file: FileIO) -> bool | None:
-    """Linux refuses a read lease on a file that is open for writing. None if we cannot ask."""
+    """Whether it is open for writing: Linux then refuses a read lease. None if unknown."""
     if sys.platform != "linux":
         return None
     try:

@@ -1,4 +1,4 @@
-"""From the entries of a document to `Issue` values."""
+"""Turns the entries of a parsed backlog into `Issue` values."""
 
 import difflib
 import os
@@ -15,8 +15,8 @@ from pydantic import ValidationError
 
 from autofix.model import Issue, Task
 from autofix.sources.backlog.document import Document, text_of
-from autofix.sources.backlog.entry import Entry, explain, id_fault
-from autofix.sources.backlog.events import Item
+from autofix.sources.backlog.entry import Entry, explain, id_problem
+from autofix.sources.backlog.parser import Item
 from autofix.sources.backlog.plans import Plans
 
 _ISSUE_NUMBER = re.compile(r"#?0*([1-9]\d{0,9})", re.ASCII)
@@ -43,14 +43,15 @@ def read_issues(document: Document, path: Path, root: Path) -> Loaded:
         entry = _entry(item, lines_of[_as_file_name(id)])
         if isinstance(entry, Entry):
             issues.append(_issue(entry, where, root, plans, warnings))
-            warnings += (f"{where}: {slip}" for slip in _misspelt(item.value))
+            warnings += (f"{where}: {warning}" for warning in _misspelt(item.value))
         else:
-            issues.append(Issue(Task(f"line {line}" if id_fault(id) else id), where, broken=entry))
+            task = Task(f"line {line}" if id_problem(id) else id)
+            issues.append(Issue(task, where, broken=entry))
     return Loaded(tuple(issues), tuple(warnings))
 
 
 def _misspelt(fields: Any) -> Iterator[str]:
-    """Unknown fields are legal, so this looks only where a known one is missing."""
+    """Warns of a field that looks like a missing one. Other unknown fields are legal."""
     for known in ("status", "affects", "fix_plan"):
         if known not in fields:
             for typed in difflib.get_close_matches(known, map(str, fields), 1, 0.8):
@@ -58,7 +59,7 @@ def _misspelt(fields: Any) -> Iterator[str]:
 
 
 def _as_file_name(id: str) -> str:
-    """On macOS, ids that differ only in case or in Unicode form are one branch and one folder."""
+    """The id as macOS compares file names, ignoring case and Unicode form."""
     return unicodedata.normalize("NFC", id).casefold()
 
 
@@ -119,7 +120,7 @@ def _closes(github_issue: str) -> str | None:
 
 
 def _from_root(file: str, root: Path) -> str:
-    """A path outside the repo stays absolute, or keeps its leading `..`."""
+    """Makes the path relative to the root. One outside stays absolute, or keeps its `..`."""
     file = posixpath.normpath(file.replace("\\", "/"))
     if file.startswith("/"):
         path = Path(file)

@@ -1,10 +1,11 @@
-"""Plan files, and the `expected.md` beside them."""
+"""Reads plan files, and the `expected.md` beside them."""
 
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from autofix.errors import AutofixError
 from autofix.sources.backlog.entry import one_line
 from autofix.sources.backlog.files import open_regular, read_up_to
 
@@ -12,10 +13,6 @@ MAX_BYTES = 2**20
 _TOO_LONG = "is over the limit of 1 MiB"
 _FENCED = re.compile(r"^ *(```|~~~).*?(^ *\1|\Z)", re.MULTILINE | re.DOTALL)
 _ITEM = re.compile(r"^( *)(?:[-*+]|\d+[.)])[ \t]+(?:\[[ xX]\] +)?(.+)", re.MULTILINE)
-
-
-class _Unreadable(Exception):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,35 +51,35 @@ class Plans:
         file = os.path.normpath(path).removeprefix(self._root)
         try:
             text = self._text(path)
-        except _Unreadable as problem:
+        except AutofixError as problem:
             return Plan(file=file, problem=f"the plan {file} {problem}")
         expected = path.with_name("expected.md")
         if not os.path.lexists(expected):
             return Plan(text, file)
         try:
             return Plan(text, file, expected=_cases(self._text(expected)))
-        except _Unreadable as problem:
+        except AutofixError as problem:
             return Plan(text, file, expected=(), warning=f"expected.md beside {file} {problem}")
 
     def _text(self, path: Path) -> str:
         real = os.path.realpath(path)
         if not real.startswith(self._root):
-            raise _Unreadable("is outside the repo")
+            raise AutofixError("is outside the repo")
         try:
             with open_regular(real) as file:
                 data = read_up_to(file, MAX_BYTES + 1)
         except FileNotFoundError as error:
-            raise _Unreadable("is missing") from error
+            raise AutofixError("is missing") from error
         except OSError as error:
-            raise _Unreadable(f"cannot be read: {error.strerror}") from error
+            raise AutofixError(f"cannot be read: {error.strerror}") from error
         if len(data) > MAX_BYTES:
-            raise _Unreadable(_TOO_LONG)
+            raise AutofixError(_TOO_LONG)
         if b"\0" in data:
-            raise _Unreadable("is not UTF-8 text")
+            raise AutofixError("is not UTF-8 text")
         try:
             return _unix_lines(data.decode("utf-8-sig"))
         except UnicodeDecodeError as error:
-            raise _Unreadable("is not UTF-8 text") from error
+            raise AutofixError("is not UTF-8 text") from error
 
 
 def _unix_lines(text: str) -> str:

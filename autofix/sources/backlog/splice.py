@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent, NodeEvent
 
-from autofix.sources.backlog.events import Misread, Tree, build, read_events
+from autofix.sources.backlog.parser import ParseError, Tree, build, read_events
 
 # A new key goes below the last of these that the entry has.
 _FOLLOWED = ("id", "status", "fixed_in", "fix_source")
@@ -40,7 +40,7 @@ class _Layout:
 def splice(
     text: str, flow: bool, fields: Mapping[str, str | None], tree: Tree, newline: str
 ) -> str | None:
-    """The new text of the entry, or None unless it reads as the old one with just these fields."""
+    """Returns the entry's new text, or None if it would change more than these fields."""
     try:
         before = build(text, tree.anchors).value
         changes = {key: value for key, value in fields.items() if before.get(key) != value}
@@ -53,7 +53,7 @@ def splice(
             if value is not None or build(text, tree.anchors).value.get(key) is not None:
                 text = _set(text, key, _scalar(value), flow, newline)
         after = build(text, tree.anchors)
-    except (YAMLError, Misread):
+    except (YAMLError, ParseError):
         return None
     return text if _filled(after.value) == _filled(before | changes) else None
 
@@ -102,7 +102,8 @@ def _set(text: str, key: str, scalar: str, flow: bool, newline: str) -> str:
         return text[:start] + scalar + text[value.end :]
 
     first = next(iter(pairs.values()))[0]
-    separator = ", " if flow else newline + " " * _column(text, first.start)
+    line_start = max(text.rfind("\n", 0, first.start), text.rfind("\r", 0, first.start)) + 1
+    separator = ", " if flow else newline + " " * (first.start - line_start)
     # JSON stays JSON.
     quoted = flow and getattr(first.event, "style", None) == '"'
     if quoted and _PLAIN.fullmatch(scalar) and scalar != "null":
@@ -173,7 +174,3 @@ def _end_of(pattern: re.Pattern[str], text: str, index: int) -> int:
 
 def _line_end(text: str, index: int) -> int:
     return _end_of(_REST_OF_LINE, text, index)
-
-
-def _column(text: str, index: int) -> int:
-    return index - 1 - max(text.rfind("\n", 0, index), text.rfind("\r", 0, index))

@@ -1,4 +1,4 @@
-"""The backlog on disk, which people and other programs also write."""
+"""Finds, loads and updates the backlog file, which people and other programs also write."""
 
 import os
 import threading
@@ -9,9 +9,9 @@ from pathlib import Path
 
 from autofix.errors import AutofixError
 from autofix.sources.backlog.document import Document
-from autofix.sources.backlog.events import MAX_BYTES
 from autofix.sources.backlog.files import open_regular, read_up_to, replace
 from autofix.sources.backlog.issues import Loaded, read_issues
+from autofix.sources.backlog.parser import MAX_BYTES
 from autofix.workspace.locks import locked
 
 DEFAULT_PLACES = ("tools/replayer/issues/issues.yaml", "issues/issues.yaml", "issues.yaml")
@@ -40,7 +40,7 @@ def locate(root: Path, configured: str | None) -> Path:
 def edit(
     data: bytes, name: str, id: str, fields: Mapping[str, str | None], *, if_status: Collection[str]
 ) -> bytes | None:
-    """`Backlog.update` for bytes that are in no file. None where that returns False."""
+    """Like `Backlog.update`, but on bytes. Returns the new bytes, or None if not updated."""
     document = Document(data, name)
     return document.data if document.update(id, fields, if_status) else None
 
@@ -60,7 +60,7 @@ class Backlog:
             return read_issues(self._document(file), self.path, self._root)
 
     def status(self, id: str) -> str | None:
-        """In lower case, as the file has it now. None unless exactly one entry has this id."""
+        """Reads the entry's status now, in lower case. None unless exactly one has this id."""
         with self._failing_to("read"), self._mutex, open_regular(self.path) as file:
             return self._document(file).status(id)
 

@@ -67,7 +67,7 @@ def test_linked_files_make_a_draft(triage, source, text, target):
         ("run.sh", "cat vendor/conf/a.json myconf/a.json", "conf/a.json"),
     ],
 )
-def test_a_likeness_is_no_link(triage, source, text, target):
+def test_a_similar_name_is_no_dependency(triage, source, text, target):
     assert decision(triage, source, text, target).kind == "auto"
 
 

@@ -1,4 +1,4 @@
-"""YAML to plain values, in one pass over the parser's events, within the limits.
+"""Parses YAML to plain values, in one pass over ruamel's events, with limits on size and depth.
 
 Every scalar stays text as it was written (or None), so `0039` and `1234e56` are not numbers.
 """
@@ -26,15 +26,15 @@ MAX_ISSUES = 50_000
 MAX_DEPTH = 50
 
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
-_CUT = re.compile(r"(?<![ \t])[ \t]+#\S")
+_COMMENT_START = re.compile(r"(?<![ \t])[ \t]+#\S")
 _NO_KEY = object()
 # Valid YAML that only the slower parser reads: a bare URL in flow style, and `%YAML 1.2`.
-_BEYOND_C = ("found unexpected ':'", "found incompatible YAML document")
+_NEEDS_PURE_PARSER = ("found unexpected ':'", "found incompatible YAML document")
 
 T = TypeVar("T")
 
 
-class Misread(Exception):
+class ParseError(Exception):
     """A problem at one character of the text."""
 
     def __init__(self, index: int, cause: str) -> None:
@@ -69,7 +69,7 @@ class Tree:
 
 
 @dataclass(slots=True)
-class _Open:
+class _Collection:
     """A mapping or list whose end has not come yet."""
 
     value: Any
@@ -83,24 +83,24 @@ def read_events(text: str, reader: Callable[[Iterator[Any]], T]) -> T:
     try:
         return reader(iter(CParser(text).get_event, None))
     except MarkedYAMLError as error:
-        if error.problem not in _BEYOND_C:
+        if error.problem not in _NEEDS_PURE_PARSER:
             raise
         try:
             return reader(YAML(typ="safe", pure=True).parse(text))
         except (AssertionError, OverflowError, ValueError):
-            # So it refuses an unknown version of YAML, and an escape that is no character.
+            # It raises these for an unknown version of YAML, or an escape that is no character.
             raise error from None
 
 
 def build(text: str, anchors: dict[str, Anchor] | None = None) -> Tree:
-    """`anchors` are those defined outside the text, when it is only a part of a file."""
+    """Parses the text. If it is only part of a file, `anchors` are those defined outside it."""
     return read_events(text, lambda events: _build(events, text, Tree(anchors=dict(anchors or {}))))
 
 
 def _build(events: Iterator[Any], text: str, tree: Tree) -> Tree:
-    cuts = {match.start() for match in _CUT.finditer(text)}
-    stack: list[_Open] = []
-    issues: _Open | None = None
+    comments = {match.start() for match in _COMMENT_START.finditer(text)}
+    stack: list[_Collection] = []
+    issues: _Collection | None = None
     items: list[Item] = []
     expansion = 0  # the characters that aliases have stood for so far
     repeated: str | None = None
@@ -116,12 +116,12 @@ def _build(events: Iterator[Any], text: str, tree: Tree) -> Tree:
                     value = None
                 # The parsers mark an empty value in different places: it is after the colon.
                 end = event.end_mark.index if event.value else previous.end_mark.index + 1
-                if end in cuts:
+                if end in comments:
                     warning = 'YAML drops the "#" and all after it. Put the value in quotes.'
                     tree.warnings.append((end, warning))
         elif kind is MappingStartEvent or kind is SequenceStartEvent:
             _check_depth(len(stack) + 1, event)
-            stack.append(_Open({} if kind is MappingStartEvent else [], event, expansion))
+            stack.append(_Collection({} if kind is MappingStartEvent else [], event, expansion))
             holds_issues = len(stack) == 1 or (len(stack) == 2 and stack[0].key == "issues")
             if holds_issues and kind is SequenceStartEvent:
                 issues, tree.items = stack[-1], items
@@ -134,13 +134,13 @@ def _build(events: Iterator[Any], text: str, tree: Tree) -> Tree:
         elif kind is AliasEvent:
             if event.anchor not in tree.anchors:
                 cause = f"no anchor &{event.anchor} ends above this alias. Quote it if it is text."
-                raise Misread(event.start_mark.index, cause)
+                raise ParseError(event.start_mark.index, cause)
             value, size, height = tree.anchors[event.anchor]
             tree.aliased.add(event.anchor)
             expansion += size
             _check_depth(len(stack) + height, event)
             if len(text) + expansion > MAX_BYTES:
-                raise Misread(event.start_mark.index, "aliases expand past the limit of 32 MiB")
+                raise ParseError(event.start_mark.index, "aliases expand past the limit of 32 MiB")
         else:
             continue
 
@@ -150,7 +150,7 @@ def _build(events: Iterator[Any], text: str, tree: Tree) -> Tree:
         if not stack:
             if value is not None and tree.value is not None:
                 cause = 'a second YAML document starts here. Remove the "---" above it.'
-                raise Misread(first.start_mark.index, cause)
+                raise ParseError(first.start_mark.index, cause)
             tree.value = tree.value if value is None else value
             continue
 
@@ -162,7 +162,7 @@ def _build(events: Iterator[Any], text: str, tree: Tree) -> Tree:
             items.append(Item(value, first.start_mark.index, event.end_mark.index, flow, repeated))
             repeated = None
             if len(items) > MAX_ISSUES:
-                raise Misread(first.start_mark.index, f"over the limit of {MAX_ISSUES:,} issues")
+                raise ParseError(first.start_mark.index, f"over the limit of {MAX_ISSUES:,} issues")
         elif type(parent.value) is list:
             parent.value.append(value)
         elif parent.key is not _NO_KEY:
@@ -173,20 +173,20 @@ def _build(events: Iterator[Any], text: str, tree: Tree) -> Tree:
                 repeated = parent.key
                 if not any(outer is issues for outer in stack):
                     cause = f"the key {repeated!r} is there twice. Keep one."
-                    raise Misread(first.start_mark.index, cause)
+                    raise ParseError(first.start_mark.index, cause)
     return tree
 
 
 def _check_depth(depth: int, event: Any) -> None:
     if depth > MAX_DEPTH:
-        raise Misread(event.start_mark.index, f"nested deeper than the limit of {MAX_DEPTH}")
+        raise ParseError(event.start_mark.index, f"nested deeper than the limit of {MAX_DEPTH}")
 
 
 def _merged(mapping: dict[str, Any], event: Any) -> dict[str, Any]:
     sources = mapping.pop("<<")
     for source in sources if isinstance(sources, list) else [sources]:
         if not isinstance(source, dict):
-            raise Misread(event.start_mark.index, '"<<" takes a mapping, or a list of mappings')
+            raise ParseError(event.start_mark.index, '"<<" takes a mapping, or a list of mappings')
         for key, value in source.items():
             mapping.setdefault(key, value)
     return mapping

@@ -1,4 +1,4 @@
-"""Whether one affected file imports another, or holds its path."""
+"""Finds out whether one affected file imports another, or mentions its path."""
 
 import posixpath
 import re
@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from posixpath import basename, dirname, join, normpath
 
-from autofix.triage.base import BaseFiles
+from autofix.workspace.trees import Files
 
 _DOTTED_LANGUAGES = (".py", ".pyi", ".java", ".kt", ".scala")
 _DOTTED_IMPORT = re.compile(
@@ -25,23 +25,23 @@ _PATH_BEFORE = re.compile(r"[\w./\\$@-]*", re.ASCII)
 _ROOT_VARIABLE = re.compile(r"^(\$\w+)?/+")
 
 
-def first_link(files: Sequence[str], base: BaseFiles) -> str | None:
-    """As "a.py imports b.py". A file that the fix creates can be named, but names nothing."""
+def first_dependency(files: Sequence[str], base: Files) -> str | None:
+    """Describes the first one found, as "a.py imports b.py". A new file can only be the target."""
     for source in filter(base.has, files):
         text = base.read(source)
         for target in files:
             if target == source:
                 continue
-            if _imports_dotted(source, text, target, base) or _imports_quoted(
-                source, text, target, base
-            ):
+            if _imports_dotted(source, text, target, base):
                 return f"{source} imports {target}"
-            if _holds_path(source, text, target, base):
+            if _imports_quoted(source, text, target, base):
+                return f"{source} imports {target}"
+            if _mentions_path(source, text, target, base):
                 return f"{source} holds the path of {target}"
     return None
 
 
-def _imports_dotted(source: str, text: str, target: str, base: BaseFiles) -> bool:
+def _imports_dotted(source: str, text: str, target: str, base: Files) -> bool:
     if not (source.endswith(_DOTTED_LANGUAGES) and target.endswith(_DOTTED_LANGUAGES)):
         return False
     wanted = posixpath.splitext(target)[0].removesuffix("/__init__")
@@ -69,7 +69,7 @@ def _modules(text: str) -> Iterator[str]:
             yield from (prefix + word for word in name.split()[:1])
 
 
-def _is_import_root(root: str, top: str, source: str, base: BaseFiles) -> bool:
+def _is_import_root(root: str, top: str, source: str, base: Files) -> bool:
     """Whether `import top` in the source would look in that folder."""
     beside = root == dirname(source)
     in_package = base.has(join(root, "__init__.py"))
@@ -81,7 +81,7 @@ def _is_import_root(root: str, top: str, source: str, base: BaseFiles) -> bool:
     return not in_package and not any(map(base.has, nearer))
 
 
-def _imports_quoted(source: str, text: str, target: str, base: BaseFiles) -> bool:
+def _imports_quoted(source: str, text: str, target: str, base: Files) -> bool:
     if not target.endswith(_IMPORTED_BARE) or source.endswith(_DOTTED_LANGUAGES):
         return False
     stem = posixpath.splitext(target)[0].removesuffix(".d")
@@ -94,7 +94,7 @@ def _imports_quoted(source: str, text: str, target: str, base: BaseFiles) -> boo
     imports = _QUOTED_IMPORT.findall(text)
     aliases = list(_aliases(source, base)) if imports else []
     for keyword, specifier in imports:
-        if any(normpath(path) in names for path in _meanings(keyword, specifier, source, aliases)):
+        if any(normpath(path) in names for path in _resolve(keyword, specifier, source, aliases)):
             return True
         # A bundler's `@components/Button` is by custom a folder of that name.
         tail = f"/{specifier[1:]}"
@@ -103,7 +103,7 @@ def _imports_quoted(source: str, text: str, target: str, base: BaseFiles) -> boo
     return False
 
 
-def _meanings(
+def _resolve(
     keyword: str, specifier: str, source: str, aliases: list[tuple[str, str]]
 ) -> Iterator[str]:
     beside = keyword == "require_relative" or source.endswith((".css", ".scss", ".less"))
@@ -114,7 +114,7 @@ def _meanings(
             yield folder + specifier.removeprefix(prefix)
 
 
-def _aliases(source: str, base: BaseFiles) -> Iterator[tuple[str, str]]:
+def _aliases(source: str, base: Files) -> Iterator[tuple[str, str]]:
     """The customary aliases, and those of each tsconfig or jsconfig above the source."""
     for folder in _folders_above(source):
         for prefix in ("@/", "~/"):
@@ -137,8 +137,8 @@ def _folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-def _holds_path(source: str, text: str, target: str, base: BaseFiles) -> bool:
-    """From the root, from the source's folder or one above it, or by its last folders."""
+def _mentions_path(source: str, text: str, target: str, base: Files) -> bool:
+    """Whether the text has the target's path: whole, relative to a folder above, or its end."""
     name, folder = basename(target), basename(dirname(target))
     if name not in text:
         return False
