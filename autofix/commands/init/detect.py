@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Callable, Iterator
 
 from autofix.commands.init import node, python
-from autofix.commands.init.recipe import DATA, MAKEFILES, Folder, Recipe, Step
+from autofix.commands.init.recipe import DATA_FILES, MAKEFILES, Check, Folder, Recipe
 from autofix.workspace.git import Git, fields
 
 
 def detect(git: Git) -> list[tuple[Folder, Recipe]]:
-    """A worktree holds only what is committed, so other files count only if that shows nothing."""
+    """Finds the projects among tracked files, which a worktree has, or else among the others."""
     for more in ((), ("--others", "--exclude-standard")):
         top = Folder(git.root, frozenset(fields(git("ls-files", "-z", "--cached", *more))))
         if found := list(_recipes(top)):
@@ -22,8 +22,10 @@ def _recipes(top: Folder) -> Iterator[tuple[Folder, Recipe]]:
     tested: list[Folder] = []
     for manifests, recipe_of in _KINDS:
         outer: list[Folder] = []
-        # Python needs no manifest.
-        for folder in top.holding(*manifests) or [top] * (recipe_of is python.recipe):
+        folders = top.holding(*manifests)
+        if not folders and recipe_of is python.recipe:  # Python needs no manifest.
+            folders = [top]
+        for folder in folders:
             # The members of a workspace are tested from its root. Go's modules never are.
             if any(map(folder.within, outer)) and not folder.has("go.mod", *node.LOCKS):
                 continue
@@ -39,30 +41,31 @@ def _recipes(top: Folder) -> Iterator[tuple[Folder, Recipe]]:
 
 
 def _go(folder: Folder) -> Recipe:
-    paths = ["*.go", "go.mod", "go.sum", *DATA]
-    checks = [Step("build", "go build ./...", paths)]
+    paths = ["*.go", "go.mod", "go.sum", *DATA_FILES]
+    checks = [Check("build", "go build ./...", paths)]
     if folder.find("/.golangci.*") and shutil.which("golangci-lint"):
         line = 'GOLANGCI_LINT_CACHE="$PWD/.golangci-cache" golangci-lint run'
-        checks.append(Step("lint", line, paths))
-    if "go vet" in folder.automation():
-        checks.append(Step("vet", "go vet ./...", paths))
+        checks.append(Check("lint", line, paths))
+    if "go vet" in folder.ci_files():
+        checks.append(Check("vet", "go vet ./...", paths))
     junit = "gotestsum --junitfile {junit} ./..."
     if shutil.which("gotestsum"):
-        checks.append(Step("tests", junit, paths))
+        checks.append(Check("tests", junit, paths))
     else:
         comment = f"Only pass or fail. With `{junit}`, tests can prove a fix."
-        checks.append(Step("tests", "go test ./...", paths, comment))
+        checks.append(Check("tests", "go test ./...", paths, comment))
     return Recipe("go mod download", checks)
 
 
 def _cargo(folder: Folder) -> Recipe:
-    paths = ["*.rs", "Cargo.lock", *DATA]
+    paths = ["*.rs", "Cargo.lock", *DATA_FILES]
     workspace = " --workspace" if "workspace" in folder.table("Cargo.toml") else ""
     checks = []
-    if folder.has("clippy.toml", ".clippy.toml") or "clippy" in folder.automation():
-        checks.append(Step("clippy", f"cargo clippy{workspace}", paths))
+    if folder.has("clippy.toml", ".clippy.toml") or "clippy" in folder.ci_files():
+        checks.append(Check("clippy", f"cargo clippy{workspace}", paths))
     comment = "Only pass or fail: cargo writes no JUnit XML. cargo-nextest can, for {junit}."
-    return Recipe("cargo fetch", [*checks, Step("tests", f"cargo test{workspace}", paths, comment)])
+    checks.append(Check("tests", f"cargo test{workspace}", paths, comment))
+    return Recipe("cargo fetch", checks)
 
 
 def _make(folder: Folder) -> Recipe:
@@ -72,14 +75,8 @@ def _make(folder: Folder) -> Recipe:
     checks = []
     for name, *choices in (("build", "build", "all"), ("lint", "lint"), ("tests", "test", "check")):
         if target := next((choice for choice in choices if choice in targets), None):
-            checks.append(Step(name, f"make {target}", ["*"], comment * (name == "tests")))
+            checks.append(Check(name, f"make {target}", ["*"], comment if name == "tests" else ""))
     return Recipe("", checks)
-
-
-def _automation(folder: Folder) -> str:
-    """The files that tell which linters the project runs."""
-    top = Folder(folder.root, folder.files)
-    return top.read(*top.find("/.github/workflows/", "/.gitlab-ci.yml", *MAKEFILES))
 
 
 _KINDS: tuple[tuple[tuple[str, ...], Callable[[Folder], Recipe]], ...] = (

@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript. A `build` script needs no entry: it is a built-in check."""
+"""Detects the setup and checks of JavaScript and TypeScript. `build` is a built-in check."""
 
 import fnmatch
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from autofix.commands.init.recipe import DATA, Folder, Recipe, Step, table_at
+from autofix.commands.init.recipe import DATA_FILES, Check, Folder, Recipe, table_at
 
 MANIFESTS = ("package.json",)
 _SOURCE = ("*.[jt]s", "*.[jt]sx", "*.[mc][jt]s", "*.vue", "*.svelte")
@@ -40,7 +40,7 @@ def recipe(folder: Folder) -> Recipe:
     if install == _UNLOCKED[1] and owner.has("pnpm-workspace.yaml"):
         manager, install, run = "pnpm", "pnpm install --no-lockfile", "pnpm exec"
     checks = [
-        Step(name, f"{manager} run {name}", _SOURCE)
+        Check(name, f"{manager} run {name}", _SOURCE)
         for name in _LINTS
         if name in scripts and not re.search(r"--(fix|write|watch)\b", scripts[name])
     ]
@@ -62,8 +62,8 @@ def _workspace(folder: Folder) -> Folder:
 
 def _tests(
     scripts: Mapping[str, str], needs: Mapping[str, object], manager: str, run: str
-) -> Step | None:
-    paths = [*_SOURCE, *DATA]
+) -> Check | None:
+    paths = [*_SOURCE, *DATA_FILES]
     script = next((name for name in ("test", "test:unit") if name in scripts), None)
     if not script or "no test specified" in scripts[script]:
         script, steps = None, [name for name in ("vitest", "jest", "mocha") if name in needs]
@@ -72,18 +72,17 @@ def _tests(
     for place, step in enumerate(steps):
         if not re.search("[|;&]", step) and (line := _with_junit(step, needs)):
             lines = [*filter(_NEEDED_FIRST.search, steps[:place]), line]
-            return Step("tests", " && ".join(_outside_a_script(s, run) for s in lines), paths)
+            return Check("tests", " && ".join(_outside_a_script(s, run) for s in lines), paths)
     if not steps:
         return None
     how = "Add jest-junit" if "jest" in needs else "Have the runner write JUnit XML"
     comment = f"Only pass or fail. {how} and give it {{junit}}: then tests can prove a fix."
-    return Step(
-        "tests", f"CI=true {manager} run {script}" if script else f"{run} jest", paths, comment
-    )
+    line = f"CI=true {manager} run {script}" if script else f"{run} jest"
+    return Check("tests", line, paths, comment)
 
 
 def _steps(scripts: Mapping[str, str], name: str, outer: tuple[str, ...] = ()) -> Iterator[str]:
-    """The commands of a script. A call of another is opened if the test runner is in there."""
+    """Yields a script's commands, with those of a script that it calls if that runs the tests."""
 
     def one_by_one(found: re.Match[str]) -> str:
         words = (word.strip("'\"") for word in found[1].split())
@@ -117,7 +116,7 @@ def _with_junit(step: str, needs: Mapping[str, object]) -> str | None:
 
 
 def _outside_a_script(step: str, run: str) -> str:
-    """In a script, the programs of the project's packages are on PATH."""
+    """Prefixes the command with `run`, since only in a script are packages' programs on PATH."""
     variables = re.match(r"""(\w+=("[^"]*"|'[^']*'|\S*) +)*""", step)
     assert variables
     rest = step[variables.end() :]

@@ -1,12 +1,13 @@
-"""Python, with uv, Poetry or pip. Each worktree gets a `.venv` of its own."""
+"""Detects the setup and checks of Python with uv, Poetry or pip. Each worktree gets a `.venv`."""
 
 import re
 import shlex
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from autofix.commands.init.recipe import DATA, Folder, Recipe, Step, table_at
+from autofix.commands.init.recipe import DATA_FILES, Check, Folder, Recipe, table_at
 from autofix.workspace import process
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "requirements-dev.txt")
@@ -20,6 +21,7 @@ _POETRY = (
 # One module that cannot be imported would otherwise hide the results of all the others.
 _PYTEST = "-m pytest --junitxml={junit} --continue-on-collection-errors"
 _PIP = ".venv/bin/python -m pip install"
+_UV_PIP = "uv pip install -p .venv"
 _ACTIVATE = ". .venv/bin/activate && "
 
 
@@ -39,33 +41,29 @@ def recipe(folder: Folder) -> Recipe:
     else:
         setup, prefix = _with_pip(folder, project, tools), _ACTIVATE
     start = f"{prefix}python" if setup else "python3"
-    return Recipe(
-        setup, [Step(c.name, f"{start} {c.run}", c.paths, c.comment) for c in checks.values()]
-    )
+    return Recipe(setup, [replace(check, run=f"{start} {check.run}") for check in checks.values()])
 
 
-def _checks(folder: Folder) -> Iterator[tuple[str, Step]]:
+def _checks(folder: Folder) -> Iterator[tuple[str, Check]]:
     """Each tool that the project uses, and its arguments to `python`."""
     settings, source = folder.read(*_SETTINGS), ["*.py"]
     if folder.has("ruff.toml", ".ruff.toml") or "[tool.ruff" in settings:
-        yield "ruff", Step("ruff", "-m ruff check --no-fix --force-exclude {files}", source)
+        yield "ruff", Check("ruff", "-m ruff check --no-fix --force-exclude {files}", source)
     elif folder.has(".flake8") or "[flake8]" in settings:
-        yield "flake8", Step("flake8", "-m flake8 {files}", source)
+        yield "flake8", Check("flake8", "-m flake8 {files}", source)
     # Only `files` tells which code is meant to pass, and only CI that it does.
     tool = table_at(folder.table("pyproject.toml"), "tool")
-    if "files" in table_at(tool, "mypy") and "mypy" in f"{folder.automation()} {tool.get('tox')}":
-        yield "mypy", Step("mypy", "-m mypy", source)
-    paths = [*source, *DATA, "setup.cfg", "requirements*.txt"]
-    if folder.has("manage.py") and not _names(_declared(folder), "pytest-django"):
+    if "files" in table_at(tool, "mypy") and "mypy" in f"{folder.ci_files()} {tool.get('tox')}":
+        yield "mypy", Check("mypy", "-m mypy", source)
+    paths = [*source, *DATA_FILES, "setup.cfg", "requirements*.txt"]
+    manifests = [*MANIFESTS, *folder.find("/*requirements*.txt", "/requirements/*.txt")]
+    if folder.has("manage.py") and not _lists(folder.read(*manifests), "pytest-django"):
         comment = "Django's runner writes no JUnit XML. With pytest-django, tests can prove a fix."
-        yield "django", Step("tests", "manage.py test --noinput", paths, comment)
+        yield "django", Check("tests", "manage.py test --noinput", paths, comment)
     elif folder.find("test_*.py", "*_test.py") or re.search(r"\[(tool[.:])?pytest", settings):
-        yield "pytest", Step("tests", _PYTEST, paths)
+        yield "pytest", Check("tests", _PYTEST, paths)
     elif modules := folder.find("tests.py", "test.py"):  # pytest would not find these by itself.
-        yield (
-            "pytest",
-            Step("tests", f"{_PYTEST} {shlex.join(modules)}", paths),
-        )
+        yield "pytest", Check("tests", f"{_PYTEST} {shlex.join(modules)}", paths)
 
 
 def _with_uv(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
@@ -75,7 +73,7 @@ def _with_uv(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
     words += ["--all-packages"] if table_at(project, "tool", "uv", "workspace") else []
     words += [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
     declared = _locked(folder, "uv.lock") or str([extras, groups, table_at(project, "tool", "uv")])
-    return _then(shlex.join(words), "uv pip install -p .venv", _lacking(folder, tools, declared))
+    return _and_install(shlex.join(words), _UV_PIP, _missing(folder, tools, declared))
 
 
 def _with_poetry(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
@@ -88,10 +86,10 @@ def _with_poetry(folder: Folder, project: dict[str, Any], tools: list[str]) -> s
     module = re.sub(r"[-.]", "_", str(name).lower())
     if "packages" not in poetry and not folder.find(f"{module}/", f"{module}.py"):
         words.append("--no-root")  # An application, which Poetry would refuse to install.
-    declared = _locked(folder, "poetry.lock") or str(
-        [poetry, extras, project.get("dependency-groups")]
-    )
-    return _then(f"{_POETRY} {shlex.join(words)}".strip(), _PIP, _lacking(folder, tools, declared))
+    unlocked = str([poetry, extras, project.get("dependency-groups")])
+    declared = _locked(folder, "poetry.lock") or unlocked
+    install = f"{_POETRY} {shlex.join(words)}".strip()
+    return _and_install(install, _PIP, _missing(folder, tools, declared))
 
 
 def _with_pip(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
@@ -115,51 +113,47 @@ def _with_pip(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
         words = [str(need) for some in needs if isinstance(some, list) for need in some]
     words += [word for file in files for word in ("-r", file)]
     words += [f"--group={name}" for name in groups]
-    if not words and _at_hand(folder, tools):
+    if not words and _system_python_has(folder, tools):
         return ""
-    start = _then("python3 -m venv .venv", _PIP, ["pip>=25.1"] if groups else [])
-    return _then(start, _PIP, words + _lacking(folder, tools, declared))
+    start = _and_install("python3 -m venv .venv", _PIP, ["pip>=25.1"] if groups else [])
+    return _and_install(start, _PIP, words + _missing(folder, tools, declared))
 
 
-def _at_hand(folder: Folder, tools: list[str]) -> bool:
-    """A project that declares nothing is run with the machine's Python, if that has the tools."""
+def _system_python_has(folder: Folder, tools: list[str]) -> bool:
+    """Whether the machine's Python has the tools, for a project that declares nothing."""
     imports = ";".join(f"import {tool.replace('-', '_')}" for tool in tools)
     argv = ["python3", "-P", "-c", imports]
     return bool(shutil.which("python3")) and process.run(argv, cwd=folder.root, timeout=60).ok
 
 
 def _wanted(sets: dict[str, Any], tools: list[str]) -> dict[str, Any]:
-    """The sets of dependencies that are named for checks, and the first to bring another tool."""
+    """Picks the dependency groups named like test or dev, and the first with each other tool."""
     wanted = {name: needs for name, needs in sets.items() if _FOR_CHECKS.search(name)}
     for tool in tools:
         for name, needs in sets.items():
-            if _names(str(needs), tool) and not _names(str(wanted), tool):
+            if _lists(str(needs), tool) and not _lists(str(wanted), tool):
                 wanted[name] = needs
     return wanted
 
 
-def _lacking(folder: Folder, tools: list[str], declared: str) -> list[str]:
-    """At the version that pre-commit runs, if it does: a newer linter has other opinions."""
+def _missing(folder: Folder, tools: list[str], declared: str) -> list[str]:
+    """The undeclared tools, at pre-commit's version if it pins one: a newer linter may differ."""
     hooks = folder.read(".pre-commit-config.yaml")
-    lacking = []
+    missing = []
     for tool in tools:
-        if not _names(declared, tool):
+        if not _lists(declared, tool):
             pin = re.search(rf"[/-]{tool}\S*\s+rev:.*?[\s'\"]v?(\d+\.\d+\.\d+)\b", hooks)
-            lacking.append(f"{tool}=={pin[1]}" if pin else tool)
-    return lacking
+            missing.append(f"{tool}=={pin[1]}" if pin else tool)
+    return missing
 
 
 def _locked(folder: Folder, lock: str) -> str:
     return "\n".join(re.findall(r'(?m)^name = "(.*)"', folder.read(lock)))
 
 
-def _declared(folder: Folder) -> str:
-    return folder.read(*MANIFESTS, *folder.find("/*requirements*.txt", "/requirements/*.txt"))
-
-
-def _names(text: str, tool: str) -> bool:
+def _lists(text: str, tool: str) -> bool:
     return bool(re.search(rf"""(?mi)(^|["']){tool}(?![\w.-])""", text))
 
 
-def _then(line: str, install: str, words: list[str]) -> str:
+def _and_install(line: str, install: str, words: list[str]) -> str:
     return f"{line} && {install} {shlex.join(words)}" if words else line

@@ -1,4 +1,4 @@
-"""What is looked at to learn how a project is built, and what comes of it."""
+"""A project's folder, which detection reads, and its recipe: the setup and checks it finds."""
 
 import json
 import posixpath
@@ -12,17 +12,17 @@ from typing import Any, Self
 from autofix.patterns import matches
 
 # Tests read these too, and parsing alone would otherwise pass a change to one.
-DATA = ("*.json", "*.toml", "*.yaml", "*.yml")
+DATA_FILES = ("*.json", "*.toml", "*.yaml", "*.yml")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
-_DEEPEST = 2
-_ASIDE = re.compile(
+_MAX_DEPTH = 2
+_NOT_THE_PRODUCT = re.compile(
     r"(^|/)(\.[^/]+|(doc|example|sample|demo|test|fixture|template|bench(mark)?|playground)s?"
     r"|benches|e2e|fuzz|testdata|vendor|third[-_]party|node_modules|venv)/"
 )
 
 
 @dataclass(frozen=True)
-class Step:
+class Check:
     """One `[[checks]]` entry."""
 
     name: str
@@ -34,7 +34,7 @@ class Step:
 @dataclass(frozen=True)
 class Recipe:
     setup: str = ""
-    checks: Sequence[Step] = ()
+    checks: Sequence[Check] = ()
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Folder:
 
     def holding(self, *names: str) -> list[Self]:
         """The folders with one of these files that are parts of the product, outermost first."""
-        near = (file for file in self.files if file.count("/") <= _DEEPEST)
+        near = (file for file in self.files if file.count("/") <= _MAX_DEPTH)
         found = {
             posixpath.dirname(file) or "."
             for file in near
-            if posixpath.basename(file) in names and not _ASIDE.search(file)
+            if posixpath.basename(file) in names and not _NOT_THE_PRODUCT.search(file)
         }
         return [replace(self, path=path) for path in sorted(found, key=lambda p: (p != ".", p))]
 
@@ -71,15 +71,15 @@ class Folder:
         return "\n".join(path.read_text("utf-8-sig", "replace") for path in paths if path.is_file())
 
     def table(self, name: str) -> dict[str, Any]:
-        """A TOML or JSON file. One that is broken says nothing: its own tool will explain."""
+        """Parses a TOML or JSON file. A broken one counts as empty: its own tool will explain."""
         try:
             value = (json.loads if name.endswith(".json") else tomllib.loads)(self.read(name))
         except ValueError:
             return {}
         return value if isinstance(value, dict) else {}
 
-    def automation(self) -> str:
-        """The files that tell which tools the project really runs."""
+    def ci_files(self) -> str:
+        """The text of the CI, tox and make files, which tell which tools the project runs."""
         top = replace(self, path=".")
         return top.read(*top.find("/.github/workflows/", "/.gitlab-ci.yml"), "tox.ini", *MAKEFILES)
 

@@ -1,4 +1,4 @@
-"""A patch as a page shows it: masked, sorted into kinds of lines, and cut to the room there is."""
+"""Prepares a patch for the page: masks secrets, classifies lines, and cuts it to a size."""
 
 import re
 from collections.abc import Iterator

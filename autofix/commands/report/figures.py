@@ -1,12 +1,13 @@
 """The numbers behind the timeline, the cost table and the merge rates."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise
 
 from autofix.commands.report.record import Item, Pull, Run, Step
+from autofix.model import OutcomeKind, PullState
 
 _PERIODS = 6
 _TICKS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)
@@ -24,12 +25,12 @@ class Bar:
     """Each step, and how long it took."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cost:
     type: str
-    issues: int
-    opened: int
-    usd: float
+    issues: int = 0
+    opened: int = 0
+    usd: float = 0
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Merges:
 
 
 def lanes(run: Run) -> list[list[Bar]]:
-    """As many as there were issues in work at once."""
+    """Lays the issues out in rows of the timeline, as many as were in work at once."""
     found: list[list[Bar]] = []
     bars = (_bar(run, item) for item in run.items if item.steps)
     for bar in sorted(bars, key=lambda bar: bar.start):
@@ -64,24 +65,18 @@ def ticks(seconds: float) -> list[float]:
 
 
 def costs(run: Run) -> list[Cost]:
-    by_type = defaultdict(list)
+    rows: dict[str, Cost] = {}
     for item in run.items:
         if item.spent is not None:
-            by_type[item.type or UNTYPED].append(item)
-    rows = (
-        Cost(
-            type,
-            len(items),
-            sum(item.kind == "opened" for item in items),
-            sum(item.spent or 0 for item in items),
-        )
-        for type, items in by_type.items()
-    )
-    return sorted(rows, key=lambda row: -row.usd)
+            row = rows.setdefault(item.type or UNTYPED, Cost(item.type or UNTYPED))
+            row.issues += 1
+            row.opened += int(item.kind == OutcomeKind.OPENED)
+            row.usd += item.spent
+    return sorted(rows.values(), key=lambda row: -row.usd)
 
 
 def merges(pulls: Sequence[Pull]) -> tuple[list[str], list[Merges]]:
-    """The names of the last weeks, or of months if there are too many weeks, and a row a type."""
+    """Returns the last weeks, or months if there are too many, and each type's merge rates."""
     days = {pull: date.fromtimestamp(pull.ended) for pull in pulls if pull.ended}
     period = {pull: day - timedelta(day.weekday()) for pull, day in days.items()}
     form = "week of %b %d"
@@ -99,7 +94,7 @@ def merges(pulls: Sequence[Pull]) -> tuple[list[str], list[Merges]]:
 
 def _rate(pulls: Sequence[Pull]) -> Rate:
     states = Counter(pull.state for pull in pulls)
-    return Rate(states["merged"], states["merged"] + states["closed"])
+    return Rate(states[PullState.MERGED], states[PullState.MERGED] + states[PullState.CLOSED])
 
 
 def _bar(run: Run, item: Item) -> Bar:

@@ -7,10 +7,10 @@ from autofix import escaping
 from autofix.commands.report import figures, sections
 from autofix.commands.report.record import Item, Run
 
-_ROOM = 100_000
+_MAX_BYTES = 100_000
 """Bytes for each section, so that a long one crowds out no other."""
 _MOST_IDS = 20
-_ACTIVE = re.compile(r"[\\`*_\[\]<>&|~$]|:(?=//)|(?<=www)\.", re.IGNORECASE)
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def render(run: Run) -> str:
@@ -58,7 +58,7 @@ def _merge_rates(run: Run) -> Iterator[str]:
 
 
 def _fit(lines: Iterator[str]) -> str:
-    kept, room = [], _ROOM
+    kept, room = [], _MAX_BYTES
     for line in lines:
         room -= len(line.encode()) + 1
         if room < 0:
@@ -69,5 +69,5 @@ def _fit(lines: Iterator[str]) -> str:
 
 
 def _text(raw: str) -> str:
-    """Inert, and also neither a link nor any other markup."""
-    return _ACTIVE.sub(r"\\\g<0>", escaping.line(raw))
+    """Escapes the text, so that it pings nobody and is neither a link nor other markup."""
+    return _MARKUP.sub(r"\\\g<0>", escaping.line(raw))

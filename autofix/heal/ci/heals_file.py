@@ -1,4 +1,4 @@
-"""The text of HEALS.md. Other tools write it too, so every edit keeps the bytes around it."""
+"""Reads and edits HEALS.md. Other tools write it too, so every edit keeps the bytes around it."""
 
 import re
 import textwrap
@@ -17,18 +17,18 @@ _HEADING = re.compile(r"(?:^|(?<=\ufeff))## +\[(HEAL-\d{8}-\w+)\]", re.MULTILINE
 _FENCED = re.compile(r"^ {0,3}(```|~~~)[^`\n]*\n.*?^ {0,3}\1", re.MULTILINE | re.DOTALL)
 _FIRST_SEEN = r"First-Seen[^:\n]*"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_SIGHTING = re.compile(rf"(?:PR#(\d+)|commit)@\w+ \(({_DATE.pattern})\)")
+_OCCURRENCE = re.compile(rf"(?:PR#(\d+)|commit)@\w+ \(({_DATE.pattern})\)")
 _RECURRENCES, _PULLS, _DAYS = 3, 2, 30
 
 
 def _field(name: str, entry: str) -> re.Match[str] | None:
-    """As a bullet or in bold. Its value is group 1."""
+    """Finds a field, written as a bullet or in bold. Its value is group 1."""
     label = rf"^ {{0,3}}(?:[-*+]\s+)?\**{name}\**[ \t]*:\**[ \t]*"
-    return re.search(rf"{label}([^\r\n]*?)(?=[ \t]*\r?$)", _own_words(entry), re.M | re.I)
+    return re.search(rf"{label}([^\r\n]*?)(?=[ \t]*\r?$)", _without_quotes(entry), re.M | re.I)
 
 
-def _own_words(entry: str) -> str:
-    """With what it quotes blanked out, and without the sections that follow it."""
+def _without_quotes(entry: str) -> str:
+    """The entry with its code blocks blanked out, and without the sections that follow it."""
     text = _FENCED.sub(lambda quoted: " " * len(quoted[0]), entry)
     return text.partition("\n## ")[0]
 
@@ -43,7 +43,7 @@ class Entry:
 
     @property
     def is_newer(self) -> bool:
-        """A later autofix wrote it in a form that this one must not edit."""
+        """Whether a later autofix wrote it, in a form that this one must not edit."""
         return any(int(version) > _VERSION for version in _MARK.findall(self.text))
 
     @property
@@ -56,17 +56,18 @@ class Entry:
 
     @property
     def count(self) -> int:
-        return int([*re.findall(r"\d{1,9}", self.field("Recurrence-Count")), 1][0])
+        number = re.search(r"\d{1,9}", self.field("Recurrence-Count"))
+        return int(number[0]) if number else 1
 
     @property
     def recurs(self) -> bool:
-        """Often enough, in enough pull requests, and lately enough to become a rule."""
+        """Whether it came often enough, lately and in enough pull requests to become a rule."""
         since, links = _today(-_DAYS), self.field("See Also")
         if min(_DATE.findall(self.field(_FIRST_SEEN)), default="") >= since:
             places = f"{links} {self.field('Active-Context')}"
             count, pulls = self.count, re.findall(r"(?:#|/pull/|\bPR[ -]?)(\d+)", places)
         else:
-            recent = [pull for pull, day in _SIGHTING.findall(links) if day >= since]
+            recent = [pull for pull, day in _OCCURRENCE.findall(links) if day >= since]
             count, pulls = len(recent), list(filter(None, recent))
         return count >= _RECURRENCES and len(set(pulls)) >= _PULLS
 
@@ -89,6 +90,7 @@ class HealsFile:
         ]
 
     def kin(self, key: str, *, finer: bool = False) -> list[Entry]:
+        """The entries with this Pattern-Key, and with `finer` those whose key extends it."""
         known = (entry for entry in self.entries if not entry.is_newer)
         return [e for e in known if e.key == key or (finer and e.key.startswith(f"{key}."))]
 
@@ -99,29 +101,30 @@ class HealsFile:
 
     def append(self, entry: str) -> None:
         text = self.text or "# Heals\n"
-        gap = self._newline * (1 if text.endswith("\n") else 2)
+        gap = self._newline if text.endswith("\n") else self._newline * 2
         self.text = text + gap + entry
 
     def file(self, heal: Heal, target: str) -> None:
-        """Counts the heal in each entry of its key. It gets its own unless one has its status."""
+        """Counts the heal in each entry of its key, and adds an entry if none has its status."""
         assert heal.cause
-        kin, place = self.kin(heal.cause.key), heal.failure.place
-        twin = next((entry for entry in kin if entry.status == heal.status), None)
+        related, place = self.kin(heal.cause.key), heal.failure.place
+        existing = next((entry for entry in related if entry.status == heal.status), None)
         # Another run or job on the same commit of a pull request is no recurrence.
-        new = not (heal.failure.pr and any(place in entry.field("See Also") for entry in kin))
-        heal.id = twin.id if twin else self.next_id()
-        heal.count = max((entry.count for entry in kin), default=0) + new
+        new = not (heal.failure.pr and any(place in e.field("See Also") for e in related))
+        heal.id = existing.id if existing else self.next_id()
+        heal.count = max((entry.count for entry in related), default=0) + int(new)
         heal.diff_path = f".learnings/heals/{heal.id}/patch.diff" if heal.patch else None
-        sighting = f"{place} ({_today()})"
-        for entry in kin:
-            links = [sighting] * new + [heal.id] * (not twin)
-            self._replace(
-                entry, _seen_again(entry.text, heal.count, links) if links else entry.text
-            )
-        if not twin:
-            earlier = [link[0] for e in kin for link in _SIGHTING.finditer(e.field("See Also"))]
-            links = [*(entry.id for entry in kin), *dict.fromkeys([*earlier, sighting])]
-            days = [day for e in kin for day in _DATE.findall(e.field(_FIRST_SEEN))]
+        occurrence = f"{place} ({_today()})"
+        links = [occurrence] if new else []
+        if not existing:
+            links.append(heal.id)
+        for entry in related:
+            if links:
+                self._replace(entry, _seen_again(entry.text, heal.count, links))
+        if not existing:
+            earlier = [m[0] for e in related for m in _OCCURRENCE.finditer(e.field("See Also"))]
+            links = [*(entry.id for entry in related), *dict.fromkeys([*earlier, occurrence])]
+            days = [day for e in related for day in _DATE.findall(e.field(_FIRST_SEEN))]
             text = _render(heal, ", ".join(links), min(days, default=_today()))
             self.append(text.replace("\n", self._newline))
         entry = next(e for e in self.kin(heal.cause.key) if e.id == heal.id)
@@ -131,7 +134,7 @@ class HealsFile:
             # A line among the conventions prevents a kind of failure. A procedure is a skill.
             target = target if heal.cause.rule else "new-skill"
             handoff = f"\n\n### Handoff\n- Promotion Target: {target}\n- Distilled Rule: {rule}"
-            self._replace(entry, _at_the_end(entry.text, handoff))
+            self._replace(entry, _append_to_entry(entry.text, handoff))
 
     def _replace(self, entry: Entry, text: str) -> None:
         if self._newline != "\n" and not re.search(r"(?<!\r)\n", entry.text):
@@ -148,7 +151,7 @@ def _seen_again(text: str, count: int, links: list[str]) -> str:
     if not both or "last-seen" not in both[0].lower():
         return _edit(text, "Last-Seen", last_date, today)
     one_for_both = len(_DATE.findall(both[1])) == 1 and "last-seen" not in both[1].lower()
-    return _edit(text, _FIRST_SEEN, last_date, today, r"\g<0> / " * one_for_both)
+    return _edit(text, _FIRST_SEEN, last_date, today, r"\g<0> / " if one_for_both else "")
 
 
 def _edit(entry: str, name: str, old: str, new: str, kept: str = "") -> str:
@@ -161,9 +164,9 @@ def _edit(entry: str, name: str, old: str, new: str, kept: str = "") -> str:
     return f"{entry[: key.end()]}\n- {name}: {new}{entry[key.end() :]}"
 
 
-def _at_the_end(entry: str, addition: str) -> str:
-    """Before the rule that closes an entry, and any other heading that follows it."""
-    key, words = _field("Pattern-Key", entry), _own_words(entry)
+def _append_to_entry(entry: str, addition: str) -> str:
+    """Adds text before the `---` that closes the entry, or a heading that follows it."""
+    key, words = _field("Pattern-Key", entry), _without_quotes(entry)
     assert key
     after = re.compile(r"^(?:-{3,}\s*$|# )|\Z", re.MULTILINE).search(words, key.end())
     assert after
@@ -172,7 +175,7 @@ def _at_the_end(entry: str, addition: str) -> str:
 
 
 def _rule(heal: Heal) -> str:
-    """A fix is general if its kind has a rule, or if one patch has served again and again."""
+    """The rule to learn: that of the cause, or one made from a replayed patch. Else empty."""
     assert heal.cause
     command = escaping.code(heal.command or heal.failure.check, 100)
     if heal.cause.rule:
@@ -223,7 +226,7 @@ Change: {escaping.prose(heal.summary or "none").rstrip(".")}.{patch}
 
 
 def _quoted(text: str) -> str:
-    """Indented, not fenced: other tools look for headings and fields without regard to fences."""
+    """Indents the text. A fence would not do: other tools look for fields inside fences too."""
     lines = "\n".join(escaping.text(text).splitlines()).strip("\n")
     return lines and f"\n{textwrap.indent(lines, '    ')}\n"
 

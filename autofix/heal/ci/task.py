@@ -1,4 +1,4 @@
-"""What the agent is told of a failed check, and the files that it may change."""
+"""Builds the agent's task for a failed check, and lists the files that it may change."""
 
 from collections.abc import Sequence
 
@@ -21,8 +21,9 @@ _PLAN = (
 
 
 class Brief:
+    """The files that the log names or that changed after the commit `since`, and the task."""
+
     def __init__(self, git: Git, head: str, since: str | None, failure: Failure) -> None:
-        """`since` is where the change under test began."""
         self._git, self.failure, self._files = git, failure, Files(git, head)
         self._change = Candidate(since, head) if since else None
         self.named = self.named_in(f"{failure.log}\n{failure.command or ''}")
@@ -34,7 +35,7 @@ class Brief:
         step = self.failure.step
         return named_files(log, self._files.blobs, step.cwd if step else ".")
 
-    def task(self, id: str, files: Sequence[str], rerun: Rerun | None, kin: list[Entry]) -> Task:
+    def task(self, id: str, files: Sequence[str], rerun: Rerun | None, heals: list[Entry]) -> Task:
         failure, parts = self.failure, [_PLAN]
         if rerun and rerun.step:
             files = [*files, rerun.step.path]
@@ -44,5 +45,5 @@ class Brief:
         if change := self._change:
             diff = self._git.diff(change.base, change.tree, "-M", "--patch")
             parts.append(block("diff", trees.redacted(diff)[:_LONGEST_DIFF]))
-        parts += [block("earlier-heal", entry.text[:_LONGEST_HEAL]) for entry in kin[-_MOST_HEALS:]]
+        parts += [block("earlier-heal", e.text[:_LONGEST_HEAL]) for e in heals[-_MOST_HEALS:]]
         return Task(id, failure.title, "\n\n".join(parts), tuple(files))
