@@ -17,7 +17,7 @@ from autofix.workspace.shell import Shell
 
 
 class RepoServices:
-    """Outside a git repo it keeps no record, and has no agent."""
+    """The repo's audit log, alerts and agent. Outside a git repo it has none of them."""
 
     def __init__(self, directory: Path, config: Path | None = None) -> None:
         self._spent = 0.0
