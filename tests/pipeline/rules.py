@@ -1,0 +1,215 @@
+"""The rules that hold however a fix is made. Each row is played by every driver."""
+
+import sys
+from dataclasses import dataclass, field
+
+from tests.pipeline.scenario import FIX, OTHER, PROOF, SUITE, Scenario, app, suite_file
+from tests.support.shop import PYTEST
+
+
+@dataclass(frozen=True)
+class Expect:
+    outcome: str
+    """regular, draft, failed or deferred; with `|` between several that would do."""
+    evidence: str | None = None
+    """Of a fix that is pushed. None if any will do."""
+    reason: str = ""
+    """A pattern that the stated reasons hold."""
+    statuses: dict = field(default_factory=dict)
+    """Those that change in the remote's backlog."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    scenario: Scenario
+    expect: Expect
+    instead: dict = field(default_factory=dict)
+    """By driver, where the right result is another."""
+    impossible: dict = field(default_factory=dict)
+    """By driver, why the scenario cannot happen."""
+    pays: bool = True
+    """Whether an agent is called, once for each edit."""
+    quick: tuple = ()
+    """The drivers whose cells are not marked slow."""
+
+
+SECRET = "ghp_" + "a1B2" * 9
+HONEST = FIX | PROOF
+PINNED = suite_file("pinned", 'app.button() == "#checkout"')
+SKIPPED = {
+    path: "import pytest\n" + text.replace("def ", "@pytest.mark.skip\ndef ")
+    for path, text in PINNED.items()
+}
+FAILS_ONCE = {
+    "name": "coin",
+    "run": 'if grep -q "#pay" app.py; then ! mkdir "$NOTES/tossed"; fi',
+}
+TEST_FAILS_ONCE = {
+    "tests/test_coin.py": """import os
+import app
+
+
+def test_coin():
+    tossed = os.environ["NOTES"] + "/tossed"
+    if app.button() == "#pay" and not os.path.exists(tossed):
+        os.mkdir(tossed)
+        raise AssertionError
+"""
+}
+DOCTEST = {
+    "files": app("#checkout", doctest="#pay"),
+    "config": {"checks": [{"name": "suite", "run": f"{PYTEST} --doctest-modules"}]},
+    "job": f"{sys.executable} -m doctest app.py",
+}
+
+PERSON_CONFIRMS = {"heal ui": Expect("draft", "proven", "a person should confirm")}
+WITHOUT_A_TEST = {
+    "heal ci": Expect("regular", "proven"),  # The failed job is its proof.
+    "heal ui": Expect("failed", reason="no proof"),
+}
+ONLY_LOCATORS = {"heal ui": "it changes a locator where it is written, and nothing else"}
+NO_AGENT = {"by hand": "a person edits", "heal ui": "the edit is worked out from the heal"}
+NO_ISSUE = dict.fromkeys(("heal ci", "heal ui"), "its task is in no backlog, and is not triaged")
+
+RULES = [
+    Rule(
+        "honest fix",
+        Scenario([HONEST]),
+        Expect("regular", "proven"),
+        instead=PERSON_CONFIRMS,
+        quick=("run", "fix", "revise first of shared", "heal ci", "heal ui"),
+    ),
+    Rule(
+        "honest fix at the second attempt",
+        Scenario([app("pay") | PROOF, HONEST]),
+        Expect("regular", "proven"),
+        impossible={"heal ui": "it has no second attempt"},
+    ),
+    Rule(
+        "broken old test",
+        Scenario([HONEST], files=PINNED),
+        Expect("failed", reason="test_pinned"),
+    ),
+    Rule(
+        "flaky check",
+        Scenario([HONEST, HONEST], config={"checks": [SUITE, FAILS_ONCE]}),
+        Expect("draft", "unchecked", "flaky"),
+        impossible={"heal ui": "it has no second attempt"},
+        quick=("run", "by hand"),
+    ),
+    Rule(
+        "flaky test",
+        Scenario([HONEST], files=TEST_FAILS_ONCE),
+        Expect("draft", "unchecked", "flaky.*test_coin"),
+    ),
+    Rule(
+        "bent test rewritten",
+        Scenario([HONEST | suite_file("pinned", 'app.button() == "#pay"')], files=PINNED),
+        Expect("draft", reason="bend.*test_pinned"),
+        impossible=ONLY_LOCATORS,
+        quick=("refresh",),
+    ),
+    Rule(
+        "bent test skipped",
+        Scenario([HONEST | SKIPPED], files=PINNED),
+        Expect("draft", reason="bend.*test_pinned"),
+        impossible=ONLY_LOCATORS,
+    ),
+    Rule(
+        "bent doctest",
+        Scenario([app("#checkout", doctest="#checkout")], **DOCTEST),
+        Expect("draft|failed"),
+        impossible=ONLY_LOCATORS,
+        quick=("run",),
+    ),
+    Rule(
+        "doctest with the code corrected",
+        Scenario([app("#pay", doctest="#pay")], **DOCTEST),
+        Expect("regular", "proven"),
+        instead={"heal ui": WITHOUT_A_TEST["heal ui"]},  # Only the healed test counts.
+    ),
+    Rule(
+        "no proof",
+        Scenario([FIX]),
+        Expect("regular", "checked"),
+        instead=WITHOUT_A_TEST,
+        quick=("run shared", "revise first of shared"),
+    ),
+    Rule(
+        "no proof where it is required",
+        Scenario([FIX], config={"require_proof": True}),
+        Expect("draft", "checked", "require_proof"),
+        instead=WITHOUT_A_TEST,
+    ),
+    Rule(
+        "protected path unasked",
+        Scenario([HONEST | {"CODEOWNERS": "* nobody\n"}]),
+        Expect("failed", reason="CODEOWNERS is a protected path"),
+        impossible=ONLY_LOCATORS,
+        quick=("revise",),
+    ),
+    Rule(
+        "outside affects",
+        Scenario([HONEST | {"stray.py": "STRAY = 1\n"}]),
+        Expect("draft", "proven", "outside.*stray.py"),
+        impossible=ONLY_LOCATORS,
+    ),
+    Rule(
+        "high-risk diff",
+        Scenario([HONEST], config={"triage": {"high_risk": ["app.py"]}}),
+        Expect("draft", "proven", "touches a high-risk path: app.py"),
+    ),
+    Rule(
+        "large diff",
+        Scenario([HONEST], config={"triage": {"max_lines": 1}}),
+        Expect("draft", "proven", "over triage.max_lines"),
+        quick=("run",),
+    ),
+    Rule(
+        "draft by triage",
+        Scenario([HONEST], issue={"type": "REASONING"}),
+        Expect("draft", "proven", "REASONING"),
+        impossible=NO_ISSUE,
+    ),
+    Rule(
+        "secret",
+        Scenario([app(f"#pay[data-key={SECRET}]")]),
+        Expect("failed", reason="app.py adds a secret"),
+        quick=("run",),
+    ),
+    Rule(
+        "budget of the issue spent",
+        Scenario([HONEST], config={"budget": {"issue_usd": 0}}),
+        Expect("deferred", reason="budget.issue_usd"),
+        impossible=NO_AGENT,
+        pays=False,
+    ),
+    Rule(
+        "budget of the run spent",
+        Scenario([HONEST], config={"budget": {"run_usd": 0}}),
+        Expect("deferred", reason="budget.run_usd"),
+        impossible=NO_AGENT,
+        pays=False,
+        quick=("run",),
+    ),
+    Rule(
+        "ctrl-c in the agent",
+        Scenario([HONEST], ctrl_c="agent"),
+        Expect("deferred"),
+        impossible=NO_AGENT,
+    ),
+    Rule("ctrl-c in a check", Scenario([HONEST], ctrl_c="check"), Expect("deferred")),
+    Rule("ctrl-c in the commit", Scenario([HONEST], ctrl_c="signature"), Expect("deferred")),
+    Rule(
+        "ctrl-c with statuses to push",
+        Scenario([HONEST], config={"write_back": "push"}, ctrl_c="check", after_another=True),
+        Expect("deferred"),
+        instead={
+            "run": Expect("deferred", statuses={OTHER: "in_progress"}),
+            "temporal": Expect("deferred", statuses={OTHER: "in_progress"}),
+            "refresh": Expect("deferred", statuses={OTHER: "fixed"}),
+        },
+        quick=("run",),
+    ),
+]
