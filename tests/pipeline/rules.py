@@ -78,7 +78,7 @@ RULES = [
         Scenario([HONEST]),
         Expect("regular", "proven"),
         instead=PERSON_CONFIRMS,
-        quick=("run", "fix", "revise first of shared", "heal ci", "heal ui"),
+        quick=("run", "fix", "heal ci", "heal ui"),
     ),
     Rule(
         "honest fix at the second attempt",
@@ -96,7 +96,7 @@ RULES = [
         Scenario([HONEST, HONEST], config={"checks": [SUITE, FAILS_ONCE]}),
         Expect("draft", "unchecked", "flaky"),
         impossible={"heal ui": "it has no second attempt"},
-        quick=("run", "by hand"),
+        quick=("by hand",),
     ),
     Rule(
         "flaky test",
@@ -164,7 +164,6 @@ RULES = [
         "large diff",
         Scenario([HONEST], config={"triage": {"max_lines": 1}}),
         Expect("draft", "proven", "over triage.max_lines"),
-        quick=("run",),
     ),
     Rule(
         "draft by triage",
