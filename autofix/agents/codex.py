@@ -12,7 +12,7 @@ _GUARDED = ("*.toml", "AGENTS*.md", "hooks*", "memories", "plugins", "prompts", 
 def launch(turn: Turn) -> Launch:
     state = turn.folder("CODEX_HOME", ".codex")
     # Its own sandbox cannot always start inside ours, and it then exits 0 with no edit.
-    sandbox = "danger-full-access" if turn.shell.contained else "workspace-write"
+    sandbox = "danger-full-access" if turn.shell.sandboxed else "workspace-write"
     # If the user trusts the checkout, the repo's servers would start in its worktrees too.
     worktree = json.dumps(str(turn.shell.directory.resolve()), ensure_ascii=False)
     return Launch(

@@ -49,7 +49,7 @@ class Turn:
 
     @property
     def has_full_shell(self) -> bool:
-        return self.shell.contained and not self.request.read_only
+        return self.shell.sandboxed and not self.request.read_only
 
     @property
     def allowed(self) -> list[str]:
@@ -182,7 +182,7 @@ class Conversation:
         with TemporaryDirectory(prefix="autofix-agent-") as scratch:
             turn = Turn(self._settings, shell, request, self._session, Path(scratch))
             launch = cli.launch(turn)
-            if shell.contained:
+            if shell.sandboxed:
                 _make_folders(launch.state)
             finished = shell.run(
                 [*self._argv, *launch.arguments],

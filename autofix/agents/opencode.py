@@ -21,7 +21,7 @@ _PLUGIN_LIST = re.compile(rb'"plugins?"\s*:(?!\s*\[\s*\])')
 def launch(turn: Turn) -> Launch:
     data, state, cache, config = (turn.folder(*each) / "opencode" for each in _FOLDERS.items())
     _refuse_plugins(turn.shell.directory)
-    if turn.shell.contained:
+    if turn.shell.sandboxed:
         _prepare(config)
     return Launch(
         [

@@ -28,7 +28,7 @@ class Answer(BaseModel):
 SCHEMA = json.dumps(Answer.model_json_schema())
 
 
-def weigh(verdict: Verdict, reply: Reply) -> Verdict:
+def apply_review(verdict: Verdict, reply: Reply) -> Verdict:
     """Applies the review to the verdict. It never raises the evidence or lifts a draft."""
     answer = None if reply.error else _read(reply.text)
     if answer is None:

@@ -40,9 +40,9 @@ def attempt(
     Exits 0 healed, 1 failed, 2 configuration, 3 time-out, 4 business level.
     """
     from autofix.cli import output
-    from autofix.heal.ui import trial
+    from autofix.heal.ui import try_command
 
-    result = trial.attempt(
+    result = try_command.heal_on_page(
         url,
         error,
         {"locator": context, "operation": operation, "confirmed": confirm},

@@ -156,7 +156,7 @@ def _signer(project: Project) -> str:
 
 
 def _sandbox(run: Run) -> str:
-    return "bubblewrap contains agents and checks" if run.pool.contained else "not in use"
+    return "bubblewrap contains agents and checks" if run.pool.sandboxed else "not in use"
 
 
 def _setup(project: Project, worktree: Worktree) -> str:
@@ -197,7 +197,7 @@ def _check(runner: CheckRunner, command: plan.Command, worktree: Worktree) -> st
     if run.has_results:
         if run.failing:
             log.warning(f"These fail on the base, and block nothing: {listed(sorted(run.failing))}")
-        return f"{len(run.having('passed'))} of {len(run.tests)} tests pass on the base"
+        return f"{len(run.passed)} of {len(run.tests)} tests pass on the base"
     if not run.code and not command.per_test:
         return "passes on the base"
     ending = run.ending if run.code else "wrote no test result to {junit}"
@@ -225,4 +225,4 @@ def _evidence(project: Project) -> str:
 
 def _advice(worktree: Worktree) -> str:
     hint = ' If it writes outside the worktree, name the place in "sandbox_writable".'
-    return f" Its output is in {_LOG}.{hint if worktree.shell.contained else ''}"
+    return f" Its output is in {_LOG}.{hint if worktree.shell.sandboxed else ''}"

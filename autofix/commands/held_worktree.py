@@ -40,7 +40,7 @@ class HeldWorktree:
 
     def read(self) -> tuple[Fix, str]:
         """Its edits and their work key. They have a verdict only if they have not changed since."""
-        with self._run.pool.visit(self._task.id) as (worktree, lease):
+        with self._run.pool.open_held(self._task.id) as (worktree, lease):
             seen = Candidate(lease.base, worktree.snapshot(self._task.files))
         work, key = self._run.journal.work(self._task.id), self._key(seen)
         if not work:

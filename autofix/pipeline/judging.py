@@ -59,4 +59,4 @@ def _review(settings: AgentSettings, worktree: Worktree, fix: Fix, record: Recor
     request = Request(task, text, fix.attempts, allowance, read_only=True)
     with worktree.shell.for_agent(read_only=True) as shell:
         reply = agents.create(settings, worktree.git.root).ask(shell, request)
-    return replace(pay(fix, reply, record), verdict=review.weigh(fix.verdict, reply))
+    return replace(pay(fix, reply, record), verdict=review.apply_review(fix.verdict, reply))

@@ -84,7 +84,7 @@ class StepRunner:
         edits = edits_of(self._git, fix.candidate)
         if edits is None:  # It stays here, so it is judged here.
             save_patch(self._git, request.task.id, fix.candidate)
-            refusal = validator.screen(self._git, request.task, fix.candidate)
+            refusal = validator.apply_guards(self._git, request.task, fix.candidate)
             fix = replace(fix, verdict=fix.verdict or refusal)
         return replace(sent, fix=fix, edits=edits or ())
 

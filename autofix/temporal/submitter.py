@@ -224,7 +224,7 @@ class Submitter:
         candidate = rebuild(git, fix.candidate.base, state.edits)
         if candidate != fix.candidate and not (fix.verdict and fix.verdict.failure):
             raise AutofixError(f"the change from worker {state.worker} does not give its tree")
-        verdict = self._validator.screen(git, record.task, candidate) if fix.passed else None
+        verdict = self._validator.apply_guards(git, record.task, candidate) if fix.passed else None
         fix = replace(fix, candidate=candidate, verdict=verdict or fix.verdict)
         if fix != record.fix:
             record.keep(fix)

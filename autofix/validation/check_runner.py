@@ -52,7 +52,7 @@ class CheckRunner:
         git, base = self._worktree.git, self._candidate.base
         if applied:
             whole = list(applied) == list(self.changes)
-            tree = self._candidate.tree if whole else trees.graft(git, base, applied)
+            tree = self._candidate.tree if whole else trees.with_changes(git, base, applied)
             label = "the fix" if whole else f"the base with {listed(c.path for c in applied)}"
             return self._run(command, paths, tree, label)
         key = digest(base, command.line(paths), command.install, command.timeout, turn)

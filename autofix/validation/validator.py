@@ -65,9 +65,9 @@ class Validator:
         ]
         if not kept:
             return candidate
-        return replace(candidate, tree=trees.graft(git, candidate.tree, kept))
+        return replace(candidate, tree=trees.with_changes(git, candidate.tree, kept))
 
-    def screen(self, git: Git, task: Task, candidate: Candidate) -> Verdict | None:
+    def apply_guards(self, git: Git, task: Task, candidate: Candidate) -> Verdict | None:
         """Applies the guards that fail an attempt. They need no worktree."""
         if not (changes := trees.changes(git, candidate)):
             return Verdict("no change: the files are as they were on the base")
@@ -78,7 +78,7 @@ class Validator:
         )
 
     def validate(self, worktree: Worktree, task: Task, candidate: Candidate) -> Verdict:
-        if refusal := self.screen(worktree.git, task, candidate):
+        if refusal := self.apply_guards(worktree.git, task, candidate):
             return refusal
         findings = []
         for found in self._findings(worktree, task, candidate):

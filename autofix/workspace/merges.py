@@ -44,7 +44,7 @@ class TrialMerges:
                 merged = commit
             else:
                 return None
-        return trees.graft(self._git, merged, independent)
+        return trees.with_changes(self._git, merged, independent)
 
 
 def on_base(git: Git, base: str, ours: str, theirs: str) -> str | None:

@@ -19,9 +19,9 @@ class Pool:
     def __init__(self, git: Git, config: Config, shell: Shell) -> None:
         self._git, self._config, self._shell = git, config, shell
         self._leases = Leases(git, config)
-        self._scratch = ScratchRepo(git, read_only=shell.contained)
+        self._scratch = ScratchRepo(git, read_only=shell.sandboxed)
         self._snapshots: dict[Path, Snapshot | None] = {}
-        self.contained = shell.contained
+        self.sandboxed = shell.sandboxed
 
     @contextmanager
     def lease(
@@ -39,7 +39,7 @@ class Pool:
             self._snapshots[path] = None if by_person else worktree.last_snapshot
 
     @contextmanager
-    def visit(self, id: str) -> Iterator[tuple[Worktree, Lease]]:
+    def open_held(self, id: str) -> Iterator[tuple[Worktree, Lease]]:
         """Yields the worktree that a person holds, as they left it."""
         path, folder, lease = self._leases.of_a_person(id)
         with self._logged(id, path) as shell:

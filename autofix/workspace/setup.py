@@ -63,7 +63,7 @@ class Setup:
                         shutil.copystat(source, target)
 
     def run(self, commands: Sequence[str]) -> None:
-        caches = package_caches() if commands and self._shell.contained else []
+        caches = package_caches() if commands and self._shell.sandboxed else []
         for command in commands:
             finished = replace(self._shell, caches=caches).script(command, timeout=_TIMEOUT)
             if not finished.ok:

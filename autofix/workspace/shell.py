@@ -42,7 +42,7 @@ class Shell:
     on_run: Callable[[], None] = lambda: None
 
     @property
-    def contained(self) -> bool:
+    def sandboxed(self) -> bool:
         return self.sandbox is not None
 
     def run(
@@ -125,7 +125,7 @@ class Shell:
         """Yields a shell for an agent. With no sandbox, it guards `rm` and the global config."""
         env = {**self.environment, "PYTHONDONTWRITEBYTECODE": "1"}
         with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:
-            if not self.contained:
+            if not self.sandboxed:
                 env |= {
                     "PATH": f"{_OVERRIDES / 'bin'}:{env.get('PATH', os.defpath)}",
                     "AUTOFIX_WORKTREE": str(self.directory.resolve()),

@@ -118,7 +118,7 @@ def redacted(diff: str) -> str:
     return re.sub(r"(?m)(?:^(?:\+|diff --git |rename to ).*\n)+", hide, diff)
 
 
-def graft(git: Git, base: str, applied: Sequence[Change]) -> str:
+def with_changes(git: Git, base: str, applied: Sequence[Change]) -> str:
     """Returns the tree of `base` with only these changes."""
     return with_entries(git, base, [(c.new_mode, c.new_sha, c.path) for c in applied])
 

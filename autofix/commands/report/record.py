@@ -170,8 +170,8 @@ def _items(journal: Journal, run: RunRow) -> list[Item]:
         left -= diff.weight
         assert fix.verdict
         tree, earlier = fix.candidate.tree, row.run != run.id
-        attempt = Attempt(fix.attempts, row.time, tree, fix.summary, fix.verdict, diff, earlier)
-        item.attempts.append(attempt)
+        shown = Attempt(fix.attempts, row.time, tree, fix.summary, fix.verdict, diff, earlier)
+        item.attempts.append(shown)
     for id, item in items.items():
         item.id, item.spent = secrets.mask(id), costs.get(id)
         item.comparisons = _masked(json.loads(journal.fact(Fact.COMPARISONS, id) or "[]"))

@@ -118,7 +118,7 @@ def all_of(log: str, check: str) -> list[Cause]:
     return causes or [Cause(f"ci.{slug(check)}.{digest(shape)[:6]}", line=line)]
 
 
-def lacking(output: str, log: str) -> str | None:
+def missing_here(output: str, log: str) -> str | None:
     """What a run here lacks, as far as its output tells when set against the log from CI."""
     if found := _NO_SECRET.search(output):
         return f"it needs a secret ({found[0].strip()[:200]})"

@@ -36,12 +36,12 @@ def from_log(
     failure = Failure(command, head, excerpt(data.decode("utf-8-sig", "replace")), command=command)
     if git("--no-optional-locks", "status", "--porcelain", "-uno", "--", ":!.learnings"):
         log.warning("HEAD is healed, without the changes that are not committed")
-    memory = InCheckout(git.root)
+    store = InCheckout(git.root)
     with _alone(project), open_run(project, "heal ci", watch) as run:
         with until_interrupted(run.events) as ending:
-            heal = Healer(run, memory, head, _since(project, head)).heal(failure)
+            heal = Healer(run, store, head, _since(project, head)).heal(failure)
             if heal.status in FILED:
-                memory.file(heal)
+                store.file(heal)
         run.events.record(f"heal {heal.status}", heal.id, failure.place)
     return [heal], _exit_status([heal], interrupted=ending.interrupted)
 

@@ -6,11 +6,11 @@ from autofix.config import Check
 from autofix.errors import Interrupted, Outage, Postponed
 from autofix.heal.ci import cause
 from autofix.heal.ci.fixer import HealRecord, KnownPatchesFirst
-from autofix.heal.ci.judge import Gate
+from autofix.heal.ci.judge import HealValidator
 from autofix.heal.ci.outcome import Failure, Heal, Status
-from autofix.heal.ci.rerun import Likeness, Reproduction, Rerun, reproduce
-from autofix.heal.ci.store import Memory
-from autofix.heal.ci.task import Brief
+from autofix.heal.ci.rerun import Match, Reproduction, Rerun, reproduce
+from autofix.heal.ci.store import HealStore
+from autofix.heal.ci.task import TaskBuilder
 from autofix.model import Candidate, Fix, Step, Task
 from autofix.pipeline.assignment import Assignment
 from autofix.pipeline.deliver import deliver
@@ -31,7 +31,7 @@ class Healer:
     """Heals the checks of one commit, in turn."""
 
     run: Run
-    memory: Memory
+    store: HealStore
     head: str
     since: str | None
     """Where the change under test began."""
@@ -40,7 +40,7 @@ class Healer:
 
     def heal(self, failure: Failure) -> Heal:
         try:
-            return self._heal(self.memory.ledger().next_id(), failure)
+            return self._heal(self.store.heals_file().next_id(), failure)
         except (Outage, Postponed, Interrupted) as error:
             return Heal(failure, Status.DEFERRED, str(error) or INTERRUPTED)
 
@@ -58,57 +58,63 @@ class Healer:
                 return rerun.on(worktree, head, self.run.validator)
 
         self.run.watch(Progress(id, Step.REPRODUCE, 0, None))
-        brief = Brief(project.git, self.head, self.since, failure)
-        found = reproduce(failure, project.config, brief.present, unchanged)
+        builder = TaskBuilder(project.git, self.head, self.since, failure)
+        found = reproduce(failure, project.config, builder.present, unchanged)
         output = "" if found.obstacle else found.run.output
-        brief.failure = failure = replace(failure, log=failure.log or output)
+        builder.failure = failure = replace(failure, log=failure.log or output)
         why = cause.of(failure.log, failure.check, output)
         command = found.rerun.shown if found.rerun else failure.shown
         heal = Heal(failure, Status.PENDING_VERIFY, why.diagnosis, why, command=command)
-        if found.likeness == Likeness.PASSES:
+        if found.match == Match.PASSES:
             return self._passes_unchanged(heal, found.run)
-        gate = self._gate(found, why, failure)
-        scope = dict.fromkeys([*brief.scope, *brief.named_in(output)])
-        files = [path for path in scope if not gate.rules.protects(path)]
-        task = brief.task(id, files, gate.rerun, self.memory.ledger().kin(why.key, finer=True))
-        if (step := failure.step) and step.uses and not gate.rerun:
+        validator = self._validator(found, why, failure)
+        scope = dict.fromkeys([*builder.scope, *builder.named_in(output)])
+        files = [path for path in scope if not validator.rules.protects(path)]
+        task = builder.task(
+            id, files, validator.rerun, self.store.heals_file().with_key(why.key, finer=True)
+        )
+        if (step := failure.step) and step.uses and not validator.rerun:
             heal.summary = (
                 f"An action is never patched. Pin {step.uses} to a commit that "
                 f"worked, or change its `with:` settings in {step.path}."
             )
-        if not heal.summary or (brief.named and why.is_known):
-            self._fix(task, gate, heal)
+        if not heal.summary or (builder.named and why.is_known):
+            self._fix(task, validator, heal)
         # A check that has come to pass by itself would vouch for any patch.
-        if gate.rerun and not (again := unchanged(gate.rerun)).code:
+        if validator.rerun and not (again := unchanged(validator.rerun)).code:
             return self._passes_unchanged(heal, again)
-        _conclude(heal, gate, self.head)
+        _conclude(heal, validator, self.head)
         return heal
 
-    def _gate(self, found: Reproduction, why: cause.Cause, failure: Failure) -> Gate:
+    def _validator(self, found: Reproduction, why: cause.Cause, failure: Failure) -> HealValidator:
         usual, own = self.run.validator, found.rerun and found.rerun.shown
         config, triage = usual.config, usual.config.triage
         checks = [*(check for check in config.checks if check.run != own), *self.committed]
         triage = triage.model_copy(update={"protected": [*triage.protected, "/.learnings/"]})
         config = config.model_copy(update={"checks": checks})
         rules = replace(usual.rules, triage=triage)
-        return Gate(config, rules, usual.baselines, found=found, cause=why, has_pr=bool(failure.pr))
+        return HealValidator(
+            config, rules, usual.baselines, found=found, cause=why, has_pr=bool(failure.pr)
+        )
 
-    def _fix(self, task: Task, gate: Gate, heal: Heal) -> None:
+    def _fix(self, task: Task, validator: HealValidator, heal: Heal) -> None:
         """Finds a patch. Whether it is committed depends on the heal's status, so not yet."""
         project, record = self.run.project, HealRecord(self.run, task)
         start = Fix(Candidate(self.head, project.git.tree_of(self.head)))
         # With no check to run, a second attempt would know no more than the first.
-        agent = AgentFixer(project, record, project.config.attempts if gate.rerun else 1)
-        known = self.memory.patches(gate.cause.key)[:_MOST_REPLAYS] if gate.rerun else []
+        agent = AgentFixer(project, record, project.config.attempts if validator.rerun else 1)
+        known = self.store.patches(validator.cause.key)[:_MOST_REPLAYS] if validator.rerun else []
         fixer, pool = KnownPatchesFirst(agent, start, known), self.run.pool
-        assignment = Assignment(record, lambda _: start, fixer, gate, pool, setup_may_fail=True)
+        assignment = Assignment(
+            record, lambda _: start, fixer, validator, pool, setup_may_fail=True
+        )
         deliver([assignment], Destination())
         if record.error:
             raise record.error
         heal.fix = fix = record.fix
         assert fix and fix.verdict
         if fixer.replayed:
-            heal.cause, heal.replayed = replace(gate.cause, key=fixer.replayed.key), True
+            heal.cause, heal.replayed = replace(validator.cause, key=fixer.replayed.key), True
         if fix.passed:
             heal.patch, heal.files = trees.patch(project.git, fix.candidate), fix.verdict.files
             heal.summary = f"{fix.summary} {heal.summary}".strip() or f"Change {heal.files[0]}"
@@ -125,18 +131,18 @@ class Healer:
         return heal
 
 
-def _conclude(heal: Heal, gate: Gate, head: str) -> None:
+def _conclude(heal: Heal, validator: HealValidator, head: str) -> None:
     """Gives the heal its status and evidence. The check has failed once more on `head`."""
-    fix, times = heal.fix, gate.found.times
+    fix, times = heal.fix, validator.found.times
     doubts = "; ".join(fix.verdict.draft_reasons) if fix and fix.verdict else ""
-    if not gate.rerun:
+    if not validator.rerun:
         heal.evidence = (
-            f"The check cannot be run here: {gate.found.obstacle}. What would verify a fix is "
+            f"The check cannot be run here: {validator.found.obstacle}. What would verify a fix is "
             f"a pass of {heal.failure.check} in CI, with the patch applied."
         ) + (doubts and f" The patch {doubts}.")
         return
     assert fix and fix.verdict
-    rerun, run = gate.runs.get(fix.candidate.tree, (gate.rerun, gate.found.run))
+    rerun, run = validator.runs.get(fix.candidate.tree, (validator.rerun, validator.found.run))
     heal.command, heal.line = rerun.shown, rerun.line
     heal.note(run)
     if not fix.passed:

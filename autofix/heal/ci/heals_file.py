@@ -89,7 +89,7 @@ class HealsFile:
             Entry(h[1], self.text[h.start() : end]) for h, end in zip(found, ends, strict=False)
         ]
 
-    def kin(self, key: str, *, finer: bool = False) -> list[Entry]:
+    def with_key(self, key: str, *, finer: bool = False) -> list[Entry]:
         """The entries with this Pattern-Key, and with `finer` those whose key extends it."""
         known = (entry for entry in self.entries if not entry.is_newer)
         return [e for e in known if e.key == key or (finer and e.key.startswith(f"{key}."))]
@@ -107,7 +107,7 @@ class HealsFile:
     def file(self, heal: Heal, target: str) -> None:
         """Counts the heal in each entry of its key, and adds an entry if none has its status."""
         assert heal.cause
-        related, place = self.kin(heal.cause.key), heal.failure.place
+        related, place = self.with_key(heal.cause.key), heal.failure.place
         existing = next((entry for entry in related if entry.status == heal.status), None)
         # Another run or job on the same commit of a pull request is no recurrence.
         new = not (heal.failure.pr and any(place in e.field("See Also") for e in related))
@@ -127,7 +127,7 @@ class HealsFile:
             days = [day for e in related for day in _DATE.findall(e.field(_FIRST_SEEN))]
             text = _render(heal, ", ".join(links), min(days, default=_today()))
             self.append(text.replace("\n", self._newline))
-        entry = next(e for e in self.kin(heal.cause.key) if e.id == heal.id)
+        entry = next(e for e in self.with_key(heal.cause.key) if e.id == heal.id)
         rule = _rule(heal)
         heal.promoted = bool(heal.status == "verified" and rule and entry.recurs)
         if heal.promoted and not re.search(r"^### +Handoff", entry.text, re.M | re.I):

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from autofix.heal.ci import step_edits, workflow
-from autofix.heal.ci.cause import Cause, lacking, named_files
-from autofix.heal.ci.rerun import Likeness, Reproduction, Rerun
+from autofix.heal.ci.cause import Cause, missing_here, named_files
+from autofix.heal.ci.rerun import Match, Reproduction, Rerun
 from autofix.model import Candidate, Evidence, Task, Verdict
 from autofix.text import listed
 from autofix.validation import embedded_tests, guards, weakened_checks
@@ -18,7 +18,7 @@ from autofix.workspace.worktree import Worktree
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gate(Validator):
+class HealValidator(Validator):
     """Validates a heal. It is `proven` if the failed check passes, with any draft reasons."""
 
     found: Reproduction
@@ -64,7 +64,7 @@ class Gate(Validator):
         for _ in range(self.found.times):
             run = rerun.on(worktree, candidate, self)
             self.runs[candidate.tree] = rerun, run
-            why = lacking(run.output, "" if rerun == self.rerun else before.output)
+            why = missing_here(run.output, "" if rerun == self.rerun else before.output)
             if run.code and why and (rerun != self.rerun or why == self.found.may_lack):
                 reasons.append(f"leaves a check that cannot be run here: {why}")
                 return replace(verdict, evidence=Evidence.UNCHECKED, draft_reasons=tuple(reasons))
@@ -73,7 +73,7 @@ class Gate(Validator):
 
         def run_without(dropped: Sequence[Change], added: Iterable[Change] = ()) -> Run:
             rest = [change for change in trees.changes(git, candidate) if change not in dropped]
-            tree = trees.graft(git, candidate.base, [*rest, *added])
+            tree = trees.with_changes(git, candidate.base, [*rest, *added])
             return rerun.on(worktree, replace(candidate, tree=tree), self)
 
         reasons += self._why_unreliable(rerun, run)
@@ -109,7 +109,7 @@ class Gate(Validator):
         # Each pytest of a script overwrites the report of the one before it.
         calls = re.findall(r"(?:^|[&;]|-m|run) *pytest\b", rerun.shown, re.MULTILINE)
         dropped = run.dropped_since(self.found.run) if len(calls) < 2 else set()
-        other_failure = self.found.likeness == Likeness.OTHER
+        other_failure = self.found.match == Match.OTHER
         found = {
             "skips or drops tests": sorted(dropped),
             "passes only as the check changes files": run.rewrote,

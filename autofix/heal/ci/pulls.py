@@ -60,7 +60,7 @@ class PullRequestHealer:
                 if pull.branch.startswith(self._prefix) or description.tasks_of(pull)
             ]
         self._remote.fetch_base()
-        self._memory = OnBranch(self._git, self._remote, self._forge)
+        self._store = OnBranch(self._git, self._remote, self._forge)
         for subject in subjects:
             with self._going_on():
                 self._heal(subject, run, sweep=request.own)
@@ -122,7 +122,7 @@ class PullRequestHealer:
         if head.is_ours and (delivery.is_heal(head) or (history and not is_ours)):
             raise Skipped("The commit is autofix's own, and it never reacts to that.")
         place = Failure("", subject.commit, pr=subject.number).place
-        if sweep and place in self._memory.ledger().text:
+        if sweep and place in self._store.heals_file().text:
             raise Skipped("This commit was worked on before. --pr tries it again.")
         return history
 
@@ -143,7 +143,7 @@ class PullRequestHealer:
         since = git.maybe("merge-base", base, head) if history else git.resolve(f"{head}^")
         with open_run(project, "heal ci", self._watch) as run:
             run.budget = replace(run.budget, costs=self._costs)  # One budget for all pull requests.
-            healer = Healer(run, self._memory, head, since)
+            healer = Healer(run, self._store, head, since)
             with until_interrupted(run.events) as ending:
                 for failure in failures:
                     process.pause(0)
@@ -160,7 +160,7 @@ class PullRequestHealer:
         self.heals.append(heal)
         if heal.status in FILED:
             with self._going_on():
-                self._memory.file(heal)
+                self._store.file(heal)
         if heal.status == Status.VERIFIED and subject.pull:
             with self._going_on():
                 delivery.commit(self._ci, subject, history, healer, heal)

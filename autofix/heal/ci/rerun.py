@@ -53,7 +53,7 @@ class Rerun:
     def on(self, worktree: Worktree, candidate: Candidate, validator: Validator) -> Run:
         """Runs it on the candidate. pytest is asked for a report, which shows a removed test."""
         line, setup = self.line, validator.config.setup
-        if worktree.shell.contained and _NEEDS_CACHES.search(line):
+        if worktree.shell.sandboxed and _NEEDS_CACHES.search(line):
             worktree = copy.copy(worktree)
             worktree.shell = replace(worktree.shell, caches=package_caches())
         earlier = self.step.earlier if self.step and not (setup or self.prepared) else ()
@@ -69,11 +69,11 @@ class Rerun:
         return runner.run(command, changes, next(_turns))
 
 
-class Likeness(IntEnum):
+class Match(IntEnum):
     """How much a run here resembles the failure in CI, best first."""
 
     SAME = 0
-    UNTOLD = 1
+    UNKNOWN = 1
     PASSES = 2
     OTHER = 3
     CANNOT_RUN = 4
@@ -81,7 +81,7 @@ class Likeness(IntEnum):
 
 @dataclass(frozen=True)
 class Reproduction:
-    likeness: Likeness
+    match: Match
     rerun: Rerun | None = None
     run: Run = field(default_factory=Run)
     obstacle: str | None = None
@@ -101,16 +101,16 @@ def reproduce(
     """Finds the command that fails here most like CI did. `files` fill a check's `{files}`."""
     step = failure.step
     unknown = "neither [[checks]] nor the base branch's workflow file gives its command"
-    best = Reproduction(Likeness.CANNOT_RUN, obstacle=step.obstacle if step else unknown)
+    best = Reproduction(Match.CANNOT_RUN, obstacle=step.obstacle if step else unknown)
     for tried in _reproductions(failure, config, files, run):
-        if tried.likeness < best.likeness or not best.rerun:
+        if tried.match < best.match or not best.rerun:
             best = tried
-        if best.likeness == Likeness.SAME:
+        if best.match == Match.SAME:
             break
     if best.rerun and best.run.code and not best.obstacle:
         for _ in range(best.times - 1):
             if not (last := run(best.rerun)).code:
-                return Reproduction(Likeness.PASSES, best.rerun, last)
+                return Reproduction(Match.PASSES, best.rerun, last)
     return best
 
 
@@ -137,7 +137,7 @@ def _reproductions(
     if step:
         rerun = Rerun(step.script, cwd=step.cwd, step=step)
         tried, scripts = attempt(rerun), "\n".join(s.script for s in step.preparations)
-        if scripts and (tried.likeness or re.search("GITHUB_(ENV|PATH)", scripts)):
+        if scripts and (tried.match or re.search("GITHUB_(ENV|PATH)", scripts)):
             prepared = attempt(replace(rerun, prepared=True))
             tried = tried if prepared.obstacle else prepared
         yield tried
@@ -146,14 +146,14 @@ def _reproductions(
 def _compare(failure: Failure, rerun: Rerun, run: Run) -> Reproduction:
     here, there = (cause.all_of(text, failure.check) for text in (run.output, failure.log))
     if not run.code:
-        likeness = Likeness.PASSES
+        match = Match.PASSES
     elif {c.kind for c in here} & {c.kind for c in there}:
-        likeness = Likeness.SAME
+        match = Match.SAME
     else:
-        likeness = Likeness.OTHER if here[0].is_known and there[0].is_known else Likeness.UNTOLD
+        match = Match.OTHER if here[0].is_known and there[0].is_known else Match.UNKNOWN
     wanted = re.findall(rf"\$\{{?({cause.SECRET_NAME})", rerun.shown)
     unset = [name for name in wanted if name not in os.environ and f"{name}=" not in rerun.line]
-    obstacle = cause.lacking(run.output, failure.log) if run.code else None
+    obstacle = cause.missing_here(run.output, failure.log) if run.code else None
     may_lack = None
     if obstacle and here[0].area == "deps" and not there[0].is_known and "secret" not in obstacle:
         obstacle, may_lack = None, obstacle
@@ -161,9 +161,9 @@ def _compare(failure: Failure, rerun: Rerun, run: Run) -> Reproduction:
         obstacle = f"it {run.ending}"
     elif unset and run.code and not here[0].is_known:
         obstacle = f"it needs a secret ({unset[0]})"
-    elif likeness == Likeness.OTHER and here[0].area == "env":
+    elif match == Match.OTHER and here[0].area == "env":
         obstacle = f"it fails here for a reason that CI does not have ({here[0].line})"
-    elif likeness != Likeness.SAME and rerun.step and rerun.step.unknown_env:
+    elif match != Match.SAME and rerun.step and rerun.step.unknown_env:
         obstacle = obstacle or f"only Actions knows the value of {rerun.step.unknown_env[0]}"
-    likeness = Likeness.CANNOT_RUN if obstacle else likeness
-    return Reproduction(likeness, rerun, run, obstacle, may_lack)
+    match = Match.CANNOT_RUN if obstacle else match
+    return Reproduction(match, rerun, run, obstacle, may_lack)

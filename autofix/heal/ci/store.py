@@ -27,7 +27,7 @@ _BODY = (
 )
 
 
-class Memory(ABC):
+class HealStore(ABC):
     @abstractmethod
     def read(self, path: str) -> str:
         """Empty if there is no such file."""
@@ -36,27 +36,29 @@ class Memory(ABC):
     def file(self, heal: Heal) -> None:
         """Keeps the heal, and fills in its id, count and patch's path."""
 
-    def ledger(self) -> HealsFile:
+    def heals_file(self) -> HealsFile:
         return HealsFile(self.read(PATH))
 
     def patches(self, key: str) -> list[tuple[Entry, str]]:
         """The verified patches of a key, newest first."""
         entries = (
-            e for e in self.ledger().kin(key, finer=True)[::-1] if e.status == Status.VERIFIED
+            e
+            for e in self.heals_file().with_key(key, finer=True)[::-1]
+            if e.status == Status.VERIFIED
         )
         found = ((e, self.read(f".learnings/heals/{e.id}/patch.diff")) for e in entries)
         return [(entry, patch) for entry, patch in found if patch]
 
     def _record(self, heal: Heal) -> dict[str, str]:
         """The files to write."""
-        ledger, files = self.ledger(), {}
+        heals, files = self.heals_file(), {}
         self._refine_key(heal)
-        ledger.file(heal, next(filter(self.read, _TARGETS), "AGENTS.md"))
+        heals.file(heal, next(filter(self.read, _TARGETS), "AGENTS.md"))
         if path := heal.diff_path:
             if (old := self.read(path)) and old != heal.patch:
                 files[path.replace("patch.diff", f"earlier-{digest(old)[:8]}.diff")] = old
             files[path] = heal.patch
-        return files | {PATH: ledger.text}
+        return files | {PATH: heals.text}
 
     def _refine_key(self, heal: Heal) -> None:
         """The cause is another if the known patch was no cure, and the words or files differ."""
@@ -68,7 +70,7 @@ class Memory(ABC):
                 heal.cause = replace(cause, key=f"{cause.key}.{digest(marks)[:6]}")
 
 
-class InCheckout(Memory):
+class InCheckout(HealStore):
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -81,7 +83,7 @@ class InCheckout(Memory):
             _write((self._root / path).resolve(), text)
 
 
-class OnBranch(Memory):
+class OnBranch(HealStore):
     def __init__(self, git: Git, remote: Remote, forge: Forge) -> None:
         self._git, self._remote, self._forge = git, remote, forge
         self._committer = Committer(git)
@@ -90,14 +92,14 @@ class OnBranch(Memory):
     def read(self, path: str) -> str:
         return self._files.read(path) or self._base.read(path)
 
-    def ledger(self) -> HealsFile:
+    def heals_file(self) -> HealsFile:
         """With the entries that others have given the base since the branch began."""
-        ledger = super().ledger()
-        known = {entry.id for entry in ledger.entries}
+        heals = super().heals_file()
+        known = {entry.id for entry in heals.entries}
         for entry in HealsFile(self._base.read(PATH)).entries:
             if entry.id not in known:
-                ledger.append(entry.text)
-        return ledger
+                heals.append(entry.text)
+        return heals
 
     def file(self, heal: Heal) -> None:
         for turn in range(1, _TRIES + 1):

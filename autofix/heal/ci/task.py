@@ -20,7 +20,7 @@ _PLAN = (
 )
 
 
-class Brief:
+class TaskBuilder:
     """The files that the log names or that changed after the commit `since`, and the task."""
 
     def __init__(self, git: Git, head: str, since: str | None, failure: Failure) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 from autofix.config import Check
 from autofix.errors import AutofixError
 from autofix.heal.ui import rewrite, store
-from autofix.heal.ui.rewrite import Edit, Source, Unplaced
+from autofix.heal.ui.rewrite import CannotRewrite, Edit, Source
 from autofix.model import (
     Candidate,
     Decision,
@@ -126,10 +126,10 @@ def _plan(heals: Mapping[str, list[Heal]], sources: list[Source], folder: str) -
                 found = rewrite.edits({**heal["rewrite"], "statements": trail}, sources)
                 edits.update(found)
                 if _overlap(edits):
-                    raise Unplaced("another heal gives it another new locator")
+                    raise CannotRewrite("another heal gives it another new locator")
                 old = ".".join(heal["rewrite"].get("calls", [heal["locator"]]))
                 named[found[-1].path, old, heal["rewrite"]["shown"]] = heal
-        except Unplaced as why:
+        except CannotRewrite as why:
             log.warning(f"{test} is left out: {heal['locator']}: {why}")
         else:
             plan = _Plan(edits, [*plan.tests, test], named | plan.heals)

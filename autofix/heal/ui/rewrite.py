@@ -14,7 +14,7 @@ from autofix.heal.ui.store import Rewrite
 from autofix.workspace.git import to_bytes, to_text
 
 
-class Unplaced(Exception):
+class CannotRewrite(Exception):
     """The locator cannot be rewritten in the source. The text says why."""
 
 
@@ -105,12 +105,14 @@ def edits(rewrite: Rewrite, sources: Iterable[Source]) -> list[Edit]:
     is_selector = bool(re.search(r"[#.\[/=]", rewrite["text"] or ""))
     places = [p for p in places if p.relevance(rewrite)[0] or p.edits or (is_selector and p.names)]
     if not places:
-        raise Unplaced("it is not written out in a Python file, but put together at run time")
+        raise CannotRewrite("it is not written out in a Python file, but put together at run time")
     strongest = max(place.relevance(rewrite) for place in places)
     best = [place for place in places if place.relevance(rewrite) == strongest]
     if best[1:] and not strongest[3]:
         where = ", ".join(f"{place.source.path}:{place.node.lineno}" for place in best[:4])
-        raise Unplaced(f"it is written in several places ({where}), and nothing tells which ran")
+        raise CannotRewrite(
+            f"it is written in several places ({where}), and nothing tells which ran"
+        )
     return [edit for place in best for edit in place.edits or _edit_string(place, rewrite, sources)]
 
 
@@ -180,7 +182,7 @@ def _edit_string(place: _Place, rewrite: Rewrite, sources: list[Source]) -> list
     if bys:
         return [*bys, source.replace(place.node, literal(rewrite["pair"][1]))]
     if not rewrite["selector"]:
-        raise Unplaced(f"it is looked up by {rewrite['by']} elsewhere, and no longer has one")
+        raise CannotRewrite(f"it is looked up by {rewrite['by']} elsewhere, and no longer has one")
     return [source.replace(place.node, literal(rewrite["selector"]))]
 
 

@@ -56,7 +56,7 @@ def test_unknown_failures_share_a_key_only_if_they_say_the_same():
     ],
 )
 def test_what_this_machine_lacks_is_told_from_the_failure(output, log, lacks):
-    assert bool(cause.lacking(output, log)) == lacks
+    assert bool(cause.missing_here(output, log)) == lacks
 
 
 def test_files_are_named_by_any_ending_of_their_path():

@@ -60,7 +60,7 @@ def test_the_page_object_at_hand_and_not_another():
     assert rewritten(PLAYWRIGHT, "cart.go.click()", "Cart", **files) == {
         "Cart": kind.format("Cart", NEW["shown"])
     }
-    with pytest.raises(rewrite.Unplaced, match="Cart:3, Login:3"):
+    with pytest.raises(rewrite.CannotRewrite, match="Cart:3, Login:3"):
         rewritten(PLAYWRIGHT, "cart.go.click()", **files)
 
 
@@ -80,5 +80,5 @@ def test_a_by_that_is_written_apart_from_its_value():
     ],
 )
 def test_what_cannot_be_rewritten_says_why(change, ran, why):
-    with pytest.raises(rewrite.Unplaced, match=why):
+    with pytest.raises(rewrite.CannotRewrite, match=why):
         rewritten(change, ran, broken="def (: '#go'")

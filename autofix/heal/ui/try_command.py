@@ -13,7 +13,7 @@ from autofix.heal.ui.results import HealingResult, VerificationResult, Verificat
 from autofix.heal.ui.store import FINGERPRINTS
 
 
-def attempt(
+def heal_on_page(
     url: str,
     error: str,
     context: dict[str, object],
