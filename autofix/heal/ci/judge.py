@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from autofix.heal.ci import step_edits, workflow
 from autofix.heal.ci.cause import Cause, missing_here, named_files
 from autofix.heal.ci.rerun import Match, Reproduction, Rerun
-from autofix.model import Candidate, Evidence, Task, Verdict
+from autofix.model import Candidate, CheckState, Evidence, Task, Verdict
 from autofix.text import listed
 from autofix.validation import embedded_tests, guards, weakened_checks
 from autofix.validation.run import Run
@@ -39,6 +39,8 @@ class HealValidator(Validator):
         git, rerun, before = worktree.git, self.rerun, self.found.run
         changes = trees.changes(git, candidate)
         reasons = [f"bends tests: {listed(verdict.bent)}"] if verdict.bent else []
+        if verdict.flaky and any(check.result == CheckState.UNJUDGED for check in verdict.checks):
+            reasons.append(f"was checked by flaky tests: {listed(verdict.flaky)}")
         step = rerun.step if rerun else None
         if rerun and step and (edit := next((c for c in changes if c.path == step.path), None)):
             changes = [change for change in changes if change is not edit]
