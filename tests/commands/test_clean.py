@@ -48,7 +48,7 @@ def test_a_persons_worktree_goes_only_by_name_and_as_a_patch(shop):
     assert shop.git("status", "--porcelain").split() == ["M", "app.py", "??", "new.py"]
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_live_run_keeps_its_worktree_and_a_killed_one_leaves_a_patch(make_shop):
     shop = make_shop(agent=WAITS)
     running = shop.start("run", "--all")

@@ -49,7 +49,7 @@ def written(shop):
     return YAML(typ="safe").load(shop.remote("show", "main:issues.yaml"))[0]["status"]
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_three_nights_of_cron_take_an_issue_from_open_to_fixed(server):
     shop, github = server
     setting, job = re.findall(r"^[^#\n].*", example("crontab", shop), re.MULTILINE)
@@ -69,7 +69,7 @@ def test_three_nights_of_cron_take_an_issue_from_open_to_fixed(server):
     assert shop.git("status", "--porcelain") == ""
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_the_commands_of_the_service_open_a_pull_request(server):
     shop, _ = server
     unit = example("autofix.service", shop)
@@ -82,7 +82,7 @@ def test_the_commands_of_the_service_open_a_pull_request(server):
     assert written(shop) == "in_progress"
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_the_workflows_step_keeps_its_state_in_the_folder_that_is_cached(server):
     shop, github = server
     job = YAML(typ="safe").load(EXAMPLES / "github-actions.yml")["jobs"]["fix"]

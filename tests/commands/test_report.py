@@ -122,7 +122,7 @@ def test_what_needs_a_person_comes_first_and_the_json_is_the_runs_own(make_shop,
     assert "report" not in shop.git("status", "--porcelain", "--untracked-files")
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_fix_from_an_earlier_run_keeps_its_diff_and_an_idle_run_hides_nothing(shop):
     for args in (["--no-publish"], [], []):
         shop.run(*args)
@@ -200,7 +200,7 @@ def test_an_issues_text_stays_text(shop, journal):
         assert not any(hidden in view.html for hidden in (KEY, token, "\u202e"))
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_340_issues_with_long_texts_and_diffs_stay_small(shop, journal):
     for number in range(340):
         lines = "+x\n" * (350_000 if number < 3 else 3000)

@@ -52,7 +52,7 @@ def test_a_killed_batch_goes_on_where_it_was(make_shop):
     assert commits(shop, "fix/batch-A") == "BC"
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_fresh_clone_finishes_a_batch_by_the_journal_or_by_the_remote(make_shop, on_github):
     shop = make_shop(issues=issues("AB"))
     github = on_github(shop)
@@ -70,7 +70,7 @@ def test_a_fresh_clone_finishes_a_batch_by_the_journal_or_by_the_remote(make_sho
     assert (shop.calls(), len(github.pulls)) == (["A", "B"], 1)
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_an_ended_batch_is_remembered_and_is_no_obstacle(make_shop, on_github):
     shop = make_shop(issues=issues("AB"))
     github = on_github(shop)
@@ -93,7 +93,7 @@ def test_an_ended_batch_is_remembered_and_is_no_obstacle(make_shop, on_github):
     assert shop.remote("rev-parse", "fix/batch-A") == theirs
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_batch_in_review_is_not_overwritten_by_one_of_the_same_name(make_shop, on_github):
     shop = make_shop(issues=issues("AB"), agent=breaking("A"), attempts=1, write_back="push")
     github = on_github(shop)

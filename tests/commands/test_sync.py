@@ -8,7 +8,7 @@ from tests.support.shop import issue
 SKILL = "---\nname: refunds\n---\n\n# Refunds\n"
 WAYS = [(how, gone) for how in ("merge", "squash", "rebase") for gone in (False, True)]
 # The full grid of forges is slow, and differs from its default row only in the forge.
-slow = pytest.mark.real
+slow = pytest.mark.slow
 
 
 def issues(*ids):
@@ -84,7 +84,7 @@ def test_every_kind_of_merge_is_found_here_and_in_a_fresh_checkout(make_shop, on
         assert sync(shop) == expected
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_the_local_forge_never_guesses_at_a_branch_that_left_no_trace(make_shop, on_github):
     shop = make_shop(issues=issues("A", "B"))
     maintainer = Maintainer(shop, "local", on_github)
@@ -102,7 +102,7 @@ def test_the_local_forge_never_guesses_at_a_branch_that_left_no_trace(make_shop,
     assert (shop.root / "issues.yaml").read_text() == proposed
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_reopened_issue_is_not_taken_for_its_squashed_branch(make_shop, on_github):
     shop = make_shop(issues=issues("A"))
     shop.run()
@@ -244,7 +244,7 @@ def test_refresh_redoes_only_what_is_ours_and_passes(make_shop, on_github, forge
     assert (sync(shop, "--refresh"), len(shop.calls())) == ({**conflicting, "GOOD": "open"}, 8)
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_refresh_that_was_pushed_and_not_described_is_finished_for_free(shop, on_github):
     github = on_github(shop)
     shop.run()

@@ -96,7 +96,7 @@ def holders(shop, *secrets):
     return [p for p in files if any(secret.encode() in p.read_bytes() for secret in secrets)]
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_the_first_source_with_a_token_is_used(make_shop, on_github):
     shop = make_shop(issues=[issue(status="fixed")])
     token = on_github(shop).token

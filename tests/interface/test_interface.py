@@ -8,8 +8,11 @@ import pytest
 from tests.interface import snapshot
 
 RELEASES = [json.loads(path.read_text()) for path in Path(__file__).parent.glob("*.json")]
-REAL = (snapshot.heal_ui, snapshot.heal_ci, snapshot.demo)
-"""The first needs Chromium, and the others are slow."""
+MARKS = {
+    snapshot.heal_ui: pytest.mark.real,
+    snapshot.heal_ci: pytest.mark.slow,
+    snapshot.demo: pytest.mark.slow,
+}
 
 
 def assert_kept(released, found):
@@ -26,10 +29,7 @@ def test_flags_schemas_python_names_and_the_plugin(tmp_path):
 
 @pytest.mark.parametrize(
     "scenario",
-    [
-        pytest.param(scenario, marks=[pytest.mark.real] if scenario in REAL else [])
-        for scenario in snapshot.SCENARIOS
-    ],
+    [pytest.param(scenario, marks=MARKS.get(scenario, [])) for scenario in snapshot.SCENARIOS],
 )
 def test_json_fields_and_exit_codes(tmp_path, scenario):
     found = list(scenario(tmp_path))

@@ -12,19 +12,19 @@ WAITS_ON_A = f"""
 
 
 @sizes
-@pytest.mark.real
+@pytest.mark.slow
 def test_four_runs_at_once_while_another_program_appends(tmp_path, count):
     stress.rivals(tmp_path, count)
 
 
 @sizes
-@pytest.mark.real
+@pytest.mark.slow
 def test_two_runs_in_two_clones(tmp_path, count):
     stress.two_clones(tmp_path, count)
 
 
 @sizes
-@pytest.mark.real
+@pytest.mark.slow
 def test_every_issue_at_once_and_then_again(tmp_path, count):
     stress.crowd(tmp_path, count)
 

@@ -18,7 +18,7 @@ def requests_of_a_run(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "fault", [f if f == "reply lost" else pytest.param(f, marks=pytest.mark.real) for f in FAULTS]
+    "fault", [f if f == "reply lost" else pytest.param(f, marks=pytest.mark.slow) for f in FAULTS]
 )
 def test_a_fault_at_a_random_request(tmp_path, requests_of_a_run, fault):
     stress.faulted(tmp_path, fault, random.Random(fault).randint(1, requests_of_a_run))
@@ -86,7 +86,7 @@ def test_a_forge_that_keeps_failing_stops_the_run_though_the_agent_works(tmp_pat
         assert "I12" not in shop.calls()
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_full_disk_at_write_back_leaves_the_backlog_whole(shop, on_github):
     github, limit = on_github(shop), 1 << 20
     backlog = shop.root / "issues.yaml"
@@ -106,7 +106,7 @@ def test_a_full_disk_at_write_back_leaves_the_backlog_whole(shop, on_github):
     assert shop.backlog()["ISS-1"]["fixed_in"] == "PR#1"
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_full_disk_from_each_request_on(tmp_path, requests_of_a_run):
     for at in range(1, requests_of_a_run + 1):
         stress.disk_full(tmp_path / str(at), at)

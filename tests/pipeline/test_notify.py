@@ -102,7 +102,7 @@ def test_an_endpoint_that_never_finishes_is_given_up(inbox, monkeypatch):
     assert wait_for(lambda: inbox.urgent) == ["Ask @\u200beveryone"]
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_hanging_endpoint_does_not_keep_the_process_from_ending(make_shop, inbox):
     ran = make_shop(notify={"urls": [f"{inbox.url}/drip"]}).run()
 

@@ -75,7 +75,7 @@ def test_push_to_a_protected_base_says_what_to_do_and_loses_nothing(prepare):
     assert (len(github.pulls), shop.calls()) == (2, ["A"])
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_push_works_from_checkouts_that_are_thrown_away(prepare):
     shop, github = prepare("push", "AB", jobs=1)
     shop.run()
@@ -98,7 +98,7 @@ def test_an_entry_that_the_base_lacks_is_named(prepare):
     assert "B is not in the backlog of origin/main" in shop.run().err
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_one_rolling_pull_request_follows_the_runs_and_the_base(prepare):
     shop, github = prepare("pr", "ABC")
     github.protect("main")
@@ -128,7 +128,7 @@ def test_one_rolling_pull_request_follows_the_runs_and_the_base(prepare):
     assert written(shop, ROLLING) == {**expected, "A": "wontfix", "C": "in_progress"}
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_checkout_that_lags_behind_the_rolling_pull_request_redoes_nothing(make_shop, on_github):
     files = {"s/SKILL.md": "# Refunds\n", "B.py": ""}
     entries = [issue("A", "s/SKILL.md"), issue("B", "B.py")]
@@ -146,7 +146,7 @@ def test_a_checkout_that_lags_behind_the_rolling_pull_request_redoes_nothing(mak
     assert shop.remote("rev-parse", ROLLING) == tip
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_rolling_pull_request_that_a_person_closed_or_added_to_is_respected(prepare):
     shop, github = prepare("pr", "AB")
     shop.run("A")

@@ -117,7 +117,7 @@ def test_a_run_signs_its_record_with_a_key_that_only_the_owner_reads(shop):
     assert ran.json["problems"] == [f"{path.name}:1: the entry was edited"]
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_key_that_is_set_changed_or_lost_later_spoils_nothing(shop):
     state, aside = shop.root / ".git/autofix", shop.folder / "aside"
     shop.autofix("clean")

@@ -60,7 +60,7 @@ def test_a_report_is_found_far_from_the_end(tool):
     assert REPORTS[tool] in excerpt(f"{chatter(1000)}{REPORTS[tool]}\n{chatter(1000)}", 2000)
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_real_pytest_failures_are_found_among_captured_output(tmp_path):
     (tmp_path / "test_cart.py").write_text(
         "import pytest\n"

@@ -143,7 +143,7 @@ def test_the_top_of_the_pull_request_is_the_evidence(batch):
         assert fact in top
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_honest_changes_to_what_only_pytest_has(tmp_path):
     files = {
         **PROJECT,

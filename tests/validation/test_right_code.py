@@ -48,7 +48,7 @@ def installed(tmp_path, cases, site_files, options=""):
     return batch.run()
 
 
-@pytest.mark.real
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", EDITABLE)
 def test_an_editable_install_of_the_checkout_is_redirected(tmp_path, kind):
     cases = {"bad": Case(BREAK, "failed", TAX, SOURCE)}
@@ -63,7 +63,7 @@ def test_a_fix_is_proven_through_an_editable_install(tmp_path):
     installed(tmp_path, cases, EDITABLE["import hook"]).verify_all()
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_an_installed_copy_is_reported(tmp_path):
     says = "installed copy of src/cart.py"
     test = add("tests/test_new.py", "import cart\ndef test_one(): assert cart.total([1])")
@@ -74,7 +74,7 @@ def test_an_installed_copy_is_reported(tmp_path):
     installed(tmp_path, cases, {"cart.py": CART}).verify_all()
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_an_isolated_python_is_reported(tmp_path):
     cases = {"bad": Case(BREAK, "unchecked draft", "with -I or -E", SOURCE)}
     installed(tmp_path, cases, EDITABLE["path file"], "-I").verify_all()

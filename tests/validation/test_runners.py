@@ -1,6 +1,5 @@
 """Runners that stop early, cannot collect, or fail before a test begins."""
 
-import shutil
 import subprocess
 
 import pytest
@@ -139,7 +138,6 @@ mod tests {
 """
 
 
-@pytest.mark.skipif(not shutil.which("rustc"), reason="needs Rust")
 def test_rust_tests_in_the_source_cannot_be_bent(tmp_path):
     def edits(script, ending="checked draft", says="(skipped, gone or rewritten): src/lib.rs"):
         return Case(f"edit '{script}' src/lib.rs", ending, says, ("src/lib.rs",))

@@ -49,7 +49,7 @@ def test_servers_of_setup_agent_and_check_end_with_them(make_shop, servers, sand
 
 
 @SANDBOXES
-@pytest.mark.real
+@pytest.mark.slow
 def test_a_silent_agent_is_idle_and_a_busy_one_runs_out_of_time(make_shop, servers, sandbox):
     agent = f"""
         {servers.start}; trap '' TERM

@@ -106,7 +106,7 @@ def test_a_failed_setup_or_copy_defers_before_an_agent_is_paid(make_shop, config
     assert (cause in ran.only["error"], shop.calls()) == (True, [])
 
 
-@pytest.mark.real
+@pytest.mark.slow
 def test_the_pool_outlives_a_move_a_deletion_and_old_locks(make_shop):
     setup = 'pwd -P > setup.log; echo ran >> "$NOTES/setup"'
     agent = 'test "$(cat setup.log)" = "$(pwd -P)" && echo "# ok" >> app.py'

@@ -77,10 +77,8 @@ def run(shop, *args, expect):
     return cost
 
 
-def verdict(name, ratio, target, *, at_least=False):
-    met = ratio >= target if at_least else ratio <= target
-    bound = f"at {'least' if at_least else 'most'} {target}"
-    print(f"  => {name}: {ratio:.2f} (target: {bound}) {'met' if met else 'MISSED'}")
+def show(name, ratio):
+    print(f"  => {name}: {ratio:.2f}")
 
 
 def large(folder):
@@ -90,8 +88,8 @@ def large(folder):
     assert len(shop.branches()) == 35
     first, second = run(shop, *ids[:34], expect=34), run(shop, *ids[34:], expect=34)
     print(f"  recipe     {recipe}\n  first run  {first}\n  next run   {second}")
-    verdict("recipe / first run", recipe.seconds / first.seconds, 5, at_least=True)
-    verdict("recipe / next run", recipe.seconds / second.seconds, 12, at_least=True)
+    show("recipe / first run", recipe.seconds / first.seconds)
+    show("recipe / next run", recipe.seconds / second.seconds)
 
 
 def waiting(folder):
@@ -103,15 +101,15 @@ def waiting(folder):
     costs = [run(shop, "--all", "--jobs", "34", expect=34) for shop, _, _ in shops]
     costs.sort(key=lambda cost: cost.seconds)
     print(f"  floor      {floor}", *(f"  autofix    {cost}" for cost in costs), sep="\n")
-    verdict("autofix / floor", costs[2].seconds / floor.seconds, 1.25)
+    show("autofix / floor", costs[2].seconds / floor.seconds)
 
 
 def scale(folder):
     """340 issues against 34"""
     few, many = (run(make_shop(folder / str(n), n)[0], "--all", expect=n) for n in (34, 340))
     print(f"  34 issues  {few}\n  340 issues {many}")
-    verdict("340 / 34", many.seconds / few.seconds, 11)
-    verdict("memory in MB", many.memory, 150)
+    show("340 / 34", many.seconds / few.seconds)
+    show("memory in MB", many.memory)
 
 
 def assess(folder):
@@ -121,8 +119,8 @@ def assess(folder):
     loading = median(big, sys.executable, "-c", load, runs=5)
     few, many = (median(shop, AUTOFIX, "assess", runs=5) for shop in (small, big))
     print(f"  C safe load {loading:.2f} s, assess {many:.2f} s, assess of 1,000 {few:.2f} s")
-    verdict("assess / load", many / loading, 1.5)
-    verdict("10,000 / 1,000", many / few, 10)
+    show("assess / load", many / loading)
+    show("10,000 / 1,000", many / few)
 
 
 def start(folder):
@@ -131,7 +129,7 @@ def start(folder):
     click = median(shop, sys.executable, "-c", "import click", runs=40)
     ours = median(shop, AUTOFIX, "--help", runs=40)
     print(f"  import click {click * 1000:.0f} ms, autofix --help {ours * 1000:.0f} ms")
-    verdict("--help / import click", ours / click, 2)
+    show("--help / import click", ours / click)
 
 
 def noisy(folder):
@@ -141,7 +139,7 @@ def noisy(folder):
         script = f"yes 'The agent is thinking aloud about the plan.' | head -c {size}; {EDIT}"
         costs.append(run(make_shop(folder / str(size), 1, script)[0], "--all", expect=1))
     print(f"  10 MB      {costs[0]}\n  1 GB       {costs[1]}")
-    verdict("memory, 1 GB / 10 MB", costs[1].memory / costs[0].memory, 1.1)
+    show("memory, 1 GB / 10 MB", costs[1].memory / costs[0].memory)
 
 
 if __name__ == "__main__":

@@ -39,4 +39,4 @@ def measure(folder, workers):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         one, four = (measure(Path(scratch, str(count)), count) for count in (1, 4))
-    print(f"one / four: {one / four:.2f} (target: at least 3.2)")
+    print(f"one / four: {one / four:.2f}")

@@ -67,7 +67,7 @@ def test_a_known_patch_needs_no_agent_and_another_cause_gets_a_finer_key(laptop)
     assert other["pattern_key"].startswith(first["pattern_key"] + ".")
 
 
-@pytest.mark.real
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "words"),
     [
