@@ -13,6 +13,7 @@ from autofix.errors import AutofixError
 from autofix.heal.ui.similarity import Element
 from autofix.heal.ui.typed_text import HIDDEN, TypedText
 from autofix.model import digest
+from autofix.workspace.files import replace_file
 from autofix.workspace.locks import locked
 
 VERSION = 1
@@ -133,7 +134,7 @@ def _invalid_fields(table: object, required: set[str], place: list[str]) -> Iter
 @contextmanager
 def editing(path: Path, part: str, folder: Path) -> Iterator[Any]:
     """Reads the file under a lock, since another run may have saved, and writes it back."""
-    private, temporary = (folder / HEALS).parent, path.with_name(f"{path.name}.new")
+    private = (folder / HEALS).parent
     try:
         with locked(private / "lock"):
             (private / ".gitignore").write_text("*\n")
@@ -141,8 +142,6 @@ def editing(path: Path, part: str, folder: Path) -> Iterator[Any]:
             yield content
             document = {"version": VERSION, part: content}
             text = json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            temporary.write_text(text + "\n", "utf-8", "backslashreplace")
-            temporary.replace(path)
+            replace_file(path, f"{text}\n".encode(errors="backslashreplace"))
     except OSError as error:
         raise AutofixError(f"{path} cannot be saved: {error}") from error

@@ -59,7 +59,7 @@ def test_only_an_unknown_page_borrows_a_fingerprint(stored):
 
 
 def test_a_file_that_cannot_be_saved_is_named(stored):
-    stored.path.with_suffix(".json.new").mkdir()
+    stored.path.with_name(".prints.json.new").mkdir()
     with pytest.raises(AutofixError, match="cannot be saved"):
         save(stored, "#go")
 
