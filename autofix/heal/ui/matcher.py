@@ -21,6 +21,7 @@ WEIGHTS = {
 }
 IDENTIFIERS = ("test_id", "id", "name", "href")
 RENAMED = 0.25  # a kept identifier says much and a changed one little, so it has this much weight
+RANKING_ONLY = ("terms",)  # shared terms may rank a candidate but are no reason to take it
 PLACE = ("position", "size", "path")
 COLUMN = 200  # pixels to either side
 MOST_ALIKE = 20  # among more look-alikes than this, the best is luck
@@ -97,12 +98,13 @@ def choose(
         return None
     left = {i: c for i, c in left.items() if not opposed(old, c)}
     others = [other for other in map(_mapping, known or ()) if not _is_same_element(old, other)]
-    alike = {i: _without_terms(old, c) for i, c in left.items()}
+    alike = {i: similarity.by_property(old, c) for i, c in left.items()}
+    scores = {i: score(alike[i], without=RANKING_ONLY) for i in left}
     # Place is left out between look-alikes: when one goes, the next slides into its place.
-    merit = {i: score(alike[i], without=PLACE) for i in left}
+    merit = {i: score(alike[i], without=RANKING_ONLY + PLACE) for i in left}
     free = [i for i in left if not any(_fits_as_well(o, left[i], merit[i], limits) for o in others)]
-    best = max(free, key=lambda i: score(alike[i]), default=None)
-    if best is None or score(alike[best]) < limits.floor:
+    best = max(free, key=lambda i: scores[i], default=None)
+    if best is None or scores[best] < limits.floor:
         return None
     close = [left[i] for i in free if merit[i] >= merit[best] - limits.margin]
     return best if all(similarity.nested(a, b) for a, b in combinations(close, 2)) else None
@@ -131,12 +133,6 @@ def another_item(old: Element, candidate: Element) -> str | None:
     if ROW.search(path) and path == template(candidate) and _other_row(old, candidate):
         return "it is in another row"
     return None
-
-
-def _without_terms(old: Element, candidate: Element) -> dict[str, float]:
-    """The scores without shared terms, which may rank a candidate but are no reason to take it."""
-    shares = similarity.by_property(old, candidate)
-    return {key: share for key, share in shares.items() if key != "terms"}
 
 
 def _keeps_any(old: Element, candidate: Element, keys: Sequence[str]) -> bool:
@@ -189,7 +185,7 @@ def _is_same_element(old: Element, other: Element) -> bool:
 def _fits_as_well(other: Element, candidate: Element, merit: float, limits: Limits) -> bool:
     if objection(other, candidate) or _misplaced(other, candidate, limits.reach):
         return False
-    return score(_without_terms(other, candidate), without=PLACE) >= merit
+    return score(similarity.by_property(other, candidate), without=RANKING_ONLY + PLACE) >= merit
 
 
 def _mapping(element: object) -> Element:

@@ -195,8 +195,7 @@ def _terms(element: Element) -> frozenset[str]:
 
 @lru_cache(maxsize=1024)
 def _stems(text: str) -> frozenset[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()
-    return frozenset(word[:5] for word in re.findall(r"[^\W\d_]{3,}", spaced))
+    return frozenset(word[:5] for word in re.findall(r"[^\d ]{3,}", " ".join(split_words(text))))
 
 
 def _position(a: Element, b: Element) -> float | None:
