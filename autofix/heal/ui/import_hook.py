@@ -9,10 +9,10 @@ from typing import Any
 
 
 class WhenImported:
-    def __init__(self, calls: Mapping[str, Callable[[], None]]) -> None:
+    def __init__(self, calls: Mapping[str, Callable[[ModuleType], None]]) -> None:
         self._calls = dict(calls)
         for name in [name for name in calls if name in sys.modules]:
-            self._calls.pop(name)()
+            self._calls.pop(name)(sys.modules[name])
         sys.meta_path.insert(0, self)
 
     def close(self) -> None:
@@ -32,7 +32,7 @@ class WhenImported:
 
 
 class _LoaderWithCallback:
-    def __init__(self, loader: Any, call: Callable[[], None]) -> None:
+    def __init__(self, loader: Any, call: Callable[[ModuleType], None]) -> None:
         self._loader, self._call = loader, call
 
     def __getattr__(self, name: str) -> Any:
@@ -40,4 +40,4 @@ class _LoaderWithCallback:
 
     def exec_module(self, module: ModuleType) -> None:
         self._loader.exec_module(module)
-        self._call()
+        self._call(module)

@@ -2,11 +2,11 @@
 
 import json
 import re
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from playwright.sync_api import Error, TimeoutError
@@ -42,8 +42,8 @@ _ACTIONS = {
 _NOT_OF_ONE_ELEMENT = ("to_be_hidden", "to_have_count")
 
 
-def install(recorder: Recorder) -> None:
-    api, wrap = sys.modules["playwright.sync_api"], recorder.wrap
+def install(recorder: Recorder, api: ModuleType) -> None:
+    wrap = recorder.wrap
     wrap(type(api.sync_playwright()), "__enter__", _start)
     for owner in (api.Page, api.Frame, api.Locator, api.FrameLocator):
         for name in (*filter(_FINDS.fullmatch, dir(owner)), *_NARROWS):

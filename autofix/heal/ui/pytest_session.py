@@ -4,6 +4,7 @@ import sys
 from collections.abc import Generator
 from functools import partial
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -40,8 +41,8 @@ class HealSession:
         self._pages: list[store.Pages] = []
         self._heals: dict[str, dict[str, Any]] = {}
 
-    def _install(self, installer: str) -> None:
-        resolve_name(f"{__package__}.{installer}")(self._recorder)
+    def _install(self, installer: str, module: ModuleType) -> None:
+        resolve_name(f"{__package__}.{installer}")(self._recorder, module)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:

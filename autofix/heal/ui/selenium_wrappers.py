@@ -1,11 +1,14 @@
 """Wraps Selenium's `find_element` and `WebDriverWait`, so that tests need no edit."""
 
-import sys
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from types import ModuleType
 from typing import Any
+
+from selenium.common import exceptions
+from selenium.webdriver.remote.webelement import WebElement
 
 from autofix.heal.ui import call_stack
 from autofix.heal.ui.broken_locator import BrokenLocator
@@ -41,23 +44,19 @@ class _WaitState(threading.local):
 _waiting = _WaitState()
 
 
-def install_lookups(recorder: Recorder) -> None:
-    from selenium.webdriver.remote.webelement import WebElement
-
-    for owner in (sys.modules["selenium.webdriver.remote.webdriver"].WebDriver, WebElement):
+def install_lookups(recorder: Recorder, module: ModuleType) -> None:
+    for owner in (module.WebDriver, WebElement):
         recorder.wrap(owner, "find_element", partial(_find_element, recorder))
     recorder.wrap(WebElement, "send_keys", partial(_send_keys, recorder))
 
 
-def install_waits(recorder: Recorder) -> None:
-    wait = sys.modules["selenium.webdriver.support.wait"].WebDriverWait
-    recorder.wrap(wait, "until", partial(_until, recorder))
-    recorder.wrap(wait, "until_not", _poll)
+def install_waits(recorder: Recorder, module: ModuleType) -> None:
+    recorder.wrap(module.WebDriverWait, "until", partial(_until, recorder))
+    recorder.wrap(module.WebDriverWait, "until_not", _poll)
 
 
-def install_actions(recorder: Recorder) -> None:
-    chains = sys.modules["selenium.webdriver.common.action_chains"].ActionChains
-    recorder.wrap(chains, "send_keys", partial(_send_keys, recorder))
+def install_actions(recorder: Recorder, module: ModuleType) -> None:
+    recorder.wrap(module.ActionChains, "send_keys", partial(_send_keys, recorder))
 
 
 def _send_keys(recorder: Recorder, original: Any, owner: Any, *keys: Any) -> Any:
@@ -70,8 +69,6 @@ def _find_element(
     recorder: Recorder, original: Any, owner: Any, by: Any = "id", value: Any = None
 ) -> Any:
     __tracebackhide__ = True
-    from selenium.common.exceptions import NoSuchElementException
-
     if by not in SELENIUM_BYS or not isinstance(value, str):
         return original(owner, by, value)
     inside = not hasattr(owner, "execute_script")
@@ -84,7 +81,7 @@ def _find_element(
         try:
             element = original(owner, by, value)
             _find_and_record(recorder, lookup)
-        except NoSuchElementException as error:
+        except exceptions.NoSuchElementException as error:
             _waiting.missed = lookup
             if _waiting.polling or not (healed := _heal(recorder, lookup, error)):
                 raise
@@ -96,11 +93,9 @@ def _find_element(
 def _until(recorder: Recorder, original: Any, *args: Any, **named: Any) -> Any:
     """Runs a wait, and heals only if it times out, which a wait for absence does not."""
     __tracebackhide__ = True
-    from selenium.common.exceptions import TimeoutException
-
     try:
         return _poll(original, *args, **named)
-    except TimeoutException as error:
+    except exceptions.TimeoutException as error:
         lookup = _waiting.missed
         if _waiting.polling or not lookup or not (healed := _heal(recorder, lookup, error)):
             raise
@@ -121,15 +116,13 @@ def _poll(original: Any, *args: Any, **named: Any) -> Any:
 
 
 def _find_and_record(recorder: Recorder, lookup: Lookup) -> Any:
-    from selenium.common.exceptions import UnexpectedAlertPresentException, WebDriverException
-
     try:
         element, seen = lookup.browser.find_and_run(
             "fingerprint", lookup.locator, seen=list(recorder.seen[lookup.key])
         )
-    except UnexpectedAlertPresentException:
+    except exceptions.UnexpectedAlertPresentException:
         raise  # It has closed the alert, as `find_element` would have.
-    except WebDriverException:
+    except exceptions.WebDriverException:
         return None
     if seen:
         recorder.note(lookup.key, seen, lookup.browser, lookup.locator)
