@@ -27,11 +27,11 @@ __all__ = [
     "match",
     "rank",
 ]
-_HOMES = {"SelfHealingExecutor": "executor", "match": "matcher", "rank": "matcher"}
+_MODULES = {"SelfHealingExecutor": "executor", "match": "matcher", "rank": "matcher"}
 
 
 def __getattr__(name: str) -> object:
     # Every pytest run imports this package for the plugin, and must not pay for the rest.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'results')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'results')}"), name)

@@ -29,7 +29,6 @@ _GRACE = {Strategy.AI_SUGGESTION: 10.0}
 """Seconds that a strategy gets to stop by itself, 0.5 unless a process has to be ended."""
 _ACTION_ALIASES = {"type": "fill", "input": "fill", "send_keys": "fill", "tap": "click"}
 _depth = ContextVar("depth", default=0)
-_NAME_KEYS = ("signature", "id", "name", "test_id")
 
 
 class SelfHealingExecutor:
@@ -189,7 +188,7 @@ def _is_element_level(error: BaseException | str, broken: BrokenLocator) -> bool
 
 
 def _names(element: locators.Element) -> list[str]:
-    return [element.get(key, "") for key in _NAME_KEYS]
+    return [element.get(key, "") for key in ("signature", "id", "name", "test_id")]
 
 
 def _summary(proposal: Proposal) -> str:

@@ -119,11 +119,11 @@ def _plan(heals: Mapping[str, list[Heal]], sources: list[Source], folder: str) -
         edits, named = set(plan.edits), {}
         try:
             for heal in own:
-                trail = [
+                statements = [
                     [posixpath.normpath(f"{folder}/{file}"), *rest]
                     for file, *rest in heal["rewrite"]["statements"]
                 ]
-                found = rewrite.edits({**heal["rewrite"], "statements": trail}, sources)
+                found = rewrite.edits({**heal["rewrite"], "statements": statements}, sources)
                 edits.update(found)
                 if _overlap(edits):
                     raise CannotRewrite("another heal gives it another new locator")

@@ -52,16 +52,16 @@ class HealSession:
         if recorder.step_lines and report.failed:
             report.sections.append(("healing", "\n".join(recorder.step_lines)))
         if report.when == "teardown":
-            report.learnt = learnt = recorder.end_test(passed=self._passing)
-            learnt["notices"] = [_ASYNC] if "playwright.async_api" in sys.modules else []
-            report.user_properties += [("healed", h["locator"]) for h in learnt["heals"].values()]
+            report.recorded = recorded = recorder.end_test(passed=self._passing)
+            recorded["notices"] = [_ASYNC] if "playwright.async_api" in sys.modules else []
+            report.user_properties += [("healed", h["locator"]) for h in recorded["heals"].values()]
         return report
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if learnt := getattr(report, "learnt", None):
-            self._pages += learnt["pages"]
-            self._notices.update(learnt["notices"])
-            self._heals[report.nodeid] = learnt["heals"]
+        if recorded := getattr(report, "recorded", None):
+            self._pages += recorded["pages"]
+            self._notices.update(recorded["notices"])
+            self._heals[report.nodeid] = recorded["heals"]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: Any) -> Any:

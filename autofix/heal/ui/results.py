@@ -94,10 +94,10 @@ class HealingResult:
             yield f"├─ round {number}"
             steps = [step for step in self.steps if step.round == number]
             for step in steps:
-                twig, trunk = ("└─", "  ") if step is steps[-1] else ("├─", "│ ")
-                yield f"│  {twig} {step.strategy} ({step.seconds:.1f} s): {step.said}"
+                branch, indent = ("└─", "  ") if step is steps[-1] else ("├─", "│ ")
+                yield f"│  {branch} {step.strategy} ({step.seconds:.1f} s): {step.said}"
                 for check in step.checks:
-                    twig = "└─" if check is step.checks[-1] else "├─"
-                    yield f"│  {trunk} {twig} L{check.level}: {check.reason}"
+                    branch = "└─" if check is step.checks[-1] else "├─"
+                    yield f"│  {indent} {branch} L{check.level}: {check.reason}"
         verdict = self.verification_result
         yield f"└─ {verdict.status} by {self.strategy_used}: {self.locator or verdict.reason}"

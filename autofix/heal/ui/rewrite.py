@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from autofix.heal.ui.call_stack import referenced_name, statement_key
 from autofix.heal.ui.locators import SELENIUM_BYS, literal
@@ -54,6 +54,17 @@ class Source:
         return Edit(self.path, self.offset(node.lineno, node.col_offset), self.end(node), text)
 
 
+class _Relevance(NamedTuple):
+    """Signs that a place holds the locator of the call that failed, the strongest first."""
+
+    is_used: bool
+    class_is_used: bool
+    has_edits: bool
+    statement_ran: bool
+    function_ran: bool
+    file_ran: bool
+
+
 @dataclass(frozen=True)
 class _Place:
     source: Source
@@ -78,37 +89,37 @@ class _Place:
             inner = node  # type: ignore[assignment]
         return {name for name in names if isinstance(name, str)}
 
-    def relevance(self, rewrite: Rewrite) -> tuple[bool, ...]:
-        """Tests of whether this is the locator of the call that failed, the strongest first."""
+    def relevance(self, rewrite: Rewrite) -> _Relevance:
         ancestors = list(self.source.ancestors(self.node))
         path, names = self.source.path, rewrite["names"]
         function = next((n.name for n in ancestors if isinstance(n, ast.FunctionDef)), "<module>")
         owner = next((n.name for n in ancestors if isinstance(n, ast.ClassDef)), "")
         key = statement_key(next(node for node in ancestors if isinstance(node, ast.stmt)))
         ran = [path, function, key] in rewrite["statements"]
-        return (
-            ran or not self.names.isdisjoint(names),
-            owner in names or f"class {owner}" in names or ran,
-            bool(self.edits),
-            ran,
-            any([path, function] == statement[:2] for statement in rewrite["statements"]),
-            any(path == statement[0] for statement in rewrite["statements"]),
+        return _Relevance(
+            is_used=ran or not self.names.isdisjoint(names),
+            class_is_used=ran or owner in names or f"class {owner}" in names,
+            has_edits=bool(self.edits),
+            statement_ran=ran,
+            function_ran=any([path, function] == each[:2] for each in rewrite["statements"]),
+            file_ran=any(path == each[0] for each in rewrite["statements"]),
         )
 
 
-def edits(rewrite: Rewrite, sources: Iterable[Source]) -> list[Edit]:
-    sources = list(sources)
+def edits(rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
     sought = rewrite["text"] or rewrite["calls"][0]
     word = max(re.findall(r"[A-Za-z0-9_]+", sought), key=len, default="")
     places = [p for s in sources if word in s.text for p in _places(s, rewrite)]
     # A plain word, such as an id, may be there for any reason.
     is_selector = bool(re.search(r"[#.\[/=]", rewrite["text"] or ""))
-    places = [p for p in places if p.relevance(rewrite)[0] or p.edits or (is_selector and p.names)]
+    places = [
+        p for p in places if p.relevance(rewrite).is_used or p.edits or (is_selector and p.names)
+    ]
     if not places:
         raise CannotRewrite("it is not written out in a Python file, but put together at run time")
     strongest = max(place.relevance(rewrite) for place in places)
     best = [place for place in places if place.relevance(rewrite) == strongest]
-    if best[1:] and not strongest[3]:
+    if len(best) > 1 and not strongest.statement_ran:
         where = ", ".join(f"{place.source.path}:{place.node.lineno}" for place in best[:4])
         raise CannotRewrite(
             f"it is written in several places ({where}), and nothing tells which ran"

@@ -33,7 +33,7 @@ def _foreground(picture: str) -> Image.Image | None:
     image = image.crop((border, border, image.width - border, image.height - border))
     background = Image.new("RGB", image.size, image.getpixel((0, image.height // 2)))
     difference = ImageChops.difference(image, background).convert("L")
-    box = difference.point(lambda level: 255 * (level > 40)).getbbox()
+    box = difference.point(lambda level: 255 if level > 40 else 0).getbbox()
     if box:
         return image.crop(box)
     return image if background.convert("HSV").tobytes()[1] > 100 else None

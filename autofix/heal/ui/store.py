@@ -103,7 +103,7 @@ def read(path: Path, part: str) -> Any:
         raise AutofixError(f"{path} is of version {version}. Upgrade autofix to read it.")
     if version != VERSION:
         raise AutofixError(f"{path} is not as autofix writes it: it has no version. {advice}")
-    for field in _invalid_fields(document.get(part), _REQUIRED[part], [part]):
+    if field := next(_invalid_fields(document.get(part), _REQUIRED[part], [part]), None):
         raise AutofixError(f"{path} is not as autofix writes it, at {' > '.join(field)}. {advice}")
     return document[part]
 

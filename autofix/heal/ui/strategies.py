@@ -71,7 +71,7 @@ def scroll_retry(broken: BrokenLocator, settings: Settings) -> Proposal:
         raise Refusal("not called for")
     last_move = None
     for _ in poll_for(broken.seconds_left):
-        if last_move and (proposal := _present(broken) or _by_fingerprint(broken)):
+        if last_move and (proposal := _look_again(broken)):
             return proposal
         if broken.browser.run("scroll"):
             last_move = time.monotonic()
@@ -156,7 +156,7 @@ def restart(broken: BrokenLocator, settings: Settings) -> Proposal:
         with suppress(AutofixError):  # What a hook happens to return need not be a driver.
             broken.browser = adapt(driver)
     for _ in poll_for(min(broken.seconds_left, 2)):
-        if proposal := _present(broken) or _by_fingerprint(broken):
+        if proposal := _look_again(broken):
             return proposal
     raise Refusal("it is not there after a restart either")
 
@@ -173,9 +173,10 @@ STRATEGIES: dict[Strategy, tuple[float, Callable[[BrokenLocator, Settings], Prop
 """Each strategy's time limit in seconds, and its function."""
 
 
-def _present(broken: BrokenLocator) -> Proposal | None:
+def _look_again(broken: BrokenLocator) -> Proposal | None:
     state = broken.inspect()
-    return Proposal(broken.locator) if state["count"] == 1 and state["visible"] else None
+    is_back = state["count"] == 1 and state["visible"]
+    return Proposal(broken.locator) if is_back else _by_fingerprint(broken)
 
 
 def _match(broken: BrokenLocator) -> Proposal:
@@ -183,7 +184,8 @@ def _match(broken: BrokenLocator) -> Proposal:
     index = matcher.match(broken.old, among, known=broken.known)
     if index is None:
         why = "no element is safely like the fingerprint"
-        for nearest in (among[index] for index in matcher.rank(broken.old, among)[:1]):
+        if among:
+            nearest = among[matcher.rank(broken.old, among)[0]]
             against = matcher.objection(broken.old, nearest) or "it is not a clear match"
             why += f"; {describe(nearest)} is nearest, but {against}"
         raise Refusal(why)
