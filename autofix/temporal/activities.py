@@ -72,9 +72,8 @@ class Activities:
             if len(request) + len(packed := pack(done)) <= _LARGEST_INPUT:
                 return packed
             why = "its plan and change together pass Temporal's 2 MiB. Run it without --temporal."
-            return pack(
-                replace(given.untouched(self._name, (ProblemKind.FAULT, why)), costs=done.costs)
-            )
+            refused = given.untouched(self._name, (ProblemKind.FAULT, why))
+            return pack(replace(refused, costs=done.costs))
         handovers.passes += 1
         activity.heartbeat(pack(handovers))
         # The pause grows, to spare the server while the able workers are busy. If it were fixed,

@@ -43,7 +43,7 @@ class StepRunner:
             fixer = AgentFixer(project, record, request.attempts)
             if step == Step.AGENT:  # No setup for an agent that is missing, or cannot be paid.
                 _ = fixer.agent, budget.allowance(state.fix)
-            fix = self._unwrap(request, state)
+            fix = self._rebuild_fix(request, state)
             assignment = Assignment(record, lambda _: fix, fixer, validator, pool)
             with ending_on_error(record), assignment.prepared_worktree(fix, request.branch) as tree:
                 if step == Step.AGENT:
@@ -51,21 +51,20 @@ class StepRunner:
                 else:
                     judge(validator, tree, fix, record)
             if record.fix:
-                sent = self._wrap(validator, request, record.fix, sent)
+                sent = self._with_fix(validator, request, record.fix, sent)
         if isinstance(record.error, Interrupted):
             raise record.error
         if record.outcome:
             kinds = (kind for kind, error in ERRORS.items() if isinstance(record.error, error))
-            sent = replace(
-                sent, problem=(next(kinds, ProblemKind.FAULT), record.outcome.error or "")
-            )
+            problem = next(kinds, ProblemKind.FAULT), record.outcome.error or ""
+            sent = replace(sent, problem=problem)
         if log.exists():
             with log.open("rb") as file:
                 file.seek(max(start, log.stat().st_size - _LOG_TAIL))
                 sent = replace(sent, log=file.read().decode(errors="replace"))
         return replace(sent, costs=tuple(budget.costs[1:]), failed=record.failed_trees)
 
-    def _unwrap(self, request: FixRequest, state: StepState) -> Fix:
+    def _rebuild_fix(self, request: FixRequest, state: StepState) -> Fix:
         git, fix = self._git, state.fix
         base, tree = fix.candidate.base, fix.candidate.tree
         if not git.resolve(f"{base}^{{commit}}"):
@@ -76,9 +75,9 @@ class StepRunner:
             return fix
         if not fix.verdict:
             raise AutofixError(f"the patch does not give the tree {tree} on worker {self._name}")
-        return replace(fix, candidate=Candidate(base, request.base_tree))  # It was withheld below.
+        return replace(fix, candidate=Candidate(base, request.base_tree))  # It was withheld.
 
-    def _wrap(
+    def _with_fix(
         self, validator: Validator, request: FixRequest, fix: Fix, sent: StepState
     ) -> StepState:
         edits = edits_of(self._git, fix.candidate)

@@ -1,21 +1,15 @@
 """The submitter's side: has the workers fix and judge an issue, and follows what they do."""
 
 import os
-import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import Any, TypeVar
+from datetime import timedelta
 
-from anyio.from_thread import BlockingPortal, start_blocking_portal
+from anyio.from_thread import start_blocking_portal
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.api.workflow.v1 import PendingActivityInfo
-from temporalio.client import WorkflowExecutionDescription, WorkflowHandle
 from temporalio.client import WorkflowExecutionStatus as Status
-from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError, RPCStatusCode
 
 from autofix import secrets
 from autofix.errors import AutofixError, Outage, Postponed
@@ -25,82 +19,53 @@ from autofix.pipeline.attempts import needs_verdict
 from autofix.pipeline.issue_record import IssueRecord
 from autofix.pipeline.record import Record
 from autofix.pipeline.run import Run
-from autofix.temporal.connection import connect, queue_of, workers_of
+from autofix.temporal.connection import connect, queue_of
 from autofix.temporal.edits import edits_of, rebuild
 from autofix.temporal.payloads import ERRORS, FixRequest, Handovers, StepState, pack, unpack
+from autofix.temporal.server import Handle, Server
 from autofix.temporal.workflows import FixIssue, RunSpending
-from autofix.text import log
 from autofix.workspace import process
 
-T = TypeVar("T")
-Handle = WorkflowHandle[Any, Any]
-
 _POLL = 0.5
-_LONGEST_WAIT = 300
-"""Seconds for which the server, or every worker, may be away."""
-_QUIET = 15
-"""Seconds after which it is worth saying that no worker has shown up."""
 _MOST_TRIES = 6
 """Temporal would offer a workflow that no worker can read for ever, about every 10 s."""
-_PASSING = (
-    *(RPCStatusCode.UNAVAILABLE, RPCStatusCode.DEADLINE_EXCEEDED, RPCStatusCode.CANCELLED),
-    *(RPCStatusCode.UNKNOWN, RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.INTERNAL),
-)
 
 
 @contextmanager
 def open_submitter(
     run: Run, repo: str | None, address: str, queue: str | None, *, retry: bool
 ) -> Iterator["Submitter"]:
-    with (
-        start_blocking_portal() as portal,
-        closing(Submitter(run, repo, portal, address, queue, retry=retry)) as submitter,
-    ):
-        yield submitter
+    with start_blocking_portal() as portal:
+        server = Server(portal, portal.call(connect, address), queue or queue_of(run.project))
+        with closing(Submitter(run, repo, server, retry=retry)) as submitter:
+            yield submitter
 
 
 class Submitter:
-    def __init__(
-        self,
-        run: Run,
-        repo: str | None,
-        portal: BlockingPortal,
-        address: str,
-        queue: str | None,
-        *,
-        retry: bool,
-    ) -> None:
+    def __init__(self, run: Run, repo: str | None, server: Server, *, retry: bool) -> None:
         project, self._validator = run.project, run.validator
-        self._git, self._config, self._portal = project.git, project.config, portal
-        self._retry = retry
-        self._said: set[object] = set()
-        self._client = portal.call(connect, address)
-        self._queue = queue or queue_of(project)
+        self._git, self._config = project.git, project.config
+        self._server, self._retry = server, retry
         # Forks share their first commit, but not their issues.
-        self._home = f"{self._queue}/{repo}" if repo else self._queue
+        self._home = f"{server.queue}/{repo}" if repo else server.queue
         clone, remote = (os.uname().nodename, str(self._git.folder)), project.remote.name
         url = secrets.mask(self._git("remote", "get-url", remote)) if remote else clone
         self._memo = {"clone": digest(clone), "remote": digest(self._home if repo else url)}
-        self._settings = {
-            **self._config.model_dump(
-                by_alias=True, exclude={"forge", "notify"}, exclude_none=True
-            ),
-            "base": project.remote.base,
-        }
+        config = self._config.model_dump(
+            by_alias=True, exclude={"forge", "notify"}, exclude_none=True
+        )
+        self._settings = {**config, "base": project.remote.base}
         if found := secrets.find(str(self._settings)):
             raise AutofixError(
                 f"{project.config_path} holds {next(iter(found.values()))}, which must not "
                 "enter Temporal's history. Put it in a variable on each worker."
             )
-        start = partial(self._start, RunSpending.run, id=f"{self._home} purse {run.id}")
-        self._spending = self._call(partial(start, execution_timeout=timedelta(days=7)))
-        self._last_sign = time.monotonic()
+        id = f"{self._home} purse {run.id}"
+        self._spending = server.start(RunSpending.run, id=id, execution_timeout=timedelta(days=7))
+        server.reset_silence()
 
     def close(self) -> None:
-        with suppress(RPCError):
-            self._portal.call(
-                partial(self._spending.signal, RunSpending.close, rpc_timeout=timedelta(seconds=5))
-            )
+        self._server.try_once(self._spending.signal, RunSpending.close)
 
     def fix_and_judge(self, assignment: Assignment, fix: Fix, branch: str | None) -> Fix:
         """As `deliver.fix_and_judge`, with each step taken by a worker."""
@@ -116,8 +81,7 @@ class Submitter:
             return self._follow(handle, record)
         except BaseException:
             if ours:
-                with suppress(RPCError):
-                    self._portal.call(partial(handle.cancel, rpc_timeout=timedelta(seconds=5)))
+                self._server.try_once(handle.cancel)
             raise
 
     def _begin(self, id: str, key: str, record: Record, fix: Fix, branch: str | None) -> Handle:
@@ -127,21 +91,18 @@ class Submitter:
         request = FixRequest(
             task, branch, base_tree, attempts, self._settings, own_files, self._spending.id
         )
-        args = [
-            pack(request),
-            pack(StepState(fix, edits_of(git, fix.candidate) or (), record.failed_trees)),
-        ]
-        memo = {**self._memo, "key": key}
-        started = self._call(partial(self._start, FixIssue.run, args=args, id=id, memo=memo))
-        return self._client.get_workflow_handle(id, run_id=started.result_run_id)
+        state = StepState(fix, edits_of(git, fix.candidate) or (), record.failed_trees)
+        args, memo = [pack(request), pack(state)], {**self._memo, "key": key}
+        started = self._server.start(FixIssue.run, args=args, id=id, memo=memo)
+        return self._server.client.get_workflow_handle(id, run_id=started.result_run_id)
 
     def _attach(self, id: str, key: str, fix: Fix) -> tuple[Handle, bool] | None:
         """An earlier workflow for the same work, even if it has ended, and if it is ours to end."""
-        earlier = self._describe(self._client.get_workflow_handle(id))
+        earlier = self._server.describe(self._server.client.get_workflow_handle(id))
         if not earlier:
             return None
-        handle = self._client.get_workflow_handle(id, run_id=earlier.run_id)
-        memo = self._call(earlier.memo)
+        handle = self._server.client.get_workflow_handle(id, run_id=earlier.run_id)
+        memo = self._server.call(earlier.memo)
         if earlier.status == Status.RUNNING:
             if memo["key"] != key:
                 raise Postponed("held by another run, with another plan or other checks")
@@ -150,7 +111,7 @@ class Submitter:
         same = (memo["key"], memo["remote"]) == (key, self._memo["remote"])
         if not same or earlier.status != Status.COMPLETED:
             return None
-        last = unpack(StepState, self._call(handle.result))
+        last = unpack(StepState, self._server.call(handle.result))
         final = last.fix.passed or not (last.problem or self._retry)
         current = self._git.is_ancestor(last.fix.candidate.base, fix.candidate.base)
         return (handle, False) if final and current else None
@@ -171,19 +132,21 @@ class Submitter:
 
         def show(step: Step, attempt: int, worker: str | None) -> None:
             nonlocal shown
-            if shown != (shown := (step, attempt, worker)):
+            if shown != (step, attempt, worker):
+                shown = step, attempt, worker
                 record.worker = worker or record.worker
                 record.begin(step, attempt)
 
         while True:
-            now = self._describe(handle)
+            now = self._server.describe(handle)
             if not now:
                 raise Outage("Temporal has lost the workflow. Does the server keep its data?")
             if now.history_length != length:
                 length = now.history_length
-                for step, state in self._call(partial(_results, handle))[read:]:
+                for step, state in self._server.call(_results, handle)[read:]:
                     self._receive(record, step, state, known)
-                    read, self._last_sign = read + 1, time.monotonic()
+                    read += 1
+                    self._server.reset_silence()
                     author = state.worker if step == Step.AGENT else author
                     if state.problem:
                         if not shown or shown[0] != step:  # Again would reset the run's errors.
@@ -204,11 +167,11 @@ class Submitter:
                 step, worker = Step(pending.activity_type.name), pending.last_worker_identity
                 started = pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED
                 if worker not in self._unable(pending) and started:
-                    self._last_sign = time.monotonic()
+                    self._server.reset_silence()
                     show(step, record.fix.attempts + (step == Step.AGENT), worker)
             if not shown:
                 show(Step.QUEUED, record.fix.attempts, None)
-            self._require_workers()
+            self._server.require_workers()
             process.pause(_POLL)
 
     def _receive(self, record: Record, step: Step, state: StepState, known: int) -> None:
@@ -231,59 +194,12 @@ class Submitter:
 
     def _unable(self, pending: PendingActivityInfo) -> set[str]:
         """The workers that have passed a step on."""
-        rounds = (unpack(Handovers, payload.data) for payload in pending.heartbeat_details.payloads)
-        unable = next(rounds, Handovers()).unable
+        details = pending.heartbeat_details.payloads
+        unable = unpack(Handovers, details[0].data).unable if details else {}
         for worker, (_, why) in unable.items():
-            self._warn_once((worker, why), f"worker {worker} leaves a step to the others: {why}")
+            message = f"worker {worker} leaves a step to the others: {why}"
+            self._server.warn_once((worker, why), message)
         return set(unable)
-
-    def _require_workers(self) -> None:
-        silence = time.monotonic() - self._last_sign
-        message = f"no worker has taken a step from task queue {self._queue} for {silence:.0f} s"
-        if silence > _LONGEST_WAIT:
-            if not self._call(partial(workers_of, self._client, self._queue, datetime.now(UTC))):
-                raise Outage(message)
-            self._last_sign = time.monotonic()  # They are busy with another batch.
-        elif silence > _QUIET:
-            advice = "Is `autofix worker` running in a clone of this repository, with a free slot?"
-            self._warn_once(self._last_sign, f"{message}. {advice}")
-
-    def _warn_once(self, occasion: object, message: str) -> None:
-        if occasion not in self._said:
-            self._said.add(occasion)
-            log.warning(message)
-
-    async def _start(self, workflow: Any, **options: Any) -> Handle:
-        policy = WorkflowIDConflictPolicy.USE_EXISTING
-        handle: Handle = await self._client.start_workflow(
-            workflow, task_queue=self._queue, id_conflict_policy=policy, **options
-        )
-        return handle
-
-    def _describe(self, handle: Handle) -> WorkflowExecutionDescription | None:
-        async def describe() -> WorkflowExecutionDescription | None:
-            try:
-                return await handle.describe(rpc_timeout=timedelta(seconds=5))
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:
-                    raise
-            return None
-
-        return self._call(describe)
-
-    def _call(self, function: Callable[[], Awaitable[T]]) -> T:
-        """Waits out a restart of the server."""
-        began = time.monotonic()
-        while True:
-            try:
-                return self._portal.call(function)
-            except RPCError as error:
-                if error.status not in _PASSING or time.monotonic() > began + _LONGEST_WAIT:
-                    raise Outage(f"Temporal: {error}") from error
-                self._last_sign = time.monotonic()  # The silence is not the workers'.
-                if self._last_sign > began + _QUIET:
-                    self._warn_once("away", "Temporal does not answer. Waiting for it.")
-            process.pause(1)
 
 
 async def _results(handle: Handle) -> list[tuple[Step, StepState]]:
