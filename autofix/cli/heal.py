@@ -6,11 +6,9 @@ from autofix.cli.heal_ci import ci
 from autofix.cli.heal_ui import ui
 
 
-@click.group(epilog="Example: autofix heal ui pr")
+@click.group(commands=[ci, ui], epilog="Example: autofix heal ui pr")
 def heal() -> None:
     """Turn a failed check or a broken locator into a verified patch."""
 
 
-heal.add_command(ci)
-heal.add_command(ui)
 COMMANDS = (heal,)

@@ -1,5 +1,6 @@
 """`autofix heal ci`."""
 
+import io
 from typing import Any
 
 import click
@@ -36,7 +37,7 @@ def ci(
         heals, status = command.from_log(project, file, check, agent, progress.plain_line)
     else:
         heals, status = command.from_forge(project, pr, run, own, agent, progress.plain_line)
-    documents = _printable(outcome.documents(heals))
+    documents = [_printable(document) for document in outcome.documents(heals)]
     if documents or given("json"):
         output.show({"version": 1, "documents": documents}, [_yaml(documents)])
     elif not status:
@@ -45,8 +46,6 @@ def ci(
 
 
 def _yaml(documents: list[Any]) -> str:
-    import io
-
     from ruamel.yaml import YAML
 
     yaml, text = YAML(), io.StringIO()
@@ -60,6 +59,4 @@ def _printable(value: Any) -> Any:
 
     if isinstance(value, dict):
         return {key: _printable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_printable(item) for item in value]
     return output.printable(value) if isinstance(value, str) else value

@@ -83,7 +83,6 @@ class Subject:
     branch: str
     from_fork: bool
     pull: PullRequest | None = None
-    base: str | None = None
     labels: tuple[str, ...] = ()
 
     @property

@@ -9,6 +9,7 @@ from autofix.config import Config
 from autofix.model import Proposal, PullRequest, PullState
 from autofix.workspace import trees
 from autofix.workspace.commits import read_commits
+from autofix.workspace.files import replace_file
 from autofix.workspace.git import POOL, Git
 from autofix.workspace.issue_files import issue_file
 from autofix.workspace.remote import Remote
@@ -80,22 +81,20 @@ class Local:
     def open(self, proposal: Proposal) -> PullRequest:
         head = self._remote.tip(proposal.branch)
         title = f"[Draft] {proposal.title}" if proposal.draft else proposal.title
-        path = issue_file(self._git, self.file(proposal.branch).name)
-        draft = path.with_name(f"{path.name}.new")
-        draft.write_text(f"# {title}\n\n{proposal.body}<!-- autofix v1 head {head} -->\n", "utf-8")
-        draft.replace(path)
+        text = f"# {title}\n\n{proposal.body}<!-- autofix v1 head {head} -->\n"
+        replace_file(issue_file(self._git, self._text_file(proposal.branch).name), text.encode())
         pull = PullRequest(proposal.branch, PullState.OPEN, proposal.draft, head=head)
         return replace(pull, title=proposal.title, body=proposal.body)
 
     def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
         return self.open(replace(proposal, draft=proposal.draft or pull.draft))
 
-    def file(self, branch: str) -> Path:
+    def _text_file(self, branch: str) -> Path:
         return self._folder / f"{branch.removeprefix(self._prefix).replace('/', '-')}.pr.md"
 
     def _read(self, branch: str) -> PullRequest | None:
         with suppress(FileNotFoundError):
-            if text := _TEXT.match(self.file(branch).read_text("utf-8", "replace")):
+            if text := _TEXT.match(self._text_file(branch).read_text("utf-8", "replace")):
                 draft, title, body, head = text.groups()
                 return PullRequest(
                     branch, PullState.OPEN, bool(draft), title=title, body=body, head=head

@@ -51,8 +51,8 @@ def find_site(config: Config, remote: Remote) -> Site:
     if not remote.name:
         raise AutofixError('forge.kind is "github", but the repo has no remote to push to')
     hosts = {address: _real_host(address) for address in addresses}
-    public = [address for address, host in hosts.items() if host == _GITHUB]
-    address = public[0] if public else addresses[-1] if addresses else None
+    public = (address for address, host in hosts.items() if host == _GITHUB)
+    address = next(public, addresses[-1] if addresses else None)
     name = re.search(r"([\w.-]+/[\w.-]+?)(?:\.git)?/*$", address.path) if address else None
     repo = settings.repo or (name and name[1])
     if not repo:
@@ -87,23 +87,18 @@ def _find_token(root: Path, host: str) -> str:
 
 
 def _api_url(address: Address | None, hosts: dict[Address, str]) -> str:
-    if not address or hosts[address] == _GITHUB:
-        return f"https://api.{_GITHUB}"
-    if hosts[address].endswith(".ghe.com"):
-        return f"https://api.{hosts[address]}"
-    web = address.scheme in ("http", "https")
-    return f"{address.origin if web else f'https://{hosts[address]}'}/api/v3"
+    host = hosts[address] if address else _GITHUB
+    if not address or host == _GITHUB or host.endswith(".ghe.com"):
+        return f"https://api.{host}"
+    origin = address.origin if address.scheme in ("http", "https") else f"https://{host}"
+    return f"{origin}/api/v3"
 
 
 def _real_host(address: Address) -> str:
     """Looks an SSH alias up in the user's SSH configuration. Nothing is contacted."""
     host = address.host.lower()
-    if (
-        address.scheme == "ssh"
-        and host != _GITHUB
-        and not host.startswith("-")
-        and shutil.which("ssh")
-    ):
+    may_be_alias = address.scheme == "ssh" and host != _GITHUB and not host.startswith("-")
+    if may_be_alias and shutil.which("ssh"):
         own = Path.home() / ".ssh" / "config"  # ssh itself does not go by $HOME.
         argv = ["ssh", "-G", *(["-F", str(own)] if own.is_file() else []), address.host]
         settings = process.run(argv, cwd=Path("/"), timeout=10).output

@@ -3,27 +3,28 @@
 from collections import deque
 from dataclasses import replace
 from itertools import count, islice
+from typing import Generic, TypeVar
 from urllib.parse import urlencode
 
 import requests
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from autofix.errors import Outage
 from autofix.forges.ci import Job, Reply, Run, Subject
-from autofix.forges.github.client import Refusal
 from autofix.forges.github.pulls import GitHub
 from autofix.forges.github.replies import Pull
+from autofix.forges.github.response import Refusal
 from autofix.text import log
 
-_MIB = 1 << 20
-_KEPT_MIB, _MOST_MIB = 128, 1024
+T = TypeVar("T")
+
+_BLOCK = 64 << 10
+_KEPT_BLOCKS, _MOST_BLOCKS = (128 << 20) // _BLOCK, (1 << 30) // _BLOCK
 
 
-class _Page(Reply):
+class _Page(Reply, Generic[T]):
     total_count: int = 0
-    workflow_runs: list[Run] = Field(default_factory=list)
-    jobs: list[Job] = Field(default_factory=list)
-    check_runs: list[Job] = Field(default_factory=list)
+    items: list[T] = Field([], validation_alias=AliasChoices("workflow_runs", "jobs", "check_runs"))
 
 
 class Actions:
@@ -32,9 +33,8 @@ class Actions:
 
     def pull(self, number: int) -> Subject:
         reply = self._client.get(Pull, self._path(f"pulls/{number}"))
-        pull, labels = self._github.value(reply), tuple(label.name for label in reply.labels)
-        base = reply.base.ref if reply.base else None
-        return Subject(pull.head or "", pull.branch, pull.from_fork, pull, base, labels)
+        pull, labels = self._github.to_model(reply), tuple(label.name for label in reply.labels)
+        return Subject(pull.head or "", pull.branch, pull.from_fork, pull, labels)
 
     def run(self, id: int) -> Run:
         return self._client.get(Run, self._path(f"actions/runs/{id}"))
@@ -54,21 +54,19 @@ class Actions:
 
     def runs(self, commit: str | None = None) -> list[Run]:
         query = {"head_sha": commit} if commit else {}
-        pages = self._pages("actions/runs", None if commit else 1, **query)
-        return [r for page in pages for r in page.workflow_runs if commit in (None, r.head_sha)]
+        runs = self._list(_Page[Run], "actions/runs", query, pages=None if commit else 1)
+        return [run for run in runs if commit in (None, run.head_sha)]
 
     def jobs(self, run: Run, *, every_attempt: bool = False) -> list[Job]:
         query = {"filter": "all"} if every_attempt else {}
-        pages = self._pages(f"actions/runs/{run.id}/jobs", None, **query)
-        return [job for page in pages for job in page.jobs]
+        return self._list(_Page[Job], f"actions/runs/{run.id}/jobs", query)
 
     def check_runs(self, commit: str) -> list[Job]:
         try:
-            pages = self._pages(f"commits/{commit}/check-runs", None)
+            return self._list(_Page[Job], f"commits/{commit}/check-runs", {})
         except Refusal as refusal:
             log.warning("only the checks of Actions are seen: %s", refusal)
             return []
-        return [check for page in pages for check in page.check_runs]
 
     def log(self, job: Job) -> str:
         try:
@@ -84,22 +82,21 @@ class Actions:
             # The link is signed and leads to another host, so it gets no login, not even .netrc's.
             with requests.get(location, stream=True, timeout=30, auth=lambda r: r) as reply:
                 reply.raise_for_status()
-                blocks = deque(
-                    islice(reply.iter_content(_MIB // 16), _MOST_MIB * 16), _KEPT_MIB * 16
-                )
+                blocks = deque(islice(reply.iter_content(_BLOCK), _MOST_BLOCKS), _KEPT_BLOCKS)
         except requests.RequestException as error:
             raise Outage(
                 f"the log of {job.name} cannot be fetched ({type(error).__name__}). Run again."
             ) from None
         return b"".join(blocks).decode("utf-8-sig", "replace")
 
-    def _pages(self, path: str, most: int | None, **query: str) -> list[_Page]:
-        pages, seen = [], 0
-        for number in islice(count(1), most):
+    def _list(
+        self, shape: type[_Page[T]], path: str, query: dict[str, str], pages: int | None = None
+    ) -> list[T]:
+        items: list[T] = []
+        for number in islice(count(1), pages):
             options = urlencode({**query, "per_page": 100, "page": number})
-            pages.append(page := self._client.get(_Page, self._path(f"{path}?{options}")))
-            size = len(page.workflow_runs) + len(page.jobs) + len(page.check_runs)
-            seen += size
-            if not size or seen >= page.total_count:
+            page = self._client.get(shape, self._path(f"{path}?{options}"))
+            items += page.items
+            if not page.items or len(items) >= page.total_count:
                 break
-        return pages
+        return items

@@ -1,26 +1,25 @@
 """Sends requests to GitHub: one at a time, paced, and through faults and rate limits."""
 
-import json
 import re
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from functools import cache
 from itertools import count, islice
 from time import monotonic, time
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import github
 import requests
-from pydantic import TypeAdapter
 
 from autofix import secrets
 from autofix.errors import AutofixError, Outage
+from autofix.forges.github.response import Fault, Refusal, Response, read
 from autofix.text import log
 from autofix.workspace.process import pause
 
 T = TypeVar("T")
+Find = Callable[[], T | None] | None
 
 _TIMEOUT = 10  # GitHub itself ends a request after this long.
 _BACK_OFF = (0.5, 1, 2, 4)
@@ -29,67 +28,14 @@ _MOST_WAITS = 5
 _CONTENT_LIMITS = ((80, 60), (500, 3600))
 """GitHub allows so many writes in so many seconds."""
 
-_ADVICE = {
-    "not permitted to create": (
-        'Turn on "Allow GitHub Actions to create and approve pull requests" under '
-        "Settings > Actions > General, or use another token."
-    ),
-    "not accessible by": (
-        "Give the token write access to contents and pull requests. "
-        "`heal ci` also reads actions and checks."
-    ),
-    "saml": "Authorise the token for the organisation's single sign-on.",
-    "no commits between": "The base already holds this change.",
-    "head invalid": "Check that forge.repo names the repo that the branch was pushed to.",
-    "base invalid": "Check that the base branch exists on GitHub.",
-}
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
-
-
-class Refusal(AutofixError):
-    """GitHub understood a request and said no."""
-
-    def __init__(self, request: str, status: int, words: str) -> None:
-        self.status, self._words = status, words.lower()
-        advice = [text for phrase, text in _ADVICE.items() if self.says(phrase)]
-        super().__init__(" ".join([f"GitHub refused {request} ({status}): {words}.", *advice]))
-
-    def says(self, phrase: str) -> bool:
-        return phrase in self._words
-
-
-class _Fault(Exception):
-    """No usable reply came, so the request may or may not have taken effect."""
-
-
-class _Reply(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    text: str
-
-    @property
-    def words(self) -> str:
-        """What GitHub says is wrong, on one line."""
-        try:
-            data = json.loads(self.text)
-            details = [_detail(error) for error in data.get("errors") or []]
-            words = ": ".join(filter(None, [data.get("message"), "; ".join(details)]))
-        except (ValueError, AttributeError, TypeError):
-            return "a reply that is not from GitHub's API; check forge.api_url and any proxy"
-        return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", secrets.mask(words))[:500].rstrip(". ")
-
-    @property
-    def rate_limit(self) -> float | None:
-        """The seconds that GitHub asks us to stay away, if this is a rate limit."""
-        if self.status not in (403, 429):
-            return None
-        after, reset = (self.headers.get(name, "") for name in ("retry-after", "x-ratelimit-reset"))
-        if after.isdecimal():
-            return max(int(after), 1)
-        if self.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-            return max(int(reset) - time(), 0) + 1
-        return 60 if self.status == 429 or re.search("rate limit|abuse", self.words) else None
+class _Request(NamedTuple):
+    verb: str
+    path: str
+    query: dict[str, object] | None = None
+    body: Mapping[str, object] | None = None
+    paced: bool = False
+    """Whether it counts as a write."""
 
 
 class Client:
@@ -120,16 +66,15 @@ class Client:
         self._timed_out = False
 
     def get(self, shape: type[T], path: str) -> T:
-        return self._request(shape, "GET", path)[0]
+        return self._with_retries(shape, _Request("GET", path))[0]
 
     def get_all(
         self, shape: type[list[T]], path: str, pages: int | None = None, /, **query: str
     ) -> list[T]:
         items: list[T] = []
         for number in islice(count(1), pages):
-            page, reply = self._request(
-                shape, "GET", path, query={**query, "per_page": 100, "page": number}
-            )
+            request = _Request("GET", path, {**query, "per_page": 100, "page": number})
+            page, reply = self._with_retries(shape, request)
             items += page
             if not (page and reply and 'rel="next"' in reply.headers.get("link", "")):
                 break
@@ -137,68 +82,48 @@ class Client:
 
     def redirect(self, path: str) -> tuple[str | None, str]:
         """Where a download is to be fetched, or else its text."""
-        reply = self._request(_Reply, "GET", path)[0]
+        reply = self.get(Response, path)
         return reply.headers.get("location") if reply.status >= 300 else None, reply.text
 
     def write(
-        self,
-        shape: type[T],
-        verb: str,
-        path: str,
-        body: Mapping[str, object],
-        find: Callable[[], T | None] | None = None,
+        self, shape: type[T], verb: str, path: str, body: Mapping[str, object], find: Find[T] = None
     ) -> T:
         """A write that does harm when repeated needs `find`, to look for what it may have made."""
-        return self._request(shape, verb, path, body=body, paced=True, find=find)[0]
+        return self._with_retries(shape, _Request(verb, path, body=body, paced=True), find)[0]
 
     def graphql(self, query: str, **variables: object) -> Any:
         """For queries, and mutations that are safe to repeat."""
-        body = {"query": query, "variables": variables}
-        paced = query.startswith("mutation")
-        result, reply = self._request(
-            dict, "POST", self._requester.graphql_url, body=body, paced=paced
-        )
+        url, body = self._requester.graphql_url, {"query": query, "variables": variables}
+        request = _Request("POST", url, body=body, paced=query.startswith("mutation"))
+        result, reply = self._with_retries(dict, request)
         if reply and result.get("errors"):
             raise Refusal("a GraphQL request", reply.status, reply.words)
         return result.get("data")
 
-    def _request(
-        self,
-        shape: type[T],
-        verb: str,
-        path: str,
-        *,
-        query: dict[str, object] | None = None,
-        body: Mapping[str, object] | None = None,
-        paced: bool = False,
-        find: Callable[[], T | None] | None = None,
-    ) -> tuple[T, _Reply | None]:
-        name = secrets.mask(f"{verb} {path}")
-        delays = list(_BACK_OFF)
-        while True:
+    def _with_retries(
+        self, shape: type[T], request: _Request, find: Find[T] = None
+    ) -> tuple[T, Response | None]:
+        name = secrets.mask(f"{request.verb} {request.path}")
+        for delay in (*_BACK_OFF, 0):  # No try follows the last, so it needs no pause.
             try:
-                reply = self._send(verb, path, query, body, paced)
-                return _read(shape, name, reply), reply
-            except _Fault as fault:
+                reply = self._send(request)
+                return read(shape, name, reply), reply
+            except Fault as fault:
                 problem = f"{name} at {self.url} keeps failing: {fault}. Try again later."
-            delay = delays.pop(0) if delays else None
-            pause(delay or 0)
+            pause(delay)
             if find and (found := find()) is not None:
                 return found, None
-            if delay is None:
-                raise Outage(problem)
+        raise Outage(problem)
 
-    def _send(
-        self, verb: str, path: str, query: dict[str, object] | None, body: object, paced: bool
-    ) -> _Reply:
+    def _send(self, request: _Request) -> Response:
         """Waits for its turn, outside the lock, and sits out short rate limits."""
         waits: list[float] = []
         while True:
             with self._lock:
                 pause(0)
-                wait = self._seconds_to_wait(paced)
+                wait = self._seconds_to_wait(request.paced)
                 if wait <= 0:
-                    reply = self._exchange(verb, path, query, body, paced)
+                    reply = self._exchange(request)
                     if (limit := reply.rate_limit) is None:
                         return reply
                     self._limited_until = monotonic() + limit
@@ -222,52 +147,24 @@ class Client:
             raise _rate_limited(wait)
         return wait
 
-    def _exchange(
-        self, verb: str, path: str, query: dict[str, object] | None, body: object, paced: bool
-    ) -> _Reply:
+    def _exchange(self, request: _Request) -> Response:
+        verb, path, query, body, paced = request
         timed_out_before, self._timed_out = self._timed_out, False
         try:
-            return _Reply(*self._requester.requestJson(verb, path, query, input=body))
+            return Response(*self._requester.requestJson(verb, path, query, input=body))
         except requests.Timeout:
             self._timed_out = True
             if timed_out_before:  # Else every waiting thread would sit out its own time-outs.
                 self._silent_until = monotonic() + 3 * _TIMEOUT
-            raise _Fault(f"no reply in {_TIMEOUT} s") from None
+            raise Fault(f"no reply in {_TIMEOUT} s") from None
         except OSError as error:
-            raise _Fault(secrets.mask(str(_first_cause(error)))) from None
+            raise Fault(secrets.mask(str(_first_cause(error)))) from None
         except (RuntimeError, ValueError, AssertionError) as error:  # A bad redirect or header.
             problem = secrets.mask(str(error))
             raise AutofixError(f"{self.url}: {problem}. Check forge.api_url.") from None
         finally:
             if paced:
                 self._writes.append(monotonic())
-
-
-def _read(shape: type[T], request: str, reply: _Reply) -> T:
-    if reply.status == 401:
-        raise Outage(
-            f"GitHub rejects the token (401: {reply.words}). It is wrong, expired or revoked: "
-            "set a new one in GITHUB_TOKEN."
-        )
-    if reply.status >= 500 or reply.status == 408:
-        raise _Fault(f"HTTP {reply.status}")
-    if shape is _Reply and reply.status < 400:
-        return cast(T, reply)
-    if reply.status >= 300:
-        raise Refusal(request, reply.status, reply.words)
-    try:
-        value: T = _adapter(shape).validate_python(json.loads(reply.text or "null"))
-    except ValueError:
-        raise _Fault(
-            "the reply is not from GitHub's API (check forge.api_url and any proxy)"
-        ) from None
-    return value
-
-
-def _detail(error: Any) -> str:
-    if isinstance(error, str):
-        return error
-    return str(error.get("message") or f"{error.get('field')} {error.get('code')}")
 
 
 def _first_cause(error: BaseException) -> BaseException:

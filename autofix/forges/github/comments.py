@@ -6,9 +6,9 @@ from functools import partial
 from urllib.parse import quote
 
 from autofix.errors import AutofixError
-from autofix.forges.github.client import Refusal
-from autofix.forges.github.pulls import GitHub, fitting
+from autofix.forges.github.pulls import GitHub, send_to_fit
 from autofix.forges.github.replies import Access, Pull, Remark, User
+from autofix.forges.github.response import Refusal
 from autofix.forges.protocol import Comment
 from autofix.model import PullRequest, digest
 from autofix.text import log
@@ -56,12 +56,11 @@ class Comments:
         self, pull: PullRequest, key: str, text: str, answers: Iterable[Comment] = ()
     ) -> None:
         """Names the comments that it answers, so one written during a revision stays open."""
-        conversation = f"issues/{pull.number}/comments"
         find = partial(self._keyed, pull, key)
 
         def send(body: str) -> Remark:
             if not old:
-                path = self._github.path(conversation)
+                path = self._github.path(f"issues/{pull.number}/comments")
                 return self._client.write(Remark, "POST", path, {"body": body}, find)
             path = self._github.path(f"issues/comments/{old.id}")
             return self._client.write(Remark, "PATCH", path, {"body": body})
@@ -70,7 +69,7 @@ class Comments:
         ids = {comment.id for comment in answers}.union(_answers(old) if old else ())
         body = f"{_start(key)}answers={','.join(sorted(ids))} -->\n{text}"
         if not old or old.body != body:
-            fitting(body, send)
+            send_to_fit(body, send)
 
     def _remarks(self, path: str) -> list[Remark]:
         return self._client.get_all(list[Remark], self._github.path(path))

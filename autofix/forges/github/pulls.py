@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -11,8 +11,9 @@ from typing import TypeVar
 from autofix.config import ForgeSettings
 from autofix.errors import AutofixError
 from autofix.forges.ci import Ci, Repo
-from autofix.forges.github.client import Client, Refusal
+from autofix.forges.github.client import Client
 from autofix.forges.github.replies import Pull
+from autofix.forges.github.response import Refusal
 from autofix.forges.protocol import PullComments
 from autofix.model import Proposal, PullRequest, PullState
 from autofix.text import log
@@ -37,7 +38,6 @@ class GitHub:
         self._settings = settings
         self.repo: str | None = repo
         self._given_name, self._is_app_token = repo, token.startswith("ghs_")
-        self._current_name: str | None = None
         self._offers_drafts = True
 
     @cached_property
@@ -62,7 +62,7 @@ class GitHub:
         return f"accepted for {self.repo}"
 
     def verify(self) -> None:
-        repo = self._read_repo()
+        repo = self._details
         if repo.archived:
             raise AutofixError(
                 f"{self.name} is archived, so it takes no pull request. Unarchive it."
@@ -76,54 +76,54 @@ class GitHub:
 
     def find(self, branch: str) -> PullRequest | None:
         pull = self._find(branch)
-        return self.value(pull) if pull else None
+        return self.to_model(pull) if pull else None
 
     def named(self, name: str) -> PullRequest | None:
-        number = re.fullmatch(r"PR ?#(\d+)", name)
-        return number and self.value(self.client.get(Pull, self.path(f"pulls/{number[1]}")))
+        if not (number := re.fullmatch(r"PR ?#(\d+)", name)):
+            return None
+        return self.to_model(self.client.get(Pull, self.path(f"pulls/{number[1]}")))
 
     def open_pulls(self) -> list[PullRequest]:
         pulls = self.client.get_all(list[Pull], self.path("pulls"), state="open")
         # One that is opened while we read pushes another onto the next page as well.
-        return list({p.number: self.value(p) for p in pulls if p.state == "open"}.values())
+        return list({p.number: self.to_model(p) for p in pulls if p.state == "open"}.values())
 
     def ended_pulls(self) -> list[PullRequest]:
         """The hundred that were closed or merged most lately. A large repo has far too many."""
         latest = {"state": "closed", "sort": "updated", "direction": "desc"}
         pulls = self.client.get_all(list[Pull], self.path("pulls"), 1, **latest)
-        return [self.value(pull) for pull in pulls if pull.state != "open"]
+        return [self.to_model(pull) for pull in pulls if pull.state != "open"]
 
     def open(self, proposal: Proposal) -> PullRequest:
-        pull = fitting(proposal.body, lambda body: self._create(replace(proposal, body=body)))
+        pull = send_to_fit(proposal.body, lambda body: self._create(replace(proposal, body=body)))
         self._add_labels_and_reviewers(pull)
-        return self.value(pull)
+        return self.to_model(pull)
 
     def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
         def edit(**fields: str) -> Pull:
             return self.client.write(Pull, "PATCH", self.path(f"pulls/{pull.number}"), fields)
 
         title = _title(proposal.title, marked=pull.title.startswith(_DRAFT))
-        edited = fitting(proposal.body, lambda body: edit(title=title, body=body))
-        updated = self.value(edited)
+        edited = send_to_fit(proposal.body, lambda body: edit(title=title, body=body))
+        updated = self.to_model(edited)
         if updated.draft or not proposal.draft:
             return updated
         if self._convert_to_draft(edited):
             return replace(updated, draft=True)
-        return self.value(edit(title=_title(proposal.title, marked=True)))
+        return self.to_model(edit(title=_title(proposal.title, marked=True)))
 
     @property
     def name(self) -> str:
         """The repo's current name. After a rename, only reads are redirected to it."""
-        if self._current_name is None:
-            self._read_repo()
-        return self._current_name or self._given_name
+        return self._details.full_name or self._given_name
 
     def path(self, rest: str) -> str:
         return f"/repos/{self.name}/{rest}"
 
-    def _read_repo(self) -> Repo:
+    @cached_property
+    def _details(self) -> Repo:
         try:
-            repo = self.client.get(Repo, f"/repos/{self._given_name}")
+            return self.client.get(Repo, f"/repos/{self._given_name}")
         except Refusal as refusal:
             if refusal.status != 404:
                 raise
@@ -131,14 +131,12 @@ class GitHub:
                 f"The repo {self._given_name} was not found at {self.client.url} (404). "
                 "Check forge.repo and forge.api_url, and that the token has access to it."
             ) from None
-        self._current_name = repo.full_name or self._given_name
-        return repo
 
     def is_fork(self, repo: Repo | None) -> bool:
         """None stands for a fork that was deleted."""
         return repo is None or (repo.full_name or self.name).lower() != self.name.lower()
 
-    def value(self, pull: Pull) -> PullRequest:
+    def to_model(self, pull: Pull) -> PullRequest:
         ended = PullState.MERGED if pull.merged_at else PullState.CLOSED
         return PullRequest(
             branch=pull.head.ref,
@@ -192,19 +190,16 @@ class GitHub:
         author = pull.user.login.lower() if pull.user else None
         people = [name for name in names if "/" not in name and name.lower() != author]
         teams = [name.partition("/")[2] for name in names if "/" in name]
-        for what, path, lists in (
-            ("labels", f"issues/{pull.number}/labels", {"labels": self._settings.labels}),
-            (
-                "reviewers",
-                f"pulls/{pull.number}/requested_reviewers",
-                {"reviewers": people, "team_reviewers": teams},
-            ),
-        ):
-            if fields := {name: values for name, values in lists.items() if values}:
-                try:
-                    self.client.write(object, "POST", self.path(path), fields)
-                except AutofixError as error:
-                    log.warning("PR#%d is open, but without its %s: %s", pull.number, what, error)
+        self._add(pull, "labels", f"issues/{pull.number}/labels", labels=self._settings.labels)
+        path = f"pulls/{pull.number}/requested_reviewers"
+        self._add(pull, "reviewers", path, reviewers=people, team_reviewers=teams)
+
+    def _add(self, pull: Pull, what: str, path: str, **lists: Sequence[str]) -> None:
+        if fields := {name: values for name, values in lists.items() if values}:
+            try:
+                self.client.write(object, "POST", self.path(path), fields)
+            except AutofixError as error:
+                log.warning("PR#%d is open, but without its %s: %s", pull.number, what, error)
 
     def _convert_to_draft(self, pull: Pull) -> bool:
         with suppress(AutofixError, LookupError, TypeError):
@@ -219,7 +214,7 @@ def _title(title: str, *, marked: bool) -> str:
     return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
 
 
-def fitting(text: str, send: Callable[[str], T]) -> T:
+def send_to_fit(text: str, send: Callable[[str], T]) -> T:
     """Cuts the middle until GitHub takes the text: markers and `Closes` are at its ends."""
     body = text
     while True:

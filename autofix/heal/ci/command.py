@@ -37,11 +37,11 @@ def from_log(
     if git("--no-optional-locks", "status", "--porcelain", "-uno", "--", ":!.learnings"):
         log.warning("HEAD is healed, without the changes that are not committed")
     store = InCheckout(git.root)
-    with _alone(project), open_run(project, "heal ci", watch) as run:
+    with _one_at_a_time(project), open_run(project, "heal ci", watch) as run:
         with until_interrupted(run.events) as ending:
             heal = Healer(run, store, head, _since(project, head)).heal(failure)
             if heal.status in FILED:
-                store.file(heal)
+                store.save(heal)
         run.events.record(f"heal {heal.status}", heal.id, failure.place)
     return [heal], _exit_status([heal], interrupted=ending.interrupted)
 
@@ -52,7 +52,7 @@ def from_forge(
     from autofix.heal.ci import pulls, sources
 
     request = sources.Request(pr, run, own) if pr or run or own else sources.from_event()
-    with _alone(project):
+    with _one_at_a_time(project):
         healer = pulls.PullRequestHealer(project, agent, watch)
         healer.serve(request)
     return healer.heals, _exit_status(healer.heals, healer.faults, interrupted=healer.interrupted)
@@ -73,7 +73,7 @@ def _since(project: Project, head: str) -> str | None:
 
 
 @contextmanager
-def _alone(project: Project) -> Iterator[None]:
+def _one_at_a_time(project: Project) -> Iterator[None]:
     """Two at once would give two heals one id."""
     if not (lock := try_lock(project.git.folder / "autofix" / "locks" / "heal-ci")):
         raise Postponed("another `autofix heal ci` is at work in this checkout. Wait for it.")

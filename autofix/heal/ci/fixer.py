@@ -1,4 +1,4 @@
-"""Who edits for a failed check: the patches that healed it before, and then the agent."""
+"""Tries the patches that healed a failed check before, and then the agent."""
 
 from contextlib import suppress
 from dataclasses import replace

@@ -139,7 +139,9 @@ def _conclude(heal: Heal, validator: HealValidator, head: str) -> None:
         heal.evidence = (
             f"The check cannot be run here: {validator.found.obstacle}. What would verify a fix is "
             f"a pass of {heal.failure.check} in CI, with the patch applied."
-        ) + (doubts and f" The patch {doubts}.")
+        )
+        if doubts:
+            heal.evidence += f" The patch {doubts}."
         return
     assert fix and fix.verdict
     rerun, run = validator.runs.get(fix.candidate.tree, (validator.rerun, validator.found.run))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from autofix import escaping
 from autofix.errors import AutofixError
-from autofix.heal.ci.outcome import Heal
+from autofix.heal.ci.outcome import Heal, Status
 from autofix.validation.excerpt import excerpt
 
 PATH = ".learnings/HEALS.md"
@@ -19,6 +19,10 @@ _FIRST_SEEN = r"First-Seen[^:\n]*"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OCCURRENCE = re.compile(rf"(?:PR#(\d+)|commit)@\w+ \(({_DATE.pattern})\)")
 _RECURRENCES, _PULLS, _DAYS = 3, 2, 30
+
+
+def patch_path(id: str) -> str:
+    return f".learnings/heals/{id}/patch.diff"
 
 
 def _field(name: str, entry: str) -> re.Match[str] | None:
@@ -52,6 +56,7 @@ class Entry:
 
     @property
     def status(self) -> str:
+        """Not always a `Status`: other tools have more."""
         return "".join(re.findall(r"[\w-]+", self.field("Status").lower())[:1])
 
     @property
@@ -104,7 +109,7 @@ class HealsFile:
         gap = self._newline if text.endswith("\n") else self._newline * 2
         self.text = text + gap + entry
 
-    def file(self, heal: Heal, target: str) -> None:
+    def add(self, heal: Heal, target: str) -> None:
         """Counts the heal in each entry of its key, and adds an entry if none has its status."""
         assert heal.cause
         related, place = self.with_key(heal.cause.key), heal.failure.place
@@ -113,7 +118,7 @@ class HealsFile:
         new = not (heal.failure.pr and any(place in e.field("See Also") for e in related))
         heal.id = existing.id if existing else self.next_id()
         heal.count = max((entry.count for entry in related), default=0) + int(new)
-        heal.diff_path = f".learnings/heals/{heal.id}/patch.diff" if heal.patch else None
+        heal.diff_path = patch_path(heal.id) if heal.patch else None
         occurrence = f"{place} ({_today()})"
         links = [occurrence] if new else []
         if not existing:
@@ -129,7 +134,7 @@ class HealsFile:
             self.append(text.replace("\n", self._newline))
         entry = next(e for e in self.with_key(heal.cause.key) if e.id == heal.id)
         rule = _rule(heal)
-        heal.promoted = bool(heal.status == "verified" and rule and entry.recurs)
+        heal.promoted = bool(heal.status == Status.VERIFIED and rule and entry.recurs)
         if heal.promoted and not re.search(r"^### +Handoff", entry.text, re.M | re.I):
             # A line among the conventions prevents a kind of failure. A procedure is a skill.
             target = target if heal.cause.rule else "new-skill"
@@ -197,7 +202,7 @@ def _render(heal: Heal, links: str, first_seen: str) -> str:
 **Trigger**: {heal.trigger}
 **Active-Context**: ci
 **Area**: {heal.cause.area}
-**Priority**: {"high" if heal.status == "abandoned" else "medium"}
+**Priority**: {"high" if heal.status == Status.ABANDONED else "medium"}
 
 <!-- autofix heal v{_VERSION} -->
 
@@ -228,7 +233,7 @@ Change: {escaping.prose(heal.summary or "none").rstrip(".")}.{patch}
 def _quoted(text: str) -> str:
     """Indents the text. A fence would not do: other tools look for fields inside fences too."""
     lines = "\n".join(escaping.text(text).splitlines()).strip("\n")
-    return lines and f"\n{textwrap.indent(lines, '    ')}\n"
+    return f"\n{textwrap.indent(lines, '    ')}\n" if lines else ""
 
 
 def _today(offset: int = 0) -> str:

@@ -111,14 +111,12 @@ class HealValidator(Validator):
         # Each pytest of a script overwrites the report of the one before it.
         calls = re.findall(r"(?:^|[&;]|-m|run) *pytest\b", rerun.shown, re.MULTILINE)
         dropped = run.dropped_since(self.found.run) if len(calls) < 2 else set()
-        other_failure = self.found.match == Match.OTHER
+        other_failure = [self.cause.line] if self.found.match == Match.OTHER else []
         found = {
             "skips or drops tests": sorted(dropped),
             "passes only as the check changes files": run.rewrote,
             "was checked against an installed copy of": run.installed_copies,
             "may have been checked on other code": [run.wrong_code] if run.wrong_code else [],
-            "cures another kind of failure than that in CI's log": (
-                [self.cause.line] if other_failure else []
-            ),
+            "cures another kind of failure than that in CI's log": other_failure,
         }
         return [f"{what}: {listed(names)}" for what, names in found.items() if names]

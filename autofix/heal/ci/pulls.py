@@ -62,29 +62,29 @@ class PullRequestHealer:
         self._remote.fetch_base()
         self._store = OnBranch(self._git, self._remote, self._forge)
         for subject in subjects:
-            with self._going_on():
+            with self._counting_faults():
                 self._heal(subject, run, sweep=request.own)
             if self.interrupted:
                 return
         if request.nightly:
-            with self._going_on():
+            with self._counting_faults():
                 self.heals += sources.flaky(self._ci)
 
     def _heal(self, subject: Subject, run: Run | None, *, sweep: bool) -> None:
         jobs = sources.red_jobs(self._ci, subject, run)
         if not jobs:
             return
-        branch = subject.base or self._remote.base
+        branch = (subject.pull and subject.pull.base) or self._remote.base
         self._remote.fetch(branch, *([] if subject.from_fork else [subject.branch]))
         base = self._remote.tip(branch) or self._remote.base_commit()
         try:
             history = self._admit(subject, base, sweep=sweep)
         except Skipped as skip:
-            self.heals += [Heal(_bare(subject, *job), Status.SKIPPED, str(skip)) for job in jobs]
+            self.heals += [Heal(_failure(subject, *job), Status.SKIPPED, str(skip)) for job in jobs]
             return
         if history is None:
             return
-        found = (self._failure(subject, base, *job) for job in jobs)
+        found = (self._read_failure(subject, base, *job) for job in jobs)
         failures = [f for f in found if not (f.step and "heal ci" in f.step.run)]  # Our own job.
         first = len(self.heals)
         if subject.from_fork:
@@ -126,12 +126,12 @@ class PullRequestHealer:
             raise Skipped("This commit was worked on before. --pr tries it again.")
         return history
 
-    def _failure(self, subject: Subject, base: str, run: Run | None, job: Job) -> Failure:
+    def _read_failure(self, subject: Subject, base: str, run: Run | None, job: Job) -> Failure:
         name, nth = sources.failed_step(job)
         path = run.path.partition("@")[0] if run else ""
         step = workflow.find_step(Files(self._git, base).read, path, job.name, name, nth)
         text = excerpt(self._ci.log(job) if run else job.report)
-        return replace(_bare(subject, run, job), log=text, step_name=name, step=step)
+        return replace(_failure(subject, run, job), log=text, step_name=name, step=step)
 
     def _work(
         self, subject: Subject, base: str, history: list[Commit], failures: list[Failure]
@@ -159,15 +159,15 @@ class PullRequestHealer:
             heal = Heal(failure, Status.DEFERRED, str(error))
         self.heals.append(heal)
         if heal.status in FILED:
-            with self._going_on():
-                self._store.file(heal)
+            with self._counting_faults():
+                self._store.save(heal)
         if heal.status == Status.VERIFIED and subject.pull:
-            with self._going_on():
+            with self._counting_faults():
                 delivery.commit(self._ci, subject, history, healer, heal)
         healer.run.events.record(f"heal {heal.status}", heal.id, f"{failure.place} {heal.delivery}")
 
     @contextmanager
-    def _going_on(self) -> Iterator[None]:
+    def _counting_faults(self) -> Iterator[None]:
         """A fault is told and counted, and the rest of the work is still done."""
         try:
             yield
@@ -176,5 +176,5 @@ class PullRequestHealer:
             log.warning(str(error))
 
 
-def _bare(subject: Subject, run: Run | None, job: Job) -> Failure:
+def _failure(subject: Subject, run: Run | None, job: Job) -> Failure:
     return Failure(job.name, subject.commit, pr=subject.number, run_id=run.id if run else None)

@@ -137,7 +137,7 @@ def _reproductions(
     if step:
         rerun = Rerun(step.script, cwd=step.cwd, step=step)
         tried, scripts = attempt(rerun), "\n".join(s.script for s in step.preparations)
-        if scripts and (tried.match or re.search("GITHUB_(ENV|PATH)", scripts)):
+        if scripts and (tried.match != Match.SAME or re.search("GITHUB_(ENV|PATH)", scripts)):
             prepared = attempt(replace(rerun, prepared=True))
             tried = tried if prepared.obstacle else prepared
         yield tried

@@ -13,6 +13,7 @@ from autofix.forges.ci import Ci, Job, Run, Subject
 from autofix.heal.ci.outcome import Failure, Heal, Status
 
 _RED = ("failure", "timed_out")
+_FLAKY = "It is flaky: it passed and failed on this commit."
 _INPUT = re.compile(r"(?:(?P<pr>pr|pull.?request)|(?:workflow.)?run)(?:.?(?:number|id))?", re.I)
 _NUMBER = re.compile(r"(?:#|https?://\S+/(?:pull|runs)/)?([1-9]\d*)(?:/\S*)?")
 
@@ -89,6 +90,4 @@ def flaky(ci: Ci) -> Iterator[Heal]:
             for name in sorted(green & red.keys()):
                 pr = next(iter(red[name].numbers), None)
                 failure = Failure(name, commit, pr=pr, run_id=red[name].id)
-                yield Heal(
-                    failure, Status.FLAKY, "It is flaky: it passed and failed on this commit."
-                )
+                yield Heal(failure, Status.FLAKY, _FLAKY)

@@ -1,6 +1,5 @@
 """Where heals are kept: `.learnings/` in the checkout, or on one branch with one pull request."""
 
-import shutil
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +7,12 @@ from pathlib import Path
 from autofix import escaping
 from autofix.errors import AutofixError
 from autofix.forges.protocol import Forge
-from autofix.heal.ci.heals_file import PATH, Entry, HealsFile
+from autofix.heal.ci.heals_file import PATH, Entry, HealsFile, patch_path
 from autofix.heal.ci.outcome import Heal, Status
 from autofix.model import Candidate, Proposal, PullState, digest
 from autofix.workspace import trees
 from autofix.workspace.commits import Committer
+from autofix.workspace.files import replace_file
 from autofix.workspace.git import Git, to_bytes, to_text
 from autofix.workspace.remote import Remote
 from autofix.workspace.trees import Files
@@ -33,7 +33,7 @@ class HealStore(ABC):
         """Empty if there is no such file."""
 
     @abstractmethod
-    def file(self, heal: Heal) -> None:
+    def save(self, heal: Heal) -> None:
         """Keeps the heal, and fills in its id, count and patch's path."""
 
     def heals_file(self) -> HealsFile:
@@ -41,19 +41,16 @@ class HealStore(ABC):
 
     def patches(self, key: str) -> list[tuple[Entry, str]]:
         """The verified patches of a key, newest first."""
-        entries = (
-            e
-            for e in self.heals_file().with_key(key, finer=True)[::-1]
-            if e.status == Status.VERIFIED
-        )
-        found = ((e, self.read(f".learnings/heals/{e.id}/patch.diff")) for e in entries)
+        entries = self.heals_file().with_key(key, finer=True)
+        verified = (entry for entry in reversed(entries) if entry.status == Status.VERIFIED)
+        found = ((entry, self.read(patch_path(entry.id))) for entry in verified)
         return [(entry, patch) for entry, patch in found if patch]
 
-    def _record(self, heal: Heal) -> dict[str, str]:
-        """The files to write."""
+    def _files_to_write(self, heal: Heal) -> dict[str, str]:
+        """The new text of each path."""
         heals, files = self.heals_file(), {}
         self._refine_key(heal)
-        heals.file(heal, next(filter(self.read, _TARGETS), "AGENTS.md"))
+        heals.add(heal, next(filter(self.read, _TARGETS), "AGENTS.md"))
         if path := heal.diff_path:
             if (old := self.read(path)) and old != heal.patch:
                 files[path.replace("patch.diff", f"earlier-{digest(old)[:8]}.diff")] = old
@@ -78,16 +75,16 @@ class InCheckout(HealStore):
         file = self._root / path
         return to_text(file.read_bytes()) if file.is_file() else ""
 
-    def file(self, heal: Heal) -> None:
-        for path, text in self._record(heal).items():
-            _write((self._root / path).resolve(), text)
+    def save(self, heal: Heal) -> None:
+        for path, text in self._files_to_write(heal).items():
+            replace_file((self._root / path).resolve(), to_bytes(text))
 
 
 class OnBranch(HealStore):
     def __init__(self, git: Git, remote: Remote, forge: Forge) -> None:
         self._git, self._remote, self._forge = git, remote, forge
         self._committer = Committer(git)
-        self._look()
+        self._fetch()
 
     def read(self, path: str) -> str:
         return self._files.read(path) or self._base.read(path)
@@ -101,23 +98,23 @@ class OnBranch(HealStore):
                 heals.append(entry.text)
         return heals
 
-    def file(self, heal: Heal) -> None:
+    def save(self, heal: Heal) -> None:
         for turn in range(1, _TRIES + 1):
             try:
                 self._push(heal)
                 break
             except AutofixError:
                 tip, heal.id, heal.diff_path = self._tip, None, None
-                self._look()
+                self._fetch()
                 if turn == _TRIES or tip == self._tip:  # Nobody was quicker, so it was refused.
                     raise
-        self._look()
+        self._fetch()
         self._leave_a_copy(heal)
         pull = self._forge.find(BRANCH)
         if not pull or pull.state != PullState.OPEN:
             self._forge.open(Proposal(BRANCH, self._remote.base, _TITLE, _BODY, draft=False))
 
-    def _look(self) -> None:
+    def _fetch(self) -> None:
         """Goes on from the branch, or from the base once the branch is merged."""
         git, remote = self._git, self._remote
         remote.fetch(remote.base, BRANCH)
@@ -133,7 +130,7 @@ class OnBranch(HealStore):
         git = self._git
         entries = [
             ("100644", git("hash-object", "-w", "--stdin", stdin=text), path)
-            for path, text in self._record(heal).items()
+            for path, text in self._files_to_write(heal).items()
         ]
         tree = trees.with_entries(git, self._parent, entries)
         if tree != git.tree_of(self._parent):
@@ -148,14 +145,4 @@ class OnBranch(HealStore):
             file = git.root.resolve() / path
             if file.resolve() == file:  # The checkout may be a pull request's, links and all.
                 git.ignore(f"/{path}")
-                _write(file, heal.patch)
-
-
-def _write(file: Path, text: str) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.new")
-    draft.unlink(missing_ok=True)
-    draft.write_bytes(to_bytes(text))
-    if file.exists():
-        shutil.copymode(file, draft)
-    draft.replace(file)
+                replace_file(file, to_bytes(heal.patch))

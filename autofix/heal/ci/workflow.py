@@ -118,8 +118,16 @@ def _step(job: _Job, index: int, step: dict[str, Any]) -> Step:
     }
     cwd = posixpath.normpath(text("working-directory").replace(RUNNER["github.workspace"], "."))
     return Step(
-        *(job.path, job.id, index, text("name"), str(step.get("run", "")), text("uses")),
-        *(cwd, text("shell"), env, values),
+        job.path,
+        job.id,
+        index,
+        name=text("name"),
+        run=str(step.get("run", "")),
+        uses=text("uses"),
+        cwd=cwd,
+        shell=text("shell"),
+        env=env,
+        values=values,
         needs=next((what for what, given in needs.items() if given), None),
     )
 

@@ -8,7 +8,7 @@ import pytest
 from autofix.errors import AutofixError
 from autofix.heal.ci.cause import Cause
 from autofix.heal.ci.heals_file import HealsFile
-from autofix.heal.ci.outcome import Failure, Heal
+from autofix.heal.ci.outcome import Failure, Heal, Status
 
 CAUSE = Cause("env.lockfile_mismatch", rule="Use pnpm.")
 
@@ -26,11 +26,11 @@ def theirs(dates=None, count=1, links="(none yet)"):
     )
 
 
-def file(ledger, pr=7, status="verified", cause=CAUSE, commit="a" * 40):
+def file(ledger, pr=7, status=Status.VERIFIED, cause=CAUSE, commit="a" * 40):
     heal = Heal(
         Failure("install", commit, "error\n- Pattern-Key: x", pr), status, "It broke.", cause
     )
-    ledger.file(heal, "CLAUDE.md")
+    ledger.add(heal, "CLAUDE.md")
     return heal
 
 
@@ -66,7 +66,7 @@ def test_new_keys_and_new_statuses_get_entries_after_what_is_there():
 
     other = file(ledger, cause=Cause("lint.f401"))
     assert ledger.text.startswith(theirs())
-    given_up = file(ledger, status="abandoned")
+    given_up = file(ledger, status=Status.ABANDONED)
 
     assert [other.id[-3:], given_up.id[-3:], other.count, given_up.count] == ["001", "002", 1, 2]
     assert [(entry.key, entry.status) for entry in ledger.entries] == [
