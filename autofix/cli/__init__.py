@@ -10,6 +10,13 @@ from autofix.cli.options import place_options
 
 
 @click.group(
+    commands=[
+        *(batch.run, batch.assess, batch.demo, batch.worker),
+        *(manual.fix, manual.revise, manual.start, manual.check, manual.publish),
+        *(upkeep.sync, upkeep.status, upkeep.clean, upkeep.audit),
+        *(setup.init, setup.doctor, setup.schema),
+        *(report.report, heal.heal),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Example: autofix run ISS-0026 ISS-0028",
 )
@@ -17,11 +24,6 @@ from autofix.cli.options import place_options
 @place_options
 def autofix() -> None:
     """Turn a backlog of issues into pull requests that carry their evidence."""
-
-
-for module in (batch, manual, upkeep, report, setup, heal):
-    for command in module.COMMANDS:
-        autofix.add_command(command)
 
 
 def main() -> None:

@@ -134,6 +134,3 @@ def _table(decisions: Sequence[tuple["Issue", "Decision"]]) -> list[str]:
     if not rows:
         return ["The backlog has no issues."]
     return output.columns([("ISSUE", "SEVERITY", "TYPE", "DECISION", "REASONS"), *rows])
-
-
-COMMANDS = (run, assess, demo, worker)

@@ -56,20 +56,18 @@ def start(id: str, shared_branch: bool, retry: bool) -> int:
 
     project = open_project()
     with manual.by_hand(project, id, "start", progress.plain_line, retry=retry) as work:
-        path = manual.start(work, retry=retry, shared=shared_branch)
+        started = manual.start(work, retry=retry, shared=shared_branch)
         record, task, branch = work.record, work.record.task, work.worktree.branch_name
-    if isinstance(ended := path, result.Result):
-        why = result.reason_of(ended.outcomes[0])
-        output.show(
-            {**ended.document(), "id": id, "worktree": None}, [f"{id} was not started: {why}"]
-        )
-        return ended.exit_code or 1
+    if isinstance(started, result.Result):
+        why = f"{id} was not started: {result.reason_of(started.outcomes[0])}"
+        output.show({**started.document(), "id": id, "worktree": None}, [why])
+        return started.exit_code or 1
     rules = prompt.rules(proof=project.config.require_proof)
     document = result.assessment([(record.issue, record.decision)])
-    document |= {"id": id, "worktree": str(path), "branch": branch}
+    document |= {"id": id, "worktree": str(started), "branch": branch}
     document |= {"title": task.title, "files": task.files, "plan": task.plan, "rules": rules}
     lines = [
-        f"Worktree: {path}",
+        f"Worktree: {started}",
         f"Decision: {record.decision.kind} ({'; '.join(record.decision.reasons)})\n",
         prompt.describe(task),
         "\nRules:",
@@ -107,6 +105,3 @@ def publish(id: str, draft: bool) -> Printable:
     from autofix.commands import manual
 
     return manual.publish(open_project(), id, progress.plain_line, draft=draft)
-
-
-COMMANDS = (fix, revise, start, check, publish)

@@ -1,6 +1,5 @@
 """What the commands have in common: options, and the one place where errors become exit codes."""
 
-import functools
 import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -22,16 +21,13 @@ class Printable(Protocol):
     def summary(self) -> Iterable[str]: ...
 
 
-Ending = Printable | int | None
-
-
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
     if value:
         context.meta[f"autofix.{option.name}"] = value
 
 
 def place_options(function: F) -> F:
-    """They are accepted before and after the command's name."""
+    """Adds `-C`, `--config` and `--json`, which work before and after the name of a command."""
     shared: dict[str, Any] = {"callback": _remember, "expose_value": False, "is_eager": True}
     for option in (
         click.option("--json", is_flag=True, help="Print one JSON document.", **shared),
@@ -60,41 +56,35 @@ def open_project(**overrides: Any) -> "Project":
     return Project.open(*place(), **overrides)
 
 
-def command(example: str) -> Callable[[Callable[..., Ending]], click.Command]:
+def command(example: str) -> Callable[[Callable[..., Printable | int | None]], click.Command]:
     """The function returns its exit status, or a result to print."""
-
-    def decorate(function: Callable[..., Ending]) -> click.Command:
-        @functools.wraps(function)
-        def guarded(**arguments: Any) -> None:
-            sys.exit(_exit_status(functools.partial(function, **arguments)))
-
-        return click.command(epilog=f"Example: {example}")(place_options(guarded))
-
-    return decorate
+    as_command = click.command(cls=_Command, epilog=f"Example: {example}")
+    return lambda function: as_command(place_options(function))
 
 
-def _exit_status(function: Callable[[], Ending]) -> int:
-    import signal
+class _Command(click.Command):
+    def invoke(self, context: click.Context) -> None:
+        import signal
 
-    from autofix.cli import output
-    from autofix.errors import AutofixError, Interrupted
+        from autofix.cli import output
+        from autofix.errors import AutofixError, Interrupted
 
-    output.start()
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
-    try:
-        result = function() or 0
-        if isinstance(result, int):
-            return result
-        output.show(result.document(), result.summary())
-        return getattr(result, "exit_code", 0)
-    except (AutofixError, OSError) as error:
-        output.note(f"error: {error}")
-        return 2
-    except (KeyboardInterrupt, Interrupted):
-        output.note("interrupted")
-        return 130
+        output.start()
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, signal.default_int_handler)
+        try:
+            result = super().invoke(context) or 0
+            if isinstance(result, int):
+                sys.exit(result)
+            output.show(result.document(), result.summary())
+            sys.exit(getattr(result, "exit_code", 0))
+        except (AutofixError, OSError) as error:
+            output.note(f"error: {error}")
+            sys.exit(2)
+        except (KeyboardInterrupt, Interrupted):
+            output.note("interrupted")
+            sys.exit(130)
 
 
 def _complete_ids(context: click.Context, _: click.Parameter, typed: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Results go to standard output, all else to standard error, and users' text stays text."""
+"""Prints results to standard output and all else to standard error, masked and escaped."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from typing import Any
 
 from autofix import secrets
 from autofix.cli.options import given
-from autofix.text import CONTROL
+from autofix.text import CONTROL, log
 
 
 class _Warnings(logging.Handler):
@@ -20,8 +20,7 @@ class _Warnings(logging.Handler):
 
 def start() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    logger = logging.getLogger("autofix")
-    logger.handlers, logger.propagate = [_Warnings()], False
+    log.handlers, log.propagate = [_Warnings()], False
 
 
 def printable(text: str) -> str:
@@ -43,8 +42,7 @@ def show(document: dict[str, Any], lines: Iterable[str]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def columns(rows: Iterable[tuple[str, ...]]) -> list[str]:
+def columns(rows: list[tuple[str, ...]]) -> list[str]:
     """Aligns every column but the last."""
-    rows = list(rows)
     widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

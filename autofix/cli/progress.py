@@ -94,7 +94,7 @@ class _Board:
         rows = list(self._rows.values())
         if not rows:
             return Group()
-        by_need = sorted(rows, key=_need)
+        by_priority = sorted(rows, key=_priority)
         room = max(height - 4, 1)
         names = ["issue", "step", "try" if width < _NARROW else "attempt", "time"]
         if any(row.progress.cost_usd is not None for row in rows):
@@ -105,29 +105,29 @@ class _Board:
         # Only the id gives way in a narrow window. It has no space at which it could wrap.
         columns[:2] = Column("issue"), Column("step", min_width=9, no_wrap=True)
         table = Table(*columns, box=None, pad_edge=False)
-        for progress, started, changed in sorted(by_need[:room], key=lambda row: row.started):
+        for progress, started, changed in sorted(by_priority[:room], key=lambda row: row.started):
             seconds = int((changed if progress.outcome else time.monotonic()) - started)
             colour = _COLOURS.get(progress.step, "dim" if progress.outcome else "cyan")
-            cells = (
+            cells = [
                 Text(printable(progress.id), no_wrap=True),
                 Text(progress.step, colour),
                 Text(str(progress.attempt or "")),
                 Text(f"{seconds // 60}:{seconds % 60:02}"),
-            )
-            extra = {
-                "cost": Text("" if progress.cost_usd is None else f"${progress.cost_usd:.2f}"),
-                "worker": Text(printable(progress.worker or "")),
-            }
-            table.add_row(*cells, *(extra[name] for name in names[4:]))
-        hidden = Counter(row.progress.step for row in by_need[room:])
+            ]
+            if "cost" in names:
+                cells.append(Text("" if progress.cost_usd is None else f"${progress.cost_usd:.2f}"))
+            if "worker" in names:
+                cells.append(Text(printable(progress.worker or "")))
+            table.add_row(*cells)
+        hidden = Counter(row.progress.step for row in by_priority[room:])
         rest = ", ".join(f"{count} {step}" for step, count in hidden.items())
         more = [Text(f"and {rest}", "dim", no_wrap=True, overflow="ellipsis")] if rest else []
         # The cursor rests on an empty line, where an echoed ^C cannot wrap and push the table up.
         return Group(table, *more, "")
 
 
-def _need(row: _Row) -> tuple[bool, bool, float]:
-    """Who keeps a row in a short window: those at work, then failures, then the last to end."""
+def _priority(row: _Row) -> tuple[bool, bool, float]:
+    """Orders the rows for a short window: running issues, then failures, then the last to end."""
     if not row.progress.outcome:
         return False, False, row.started
     return True, row.progress.step != OutcomeKind.FAILED, -row.changed

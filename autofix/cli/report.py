@@ -25,6 +25,3 @@ def report(wanted: str, target: str | None, as_markdown: bool) -> None:
         page.write(run, path)
     document = {**run.result.document(), "run": run.id, "state": run.state, "report": str(path)}
     output.show(document, [markdown.render(run) if as_markdown else str(path)])
-
-
-COMMANDS = (report,)

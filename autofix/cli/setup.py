@@ -33,6 +33,3 @@ def schema(name: str | None) -> None:
 
     both = {"backlog": schema.backlog(), "config": schema.config()}
     print(json.dumps(both[name] if name else both, indent=2), flush=True)
-
-
-COMMANDS = (init, doctor, schema)

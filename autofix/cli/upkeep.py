@@ -33,11 +33,6 @@ def clean(ids: tuple[str, ...]) -> Printable:
     return clean.clean(open_project(), ids)
 
 
-@click.group(epilog="Example: autofix audit verify")
-def audit() -> None:
-    """Check the audit log."""
-
-
 @command("autofix audit verify")
 def verify() -> int:
     """Find audit entries that were edited, removed, reordered or cut off."""
@@ -52,5 +47,6 @@ def verify() -> int:
     return int(bool(problems))
 
 
-audit.add_command(verify)
-COMMANDS = (sync, status, clean, audit)
+@click.group(commands=[verify], epilog="Example: autofix audit verify")
+def audit() -> None:
+    """Check the audit log."""
