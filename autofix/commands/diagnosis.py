@@ -9,6 +9,7 @@ from typing import Any
 from autofix import secrets
 from autofix.errors import AutofixError
 from autofix.pipeline.result import JSON_VERSION
+from autofix.text import log
 
 
 class Status(StrEnum):
@@ -26,8 +27,7 @@ class Finding:
 
 
 class Diagnosis:
-    def __init__(self, announce: Callable[[str], None]) -> None:
-        self.announce = announce
+    def __init__(self) -> None:
         self._findings: list[Finding] = []
 
     @property
@@ -50,7 +50,6 @@ class Diagnosis:
             warnings.append(record.getMessage())
             return False
 
-        log = logging.getLogger("autofix")
         log.addFilter(keep)
         try:
             detail = step()

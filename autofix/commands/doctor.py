@@ -1,10 +1,10 @@
 """`autofix doctor`: takes the steps of a run short of the agent, and goes on after a failure."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from autofix import forges
@@ -34,49 +34,36 @@ _NOT_FOUND = 127
 
 
 def examine(directory: Path, config: Path | None, announce: Callable[[str], None]) -> Diagnosis:
-    diagnosis = Diagnosis(announce)
+    diagnosis, stack = Diagnosis(), ExitStack()
     attempt = diagnosis.attempt
-    with ExitStack() as stack:
-        project: Project
-        run: Run
+    # Each is opened by the first step that calls it, so a failure counts against that step.
+    project = cache(lambda: Project.open(directory, config))
+    run = cache(lambda: stack.enter_context(open_run(project(), "doctor")))
 
-        def read_config() -> str:
-            nonlocal project
-            project = Project.open(directory, config)
-            if not project.config_path.exists():
-                log.warning("There is no autofix.toml. `autofix init` writes one.")
-                return ""
-            return str(project.config_path)
+    @cache
+    def worktree() -> Worktree:
+        announce("setup")
+        return stack.enter_context(run().pool.lease(_ID, project().remote.base_commit()))
 
-        def open_records() -> str:
-            nonlocal run
-            run = stack.enter_context(open_run(project, "doctor"))
-            return str(project.state)
-
-        attempt("git", partial(_git, directory))
-        attempt("config", read_config, "git")
+    with stack:
+        attempt("git", lambda: _git(directory))
+        attempt("config", lambda: _config(project()), "git")
         attempt("token file", lambda: _token_file(Git.discover(directory)), "git")
-        attempt("backlog", lambda: _backlog(project), "config")
-        attempt("agent", lambda: _agent(project), "config")
-        attempt("journal", open_records, "config")
-        attempt("token", lambda: _token(project), "journal")
-        attempt("remote", lambda: _remote(project), "config")
-        attempt("push", lambda: _push(project), "remote")
-        attempt("write-back", lambda: _write_back(project), "backlog", "token", "remote")
-        attempt("base", lambda: _base(project), "config")
-        attempt("signer", lambda: _signer(project), "journal", "base")
-        attempt("sandbox", lambda: _sandbox(run), "journal")
-        worktree: Worktree
-
-        def set_up() -> str:
-            nonlocal worktree
-            announce("setup")
-            worktree = stack.enter_context(run.pool.lease(_ID, project.remote.base_commit()))
-            return _setup(project, worktree)
-
-        if attempt("setup", set_up, "base", "sandbox"):
-            _checks(diagnosis, project, worktree)
-        attempt("evidence", lambda: _evidence(project), "config")
+        attempt("backlog", lambda: _backlog(project()), "config")
+        attempt("agent", lambda: _agent(project()), "config")
+        attempt("journal", lambda: str(run().project.state), "config")
+        attempt("token", lambda: _token(project()), "journal")
+        attempt("remote", lambda: _remote(project()), "config")
+        attempt("push", lambda: _push(project()), "remote")
+        attempt("write-back", lambda: _write_back(project()), "backlog", "token", "remote")
+        attempt("base", lambda: _base(project()), "config")
+        attempt("signer", lambda: _signer(project()), "journal", "base")
+        attempt("sandbox", lambda: _sandbox(run()), "journal")
+        if attempt("setup", lambda: _setup(project(), worktree()), "base", "sandbox"):
+            for name, check in _checks(project(), worktree()):
+                announce(name)
+                attempt(name, check)
+        attempt("evidence", lambda: _evidence(project()), "config")
     return diagnosis
 
 
@@ -87,6 +74,13 @@ def _git(directory: Path) -> str:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
         raise AutofixError(f"{version} is too old. Install git 2.39 or later.")
     return f"{version}, in {Git.discover(directory).root}"
+
+
+def _config(project: Project) -> str:
+    if not project.config_path.exists():
+        log.warning("There is no autofix.toml. `autofix init` writes one.")
+        return ""
+    return str(project.config_path)
 
 
 def _token_file(git: Git) -> str:
@@ -167,8 +161,8 @@ def _setup(project: Project, worktree: Worktree) -> str:
     return project.config.setup or "none"
 
 
-def _checks(diagnosis: Diagnosis, project: Project, worktree: Worktree) -> None:
-    """Runs each as if a few of its files had changed."""
+def _checks(project: Project, worktree: Worktree) -> Iterator[tuple[str, Callable[[], str]]]:
+    """A named step for each check, which runs it as if a few of its files had changed."""
     git, config, base = project.git, project.config, project.remote.base_commit()
     files = Files(git, base)
     every = [Change(git, path, "100644", "100644", sha, sha) for path, sha in files.blobs.items()]
@@ -181,10 +175,8 @@ def _checks(diagnosis: Diagnosis, project: Project, worktree: Worktree) -> None:
         unused = plan.Command(check.name or check.run, check.run, ())
         commands.append(next(plan.configured([check], every), unused))
     for command in commands:
-        name = f'check "{command.name}"'
-        diagnosis.announce(name)
         sample = replace(command, covers=command.covers[:_SAMPLE])
-        diagnosis.attempt(name, partial(_check, runner, sample, worktree))
+        yield f'check "{command.name}"', partial(_check, runner, sample, worktree)
 
 
 def _check(runner: CheckRunner, command: plan.Command, worktree: Worktree) -> str:
