@@ -8,7 +8,7 @@ from autofix import secrets
 
 _LONGEST_LINE = 400
 _LEAST_WEIGHT = 40
-"""A line costs a browser this many characters' worth, however short it is."""
+"""A shorter line counts as this many characters: a browser takes as long to lay it out."""
 _FILE_HEADER = re.compile(rb"\n--- .*\n\+\+\+ .*\n@@ ")
 _NOTE = ("new file", "deleted file", "old mode", "new mode", "rename ")
 _KINDS = {"+": "added", "-": "removed", "@": "hunk", "\\": "hunk"}
@@ -22,7 +22,7 @@ class Diff:
     """The kind and the text of each."""
     cut: bool
     weight: int
-    """How much of the room it took."""
+    """How many of the allowed characters it used."""
 
 
 def read_diff(patch: bytes, room: int) -> Diff:

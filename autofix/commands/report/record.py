@@ -23,7 +23,7 @@ from autofix.workspace import live_runs
 T = TypeVar("T")
 
 _ROOM_FOR_ALL, _ROOM_FOR_ONE = 3_000_000, 100_000
-"""Characters of diff. A browser shows that much at once."""
+"""The most characters of diff on a page and in one attempt, so that the page opens quickly."""
 
 
 class RunState(StrEnum):
@@ -45,24 +45,20 @@ class Pull(NamedTuple):
     ended: float | None
 
 
-class _Row(NamedTuple):
-    id: int
-    run: str
-    time: float
-    size: int
-    fix: Fix
-
-
-@dataclass(frozen=True)
+@dataclass
 class Attempt:
-    number: int
+    row_id: int
     time: float
-    tree: str
-    summary: str
-    verdict: Verdict
-    diff: Diff
+    patch_size: int
+    fix: Fix
     earlier: bool
     """It was made in an earlier run, whose work this one took up."""
+    diff: Diff = field(init=False)
+
+    @property
+    def verdict(self) -> Verdict:
+        assert self.fix.verdict
+        return self.fix.verdict
 
 
 @dataclass
@@ -122,8 +118,12 @@ def read(project: Project, wanted: str = "") -> Run:
     with Journal(project.state, create=False) as journal:
         history = History(journal)
         found = history.runs_with_issues(wanted)
+        if not found and wanted and history.newest_run():
+            raise AutofixError(f"there is no run {wanted}. The foot of each report lists the runs.")
         if not found:
-            raise _no_run(wanted if history.newest_run() else "")
+            raise AutofixError(
+                "there has been no run to report on. Start one with `autofix run --all`."
+            )
         if wanted and found[1:]:
             raise AutofixError(f"several runs start with {wanted}. Give more of the id.")
         run = found[0]
@@ -133,7 +133,7 @@ def read(project: Project, wanted: str = "") -> Run:
         items = _items(journal, run)
         pulls = [Pull(type, state, at) for _, _, type, state, at in history.pulls()]
         others = [other for other in history.runs_with_issues() if other.id != run.id]
-    _name_the_unfinished(project, items)
+    _add_missing_titles(project, items)
     stopped = any(item.outcome and item.outcome.error == INTERRUPTED for item in items)
     state = RunState.INTERRUPTED if stopped else RunState.ENDED
     if not ended:
@@ -144,65 +144,55 @@ def read(project: Project, wanted: str = "") -> Run:
     return Run(run.id, name, run.command, state, run.started, until, items, pulls, others)
 
 
-def _no_run(wanted: str) -> AutofixError:
-    if wanted:
-        return AutofixError(f"there is no run {wanted}. The foot of each report lists the runs.")
-    return AutofixError("there has been no run to report on. Start one with `autofix run --all`.")
-
-
 def _items(journal: Journal, run: RunRow) -> list[Item]:
     items: dict[str, Item] = defaultdict(lambda: Item(""))
     history = History(journal)
-    for id, at, name, attempt in history.steps(run.id):
+    for id, at, name, number in history.steps(run.id):
         if name != model.Step.REGRESSION:  # Replaying a merged fix is no work on its issue.
-            items[id].steps.append(Step(at, name, attempt))
+            items[id].steps.append(Step(at, name, number))
     for id, ended, *about, outcome in history.outcomes(run.id):
         item = items[id]
         item.title, item.type, item.severity = _masked(about)
         item.outcome, item.ended = _load(Outcome, outcome), item.ended or ended
     costs = history.costs(run.id)
-    made = [(item, row) for id, item in items.items() for row in _attempts(history, run, id, item)]
-    # The small diffs go first, and leave what they do not need to the large ones.
-    left = _ROOM_FOR_ALL
-    for done, (item, row) in enumerate(sorted(made, key=lambda pair: pair[1].size)):
-        room, fix = min(_ROOM_FOR_ONE, left // (len(made) - done)), row.fix
-        diff = read_diff(history.patch_of_attempt(row.id), room)
-        left -= diff.weight
-        assert fix.verdict
-        tree, earlier = fix.candidate.tree, row.run != run.id
-        shown = Attempt(fix.attempts, row.time, tree, fix.summary, fix.verdict, diff, earlier)
-        item.attempts.append(shown)
     for id, item in items.items():
         item.id, item.spent = secrets.mask(id), costs.get(id)
         item.comparisons = _masked(json.loads(journal.fact(Fact.COMPARISONS, id) or "[]"))
-        item.attempts.sort(key=lambda attempt: attempt.time)
+        item.attempts = _attempts(history, run, id, item)
+    # The small diffs go first, and leave what they do not need to the large ones.
+    attempts = [attempt for item in items.values() for attempt in item.attempts]
+    left = _ROOM_FOR_ALL
+    for done, attempt in enumerate(sorted(attempts, key=lambda it: it.patch_size)):
+        room = min(_ROOM_FOR_ONE, left // (len(attempts) - done))
+        attempt.diff = read_diff(history.patch_of_attempt(attempt.row_id), room)
+        left -= attempt.diff.weight
     return list(items.values())
 
 
-def _attempts(history: History, run: RunRow, id: str, item: Item) -> list[_Row]:
-    """Those of this run, after those of earlier runs that they count on from."""
+def _attempts(history: History, run: RunRow, id: str, item: Item) -> list[Attempt]:
+    """The attempts of this run, preceded by those of earlier runs that it continues."""
     if item.kind == model.OutcomeKind.SKIPPED:
         return []
     began = item.steps[0].time if item.steps else item.ended
-    rows = [
-        _Row(row, by, when, size, _load(Fix, fix))
-        for row, by, when, size, fix in history.attempts(id, run.id, or_before=began)
+    known = [
+        Attempt(row_id, when, size, _load(Fix, fix), earlier=by != run.id)
+        for row_id, by, when, size, fix in history.attempts(id, run.id, or_before=began)
     ]
-    chain = [row for row in rows if row.run == run.id]
+    chain = [attempt for attempt in known if not attempt.earlier]
     if chain:
         number = chain[0].fix.attempts - 1
     else:
         number = item.outcome.attempts if item.outcome else item.steps[0].attempt
     # A fix that a person made has a verdict, though no attempt of an agent.
     lowest = 0 if not chain and not number and item.verdict else 1
-    for row in reversed(rows):
-        if row.run != run.id and row.fix.attempts == number >= lowest:
-            chain.insert(0, row)
+    for attempt in reversed(known):
+        if attempt.earlier and attempt.fix.attempts == number >= lowest:
+            chain.insert(0, attempt)
             number -= 1
     return chain
 
 
-def _name_the_unfinished(project: Project, items: Sequence[Item]) -> None:
+def _add_missing_titles(project: Project, items: Sequence[Item]) -> None:
     """The journal learns an issue's title only with its outcome."""
     if unnamed := {item.id: item for item in items if not item.outcome}:
         with suppress(AutofixError):

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from autofix.commands.report.record import Item, Run
+from autofix.commands.report.record import Item, Run, RunState
 from autofix.model import OutcomeKind
 from autofix.pipeline.result import reason_of
 
 NOTICES = {
-    "running": "This run is still going. Run autofix report again for the rest.",
-    "killed": "This run was killed before it could finish. The next run takes up its work.",
-    "interrupted": "This run was interrupted. The next run takes up its work.",
+    RunState.RUNNING: "This run is still going. Run autofix report again for the rest.",
+    RunState.KILLED: "This run was killed before it could finish. The next run takes up its work.",
+    RunState.INTERRUPTED: "This run was interrupted. The next run takes up its work.",
 }
 _REFUSED = "An attempt added a secret or touched a protected path. That attempt was not pushed."
 _PLACE = re.compile(r"(.{1,200}?:\d+): ")
@@ -44,7 +44,7 @@ def sections(run: Run) -> list[Section]:
         Section("faults", "Faults", "bad", "Not the issue's fault. Mend the cause and run again."),
         Section("drafts", "Drafts", "warn", "Each needs a closer look, for the reason given."),
         Section("review", "Ready to review", "good"),
-        Section("unfinished", "In progress" if run.state == "running" else "Unfinished"),
+        Section("unfinished", "In progress" if run.state == RunState.RUNNING else "Unfinished"),
         Section("validated", "Not published", advice="Validated. A later run publishes them."),
         Section("deferred", "Deferred", advice="A later run takes them."),
         Section("skipped", "Skipped"),
@@ -107,7 +107,7 @@ def headline(run: Run) -> str:
         parts.append(f"{plural(validated, 'issue')} validated")
     if wrong := sum(section.count for section in sections(run) if section.tone == "bad"):
         parts.append(f"{plural(wrong, 'issue')} went wrong")
-    return ", ".join(parts) + (" so far" if run.state == "running" else "")
+    return ", ".join(parts) + (" so far" if run.state == RunState.RUNNING else "")
 
 
 def facts(run: Run) -> list[str]:
