@@ -175,9 +175,8 @@ class Conversation:
                     transcript.retries.clear()
             elif cli.retry_line and (retry := re.match(cli.retry_line, line)):
                 transcript.retries.append(retry[1])
-            return (transcript.done and cli.has_end_event) or len(
-                transcript.retries
-            ) >= _MOST_RETRIES
+            ended = transcript.done and cli.has_end_event
+            return ended or len(transcript.retries) >= _MOST_RETRIES
 
         with TemporaryDirectory(prefix="autofix-agent-") as scratch:
             turn = Turn(self._settings, shell, request, self._session, Path(scratch))

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from autofix import secrets
 from autofix.agents.protocol import Reply
@@ -13,14 +13,12 @@ from autofix.model import CheckResult, CheckState, Verdict
 _NAME = "second opinion"
 
 
-class Step(BaseModel):
-    model_config = ConfigDict(strict=True)
+class Step(BaseModel, strict=True):
     step: str
     done: bool
 
 
-class Answer(BaseModel):
-    model_config = ConfigDict(strict=True)
+class Answer(BaseModel, strict=True):
     steps: list[Step] = Field(min_length=1)
     unplanned_changes: list[str]
 

@@ -29,19 +29,12 @@ def create(folder: Path | None) -> Project:
     sample, root = Path(str(distribution("autofix").locate_file("autofix/sample"))), folder / "shop"
     shutil.copytree(sample / "project", root, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(sample, root / "issues", ignore=shutil.ignore_patterns("project"))
-    git = Git(root, root / ".git")
-    git(
-        "init",
-        "--quiet",
-        "--bare",
-        "--initial-branch=main",
-        "--template=",
-        str(folder / "remote.git"),
-    )
+    git, remote = Git(root, root / ".git"), str(folder / "remote.git")
+    git("init", "--quiet", "--bare", "--initial-branch=main", "--template=", remote)
     git("init", "--quiet", "--initial-branch=main", "--template=")
     for key, value in _SETTINGS.items():
         git("config", key, value)
-    git("remote", "add", "origin", str(folder / "remote.git"))
+    git("remote", "add", "origin", remote)
     git("add", "--all", "--force")
     git("commit", "--quiet", "--message", "Start the shop")
     git("push", "--quiet", "--set-upstream", "origin", "main")

@@ -29,12 +29,11 @@ def first_dependency(files: Sequence[str], base: Files) -> str | None:
     """Describes the first one found, as "a.py imports b.py". A new file can only be the target."""
     for source in filter(base.has, files):
         text = base.read(source)
+        imports = _imports_dotted if source.endswith(_DOTTED_LANGUAGES) else _imports_quoted
         for target in files:
             if target == source:
                 continue
-            if _imports_dotted(source, text, target, base):
-                return f"{source} imports {target}"
-            if _imports_quoted(source, text, target, base):
+            if imports(source, text, target, base):
                 return f"{source} imports {target}"
             if _mentions_path(source, text, target, base):
                 return f"{source} holds the path of {target}"
@@ -42,7 +41,7 @@ def first_dependency(files: Sequence[str], base: Files) -> str | None:
 
 
 def _imports_dotted(source: str, text: str, target: str, base: Files) -> bool:
-    if not (source.endswith(_DOTTED_LANGUAGES) and target.endswith(_DOTTED_LANGUAGES)):
+    if not target.endswith(_DOTTED_LANGUAGES):
         return False
     wanted = posixpath.splitext(target)[0].removesuffix("/__init__")
     # Only a relative import of a package can do without its name.
@@ -82,7 +81,7 @@ def _is_import_root(root: str, top: str, source: str, base: Files) -> bool:
 
 
 def _imports_quoted(source: str, text: str, target: str, base: Files) -> bool:
-    if not target.endswith(_IMPORTED_BARE) or source.endswith(_DOTTED_LANGUAGES):
+    if not target.endswith(_IMPORTED_BARE):
         return False
     stem = posixpath.splitext(target)[0].removesuffix(".d")
     names = {target, stem, join(dirname(stem), basename(stem).removeprefix("_"))}

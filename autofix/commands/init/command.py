@@ -111,7 +111,10 @@ def _config(
     yield "\n[agent]"
     found = f"Found on PATH: {', '.join(agents)}." if agents else "None was found on PATH."
     yield f"{_pair('kind', (*agents, 'claude')[0])}  # {found}"
-    yield from _forge(Remote(git, config))
+    remote = Remote(git, config)
+    if not forges.recognise(remote):
+        yield f"\n[forge]\n# Guessed from the host's name. It may be {forges.CHOICES}."
+        yield _pair("kind", forges.guess(remote))
     for folder, recipe in recipes:
         for check in recipe.checks:
             nested = folder.path != "."
@@ -128,12 +131,6 @@ def _config(
     if not any(recipe.checks for _, recipe in recipes):
         yield "\n# No test command was found. With {junit}, tests can prove a fix."
         yield '# [[checks]]\n# name = "tests"\n# run = "./run-tests --junit {junit}"'
-
-
-def _forge(remote: Remote) -> Iterator[str]:
-    if not forges.recognise(remote):
-        yield f"\n[forge]\n# Guessed from the host's name. It may be {forges.CHOICES}."
-        yield _pair("kind", forges.guess(remote))
 
 
 def _within(folder: Folder, line: str) -> str:

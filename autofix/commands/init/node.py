@@ -117,8 +117,6 @@ def _with_junit(step: str, needs: Mapping[str, object]) -> str | None:
 
 def _outside_a_script(step: str, run: str) -> str:
     """Prefixes the command with `run`, since only in a script are packages' programs on PATH."""
-    variables = re.match(r"""(\w+=("[^"]*"|'[^']*'|\S*) +)*""", step)
-    assert variables
-    rest = step[variables.end() :]
+    rest = re.sub(r"""^(\w+=("[^"]*"|'[^']*'|\S*) +)*""", "", step)
     direct = re.match(r"(node|np[mx]|pnpm|yarn|bun|cd|export|\S*/\S*)( |$)", rest)
-    return step if direct else f"{variables[0]}{run} {rest}"
+    return step if direct else f"{step.removesuffix(rest)}{run} {rest}"

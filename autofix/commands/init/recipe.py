@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from autofix.patterns import matches
+from autofix.workspace.git import as_pattern
 
 # Tests read these too, and parsing alone would otherwise pass a change to one.
 DATA_FILES = ("*.json", "*.toml", "*.yaml", "*.yml")
@@ -86,8 +87,7 @@ class Folder:
     def patterns(self, patterns: Iterable[str]) -> list[str]:
         if self.path == ".":
             return list(patterns)
-        folder = re.sub(r"[][*?\\]", r"\\\g<0>", self.path)
-        return [f"/{folder}/**/{pattern}" for pattern in patterns]
+        return [f"/{as_pattern(self.path)}/**/{pattern}" for pattern in patterns]
 
     def _full(self, name: str) -> str:
         return posixpath.normpath(f"{self.path}/{name}")
