@@ -13,6 +13,7 @@ from typing import Any
 
 from autofix import secrets
 from autofix.errors import AutofixError
+from autofix.workspace.files import replace_file
 from autofix.workspace.locks import locked
 
 VERSION = 1
@@ -36,11 +37,11 @@ class AuditLog:
             key = self._key()
             if not (self._files() or self.key_file.exists()):
                 # The head comes first: a key without one would look like a removed log.
-                own, key = not key, key or token_hex(32)
-                if own or not self._head.exists():
+                generated, key = not key, key or token_hex(32)
+                if generated or not self._head.exists():
                     self._write_head(key, _START)
-                if own:
-                    _replace(self.key_file, key)
+                if generated:
+                    replace_file(self.key_file, key.encode(), mode=0o600)
             secrets.remember(key)
             if problem := self._wrong_key(key):
                 raise AutofixError(problem)
@@ -67,18 +68,18 @@ class AuditLog:
                 return sum(1 for _ in self._lines()), [problem]
             head, problems, count = self._read_head(key), [], 0
             last: Entry | None = _START
-            named = head is not None and head["number"] == 0
+            has_last = head is not None and head["number"] == 0
             for place, line in self._lines():
                 entry, count = _checked(key, line), count + 1
                 if not entry:
                     problems.append(f"{place}: the entry was edited")
                 elif last and entry.get("previous") != last["signature"]:
                     problems.append(f"{place}: entries before this one were removed or reordered")
-                named |= bool(entry and head and entry["signature"] == head["signature"])
+                has_last |= bool(entry and head and entry["signature"] == head["signature"])
                 last = entry
         if not head:
             problems.append(f"{self._head.name} was removed or edited")
-        elif not named:
+        elif not has_last:
             problems.append(f"the log is cut off: entry {head['number']}, its last, is not there")
         return count, problems
 
@@ -118,7 +119,7 @@ class AuditLog:
         )
 
     def _last(self, key: str, files: list[Path]) -> Entry:
-        """Goes on from the head, so that a later entry cannot paper over a cut."""
+        """Goes on from the head, so that a later entry cannot hide that the log was cut off."""
         head = self._read_head(key) or {"number": 0, "signature": "no head"}
         if files := [path for path in files if path.stat().st_size]:
             # A crash may have come between an entry and its head.
@@ -137,7 +138,7 @@ class AuditLog:
 
     def _write_head(self, key: str, entry: Entry) -> None:
         head = _signed(key, {}, number=entry["number"], last=entry["signature"])
-        _replace(self._head, _line(head).decode())
+        replace_file(self._head, _line(head), mode=0o600)
 
     def _lines(self) -> Iterator[tuple[str, bytes]]:
         for path in self._files():
@@ -176,12 +177,3 @@ def _signature(key: str, entry: Entry) -> str:
 
 def _line(entry: Entry) -> bytes:
     return json.dumps(entry, sort_keys=True).encode() + b"\n"
-
-
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f"{path.name}.new")
-    draft.touch(0o600)
-    with draft.open("w") as file:
-        print(text, end="", file=file, flush=True)
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -10,6 +10,7 @@ from pathlib import Path
 from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.model import Candidate
+from autofix.workspace.files import replace_file
 from autofix.workspace.git import POOL, Git, GitError, to_bytes, to_text
 from autofix.workspace.issue_files import issue_file, save_patch
 from autofix.workspace.locks import try_lock
@@ -211,6 +212,4 @@ def _read(folder: Path) -> Lease | None:
 
 
 def _write(folder: Path, lease: Lease) -> None:
-    temporary = folder / f"{_LEASE_FILE}.new"
-    temporary.write_text(json.dumps(asdict(lease)))
-    temporary.replace(folder / _LEASE_FILE)
+    replace_file(folder / _LEASE_FILE, json.dumps(asdict(lease)).encode())
