@@ -1,7 +1,9 @@
 """Reads, compares and builds trees in the object store, without a worktree."""
 
+import os
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -9,25 +11,25 @@ from pathlib import Path, PurePosixPath
 
 from autofix import secrets
 from autofix.model import Candidate
-from autofix.workspace.git import Git, fields, to_text
+from autofix.workspace.git import Git, to_text
 
 _ABSENT, _SYMLINK, _SUBMODULE = "000000", "120000", "160000"
 
 
 class Files:
-    """The files of one commit or tree. `name` is what messages call it."""
+    """The files of one commit or tree, given by its SHA. `name` is what messages call it."""
 
     def __init__(self, git: Git, tree: str, name: str = "") -> None:
         self._git, self._tree, self.name = git, tree, name
 
     @cached_property
     def blobs(self) -> dict[str, str]:
-        listing = self._git("ls-tree", "-r", "-z", "--full-tree", self._tree)
+        listing = _listing(self._git, self._tree)
         return {path: sha for sha, path in re.findall(r" blob (\w+)\t([^\0]+)", listing)}
 
     @cached_property
     def _folders(self) -> set[str]:
-        return set(fields(self._git("ls-tree", "-rdz", "--name-only", "--full-tree", self._tree)))
+        return set(re.findall(r" (?:tree|commit) \w+\t([^\0]+)", _listing(self._git, self._tree)))
 
     def has(self, path: str) -> bool:
         return path in self.blobs or self.is_folder(path)
@@ -42,6 +44,30 @@ class Files:
         """Yields the files of these names beside `path` and above it, closest first."""
         for folder in PurePosixPath(path).parents:
             yield from (folder / name for name in names if str(folder / name) in self.blobs)
+
+
+@lru_cache(maxsize=16)
+def layout(git: Git, tree: str) -> tuple[dict[str, str], bool, dict[str, list[str]]]:
+    """Returns each submodule's commit, whether attributes apply, and each folder's subfolders."""
+    listing = _listing(git, tree)
+    links = re.findall(r"160000 commit (\w+)\t([^\0]+)", listing)
+    subfolders = defaultdict(list)
+    for parent, name in re.findall(r"040000 tree \w+\t([^\0]*/)?([^\0/]+)\0", listing):
+        subfolders[parent].append(name)
+    has_attributes = ".gitattributes\0" in listing or _has_own_attributes(git)
+    return {path: commit for commit, path in links}, has_attributes, subfolders
+
+
+def _has_own_attributes(git: Git) -> bool:
+    """Tells whether the clone or the user has an attributes file, which no tree shows."""
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/attributes").expanduser()
+    files = (git.folder / "info/attributes", usual)
+    return any(map(os.path.exists, files)) or bool(git.maybe("config", "core.attributesFile"))
+
+
+@lru_cache(maxsize=16)
+def _listing(git: Git, sha: str) -> str:
+    return git("ls-tree", "-r", "-t", "-z", "--full-tree", sha)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,10 @@
 """One worktree: put a tree into it, and read back what was changed there."""
 
 import json
-import os
-import re
 import shutil
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +16,7 @@ from autofix.workspace.reset import is_folder, remove, reset_what_git_misses
 from autofix.workspace.setup import Setup
 from autofix.workspace.setup_outputs import Fingerprint, SetupOutputs, fingerprint
 from autofix.workspace.shell import Shell
-from autofix.workspace.trees import changes
+from autofix.workspace.trees import changes, layout
 
 # Stored in each worktree's git folder, so these names cannot change.
 INDEX_FILE = "autofix-index"
@@ -58,7 +54,7 @@ class Worktree:
         self._base, self._make_scratch_repo = base, make_scratch_repo
         self._outputs = SetupOutputs(self.path, folder / OUTPUTS_FILE)
         self._index, self._falsely_modified = folder / INDEX_FILE, folder / _FALSELY_MODIFIED_FILE
-        self._submodules, self._has_attributes, self._subfolders = _layout(git, self.base_tree)
+        self._submodules, self._has_attributes, self._subfolders = layout(git, self.base_tree)
         self.last_snapshot: Snapshot | None = None
         self.shell = replace(shell, on_run=self._forget_snapshot)
         self._setup = Setup(git, config, self.shell, self._submodules)
@@ -242,22 +238,3 @@ def link(worktree: Path, folder: Path) -> None:
         remove(pointer)
     temporary.write_bytes(to_bytes(f"gitdir: {folder}\n"))
     temporary.replace(pointer)
-
-
-@lru_cache(maxsize=16)
-def _layout(git: Git, tree: str) -> tuple[dict[str, str], bool, dict[str, list[str]]]:
-    """Returns each submodule's commit, whether attributes apply, and each folder's subfolders."""
-    listing = git("ls-tree", "-r", "-t", "-z", "--full-tree", tree)
-    links = re.findall(r"160000 commit (\w+)\t([^\0]+)", listing)
-    subfolders = defaultdict(list)
-    for parent, name in re.findall(r"040000 tree \w+\t([^\0]*/)?([^\0/]+)\0", listing):
-        subfolders[parent].append(name)
-    has_attributes = ".gitattributes\0" in listing or _has_own_attributes(git)
-    return {path: commit for commit, path in links}, has_attributes, subfolders
-
-
-def _has_own_attributes(git: Git) -> bool:
-    """Tells whether the clone or the user has an attributes file, which no tree shows."""
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/attributes").expanduser()
-    files = (git.folder / "info/attributes", usual)
-    return any(map(os.path.exists, files)) or bool(git.maybe("config", "core.attributesFile"))
