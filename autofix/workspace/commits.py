@@ -3,13 +3,17 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 from autofix.errors import AutofixError
 from autofix.model import Candidate, Fix
 from autofix.workspace.git import Git, GitError, fields
 
-_FALLBACK = {"NAME": "autofix", "EMAIL": "autofix@autofix.invalid"}
+OUR_IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "autofix"), ("EMAIL", "autofix@autofix.invalid"))
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +41,8 @@ class Commit:
 
     def as_fix(self) -> Fix:
         """The fix that it holds, with no verdict: it has to be validated again."""
-        summary = [*self.message.split("\n\n"), ""][1]
+        body = self.message.partition("\n\n")[2]
+        summary = body.partition("\n\n")[0]
         return Fix(self.candidate, summary, self._trailer("Co-Authored-By"))
 
     def _trailer(self, name: str) -> str | None:
@@ -59,15 +64,15 @@ class Committer:
         """Commits the tree on its base, with the trailer that marks the commit as ours."""
         gap = "\n" if re.search(r"\nAutofix-\w+: \S+$", text) else "\n\n"
         return self._git(
-            *("commit-tree", "-S" if self._signs else "--no-gpg-sign"),
+            *("commit-tree", "-S" if _signs(self._git) else "--no-gpg-sign"),
             *("-p", candidate.base, candidate.tree),
             stdin=f"{text}{gap}Autofix-Tree: {candidate.tree}\n",
-            env=self._identity,
+            env=_missing_identity(self._git),
         )
 
     def verify(self, base: str) -> None:
         """Raises if commits must be signed and cannot be."""
-        if self._signs:
+        if _signs(self._git):
             try:
                 self.commit(Candidate(base, self._git.tree_of(base)), "Try the signer")
             except GitError as error:
@@ -76,19 +81,21 @@ class Committer:
                     "The key has to work with no prompt."
                 ) from error
 
-    @cached_property
-    def _signs(self) -> bool:
-        return self._git.maybe("config", "--type=bool", "commit.gpgSign") == "true"
 
-    @cached_property
-    def _identity(self) -> dict[str, str]:
-        """Our own name and address, where the user has set none. Git would invent one or refuse."""
-        known = self._git.maybe("config", "--get-regexp", r"^(user|author|committer)\.") or ""
-        known += "\nuser.email set" if os.environ.get("EMAIL") else ""
-        return {
-            f"GIT_{role}_{part}": value
-            for role in ("AUTHOR", "COMMITTER")
-            for part, value in _FALLBACK.items()
-            if not os.environ.get(f"GIT_{role}_{part}")
-            and not re.search(rf"^(user|{role})\.{part} \S", known, re.MULTILINE | re.IGNORECASE)
-        }
+@cache
+def _signs(git: Git) -> bool:
+    return git.maybe("config", "--type=bool", "commit.gpgSign") == "true"
+
+
+@cache
+def _missing_identity(git: Git) -> dict[str, str]:
+    """Our own name and address, where the user has set none. Git would invent one or refuse."""
+    configured = git.maybe("config", "--get-regexp", r"^(user|author|committer)\.") or ""
+
+    def is_set(variable: str) -> bool:
+        _, role, part = variable.split("_")
+        if os.environ.get(variable) or (part == "EMAIL" and os.environ.get("EMAIL")):
+            return True
+        return bool(re.search(rf"(?im)^(user|{role})\.{part} \S", configured))
+
+    return {variable: value for variable, value in OUR_IDENTITY.items() if not is_set(variable)}

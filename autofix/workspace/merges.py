@@ -6,14 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from autofix.workspace import trees
+from autofix.workspace.commits import OUR_IDENTITY
 from autofix.workspace.git import Git, fields
 from autofix.workspace.trees import Change
-
-_IDENTITY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "autofix"), ("EMAIL", "autofix@autofix.invalid"))
-}
 
 
 class TrialMerges:
@@ -52,14 +47,13 @@ def on_base(git: Git, base: str, ours: str, theirs: str) -> str | None:
     if ours == base and git.is_child(theirs, base):
         return theirs
     [(tree, conflicts)] = _merge_each(git, [(ours, theirs)])
-    if conflicts is not None:
-        return None
-    return unsigned_commit(git, base, tree)
+    return unsigned_commit(git, base, tree) if conflicts is None else None
 
 
 def unsigned_commit(git: Git, base: str, tree: str) -> str:
     """A commit that is only judged, and never pushed."""
-    return git("commit-tree", "--no-gpg-sign", "-m", "Trial merge", "-p", base, tree, env=_IDENTITY)
+    options = ("--no-gpg-sign", "-m", "Trial merge", "-p", base)
+    return git("commit-tree", *options, tree, env=OUR_IDENTITY)
 
 
 def _changes_of_each(git: Git, base: str, heads: Sequence[str]) -> list[list[Change]]:
