@@ -1,4 +1,4 @@
-"""The fields that a pull request's news change in its issue."""
+"""Sets an issue's status fields when its pull request is opened or rejected."""
 
 from autofix.model import Issue, IssueStatus, PullRequest
 from autofix.sources.write_back import Update, WriteBack

@@ -8,8 +8,7 @@ from autofix import escaping
 from autofix.errors import AutofixError
 from autofix.forges.protocol import Forge
 from autofix.model import Candidate, Issue, IssueStatus, Proposal, PullState
-from autofix.sources import backlog
-from autofix.sources.backlog import Backlog
+from autofix.sources.backlog import Backlog, Document
 from autofix.text import log
 from autofix.workspace import trees
 from autofix.workspace.commits import Committer, read_commits
@@ -95,9 +94,10 @@ class ToCommit(WriteBack):
         if not (self._updates or (renew and self._mode == "pr")):
             return
         pushing, seen = self._mode == "push", self._fetch()
+        publish = self._push_to_base if pushing else self._propose
         for turn in range(1, _TRIES + 1):
             try:
-                self._push_to_base() if pushing else self._propose()
+                publish()
                 break
             except PushRejected as error:
                 before, seen = seen, self._fetch()
@@ -118,18 +118,11 @@ class ToCommit(WriteBack):
         tip = self._remote.tip(BRANCH) if self._mode == "pr" else None
         if not tip or self._git.is_ancestor(tip, base):
             return []
-        if (pull := self._forge.find(BRANCH)) and (pull.state, pull.head) == (
-            PullState.MERGED,
-            tip,
-        ):
+        pull = self._forge.find(BRANCH)
+        if pull and pull.state == PullState.MERGED and pull.head == tip:
             return []
         fork = self._git.maybe("merge-base", base, tip) or f"{tip}^"  # A shallow clone has none.
-        before = {issue.id: issue for issue in self._backlog.load(self._read(fork)).issues}
-        return [
-            Update(new.id, fields, [old.status])
-            for new in self._backlog.load(self._read(tip)).issues
-            if (old := before.get(new.id)) and (fields := _difference(old, new))
-        ]
+        return self._updates_between(self._read(fork), self._read(tip))
 
     @cached_property
     def _written(self) -> dict[str, Issue]:
@@ -147,14 +140,13 @@ class ToCommit(WriteBack):
 
     def _propose(self) -> None:
         base, tip, waiting = self._remote.base_commit(), self._remote.tip(BRANCH), self.waiting()
-        updates = [*waiting, *self._updates]
-        data = self._edited(base, updates)
+        data = self._edited(base, [*waiting, *self._updates])
         if data == self._read(base):
             return
         pull, news = self._forge.find(BRANCH), data != self._edited(base, waiting)
         described = pull if pull and pull.body and pull.head == tip else None
         if described and described.state == PullState.CLOSED and not news:
-            return  # A person said no to just this.
+            return  # A person closed a pull request with exactly these changes.
         if not (waiting and tip and data == self._read(tip)):
             if waiting and tip and not read_commits(self._git, "-1", tip)[0].is_ours:
                 if not news:
@@ -166,29 +158,28 @@ class ToCommit(WriteBack):
             self._remote.push(self._commit(base, data), BRANCH, replacing=tip)
         elif described:
             return
-        proposal = Proposal(BRANCH, self._remote.base, _TITLE, self._describe(base, data), False)
+        body = _describe(self._updates_between(self._read(base), data))
+        proposal = Proposal(BRANCH, self._remote.base, _TITLE, body, draft=False)
         if pull and pull.state == PullState.OPEN:
             self._forge.update(pull, proposal)
         else:
             self._forge.open(proposal)
 
-    def _describe(self, base: str, data: bytes) -> str:
-        before = {issue.id: issue for issue in self._backlog.load(self._read(base)).issues}
-        lines = (
-            f"- {escaping.code(new.id)}: {escaping.code(_as_text(fields))}\n"
-            for new in self._backlog.load(data).issues
-            if not new.broken and (fields := _difference(before[new.id], new))
-        )
-        return "autofix keeps this pull request up to date until it is merged.\n\n" + "".join(lines)
+    def _updates_between(self, old_data: bytes, new_data: bytes) -> list[Update]:
+        before = {issue.id: issue for issue in self._backlog.load(old_data).issues}
+        return [
+            Update(new.id, fields, [old.status])
+            for new in self._backlog.load(new_data).issues
+            if (old := before.get(new.id)) and (fields := _difference(old, new))
+        ]
 
     def _edited(self, base: str, updates: Sequence[Update]) -> bytes:
-        data = self._read(base)
+        if not updates:
+            return self._read(base)
+        document = Document(self._read(base), self._path)
         for update in updates:
-            edited = backlog.edit(
-                data, self._path, update.id, update.fields, if_status=update.if_status
-            )
-            data = edited or data
-        return data
+            document.update(update.id, update.fields, update.if_status)
+        return document.data
 
     def _commit(self, base: str, data: bytes) -> str:
         git = self._git
@@ -210,5 +201,9 @@ def _difference(old: Issue, new: Issue) -> dict[str, str | None]:
     return {f: getattr(new, f) for f in _FIELDS if getattr(new, f) != getattr(old, f)}
 
 
-def _as_text(fields: Mapping[str, str | None]) -> str:
-    return ", ".join(f"{name}: {value}" for name, value in fields.items() if value)
+def _describe(updates: Sequence[Update]) -> str:
+    text = "autofix keeps this pull request up to date until it is merged.\n\n"
+    for update in updates:
+        fields = ", ".join(f"{name}: {value}" for name, value in update.fields.items() if value)
+        text += f"- {escaping.code(update.id)}: {escaping.code(fields)}\n"
+    return text

@@ -37,14 +37,6 @@ def locate(root: Path, configured: str | None) -> Path:
     )
 
 
-def edit(
-    data: bytes, name: str, id: str, fields: Mapping[str, str | None], *, if_status: Collection[str]
-) -> bytes | None:
-    """Like `Backlog.update`, but on bytes. Returns the new bytes, or None if not updated."""
-    document = Document(data, name)
-    return document.data if document.update(id, fields, if_status) else None
-
-
 class Backlog:
     def __init__(self, path: Path, root: Path) -> None:
         self.path, self._root = path, root

@@ -3,7 +3,6 @@ import random
 import pytest
 from ruamel.yaml import YAML
 
-from autofix.sources.backlog import edit
 from autofix.sources.backlog.document import Document
 
 STARTED = {"status": "in_progress", "fixed_in": "PR#12"}
@@ -12,7 +11,9 @@ ANY = {"open", "in_progress", "fixed"}
 
 
 def edited(text, fields):
-    return edit(text.encode(), "issues.yaml", "A", fields, if_status=ANY).decode()
+    document = Document(text.encode(), "issues.yaml")
+    assert document.update("A", fields, ANY)
+    return document.data.decode()
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,9 @@ def test_an_empty_value_in_flow_style_keeps_its_space():
 
 def test_nothing_is_written_for_another_status_or_id():
     for id in ("A", "B"):
-        assert edit(b"- {id: A, status: wontfix}", "x", id, STARTED, if_status=ANY) is None
+        document = Document(b"- {id: A, status: wontfix}", "x")
+        assert not document.update(id, STARTED, ANY)
+        assert document.data == b"- {id: A, status: wontfix}"
 
 
 def random_backlog(rng):
@@ -144,9 +147,10 @@ def test_any_series_of_updates_changes_only_its_fields(seed):
     for _ in range(4):
         number = rng.randrange(len(expected))
         fields = rng.choice([STARTED, REJECTED, {"status": "fixed", "fix_merged": "1234e56"}])
-        afresh = edit(document.data, "issues.yaml", f"I{number}", fields, if_status=ANY)
+        afresh = Document(document.data, "issues.yaml")
+        assert afresh.update(f"I{number}", fields, ANY)
         assert document.update(f"I{number}", fields, ANY)
-        assert document.data == afresh
+        assert document.data == afresh.data
         expected[number] = {k: v for k, v in (expected[number] | fields).items() if v is not None}
         touched.add(number + 1)
     assert read(document.data) == expected
