@@ -26,7 +26,7 @@ class RunRow(NamedTuple):
 
 class History:
     def __init__(self, journal: Journal) -> None:
-        self._query = journal.query
+        self._query, self._first = journal.query, journal.first
 
     def unfinished_runs(self) -> list[RunRow]:
         return self._runs("WHERE ended IS NULL")
@@ -73,12 +73,11 @@ class History:
         return self._query("SELECT issue, name, type, state, ended FROM pulls")
 
     def command_that_published(self, issue: str) -> str | None:
-        rows = self._query(
+        return self._first(
             "SELECT command FROM outcomes JOIN runs ON id = run "
             "WHERE issue = ? AND kind = 'opened' ORDER BY time DESC LIMIT 1",
             issue,
         )
-        return rows[0][0] if rows else None
 
     def setbacks_since_a_pass(self) -> list[Outcome]:
         """The failed and deferred outcomes of unattended runs, since the last fix that passed."""

@@ -116,6 +116,11 @@ class Journal:
         except sqlite3.Error as error:
             raise AutofixError(f"cannot use the journal {self.path}: {error}") from error
 
+    def first(self, sql: str, *values: object) -> str | None:
+        """Returns the first column of the first row, if there is a row."""
+        rows = self.query(sql, *values)
+        return rows[0][0] if rows else None
+
     def begin_run(self, run: str, owner: str, command: str) -> None:
         self._insert("runs", run, owner, command, time.time(), None)
 
@@ -161,10 +166,8 @@ class Journal:
         return reason
 
     def refusal(self, issue: str, digest: str) -> str | None:
-        rows = self.query(
-            "SELECT reason FROM refusals WHERE issue = ? AND digest = ?", issue, digest
-        )
-        return rows[0][0] if rows else None
+        sql = "SELECT reason FROM refusals WHERE issue = ? AND digest = ?"
+        return self.first(sql, issue, digest)
 
     def refusals(self) -> dict[tuple[str, str], str]:
         """The reason of each, by issue and task digest."""
@@ -183,12 +186,10 @@ class Journal:
         )
 
     def last_pull(self, issue: str) -> str | None:
-        rows = self.query("SELECT name FROM pulls WHERE issue = ? ORDER BY opened DESC", issue)
-        return rows[0][0] if rows else None
+        return self.first("SELECT name FROM pulls WHERE issue = ? ORDER BY opened DESC", issue)
 
     def fact(self, kind: Fact, *about: object) -> str | None:
-        rows = self.query("SELECT value FROM facts WHERE key = ?", kind.format(*about))
-        return rows[0][0] if rows else None
+        return self.first("SELECT value FROM facts WHERE key = ?", kind.format(*about))
 
     def set_fact(self, kind: Fact, *about: object, value: str = "yes") -> None:
         self._insert("facts", kind.format(*about), time.time(), value)
