@@ -16,6 +16,7 @@ from typing import Self
 from autofix import secrets
 from autofix.errors import AutofixError
 from autofix.workspace import process
+from autofix.workspace.git_config import NO_PROMPTS, SETTINGS, as_environment
 from autofix.workspace.locks import locked
 
 try:
@@ -25,34 +26,6 @@ except ImportError as error:  # GitPython runs `git version` when it is imported
 
 POOL = ".worktree/.pool"
 
-_SETTINGS = {
-    "core.hooksPath": os.devnull,
-    "core.fsmonitor": "false",
-    "core.ignoreStat": "false",
-    "core.trustCtime": "true",
-    "core.checkStat": "default",
-    "core.sparseCheckout": "false",
-    "core.splitIndex": "false",
-    "core.warnAmbiguousRefs": "false",
-    "core.safecrlf": "false",
-    "core.filesRefLockTimeout": "5000",
-    "core.packedRefsTimeout": "10000",
-    "gc.auto": "0",
-    "maintenance.auto": "false",
-    "submodule.recurse": "false",
-    "worktree.useRelativePaths": "false",
-    "log.showSignature": "false",
-    "i18n.commitEncoding": "UTF-8",
-    "http.lowSpeedLimit": "1",
-    "http.lowSpeedTime": "60",
-}
-_NO_PROMPTS = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "GCM_INTERACTIVE": "never",
-    "GPG_TTY": os.devnull,
-}
 # Set when autofix is started from a hook or an alias; they would redirect every call.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _TIMEOUT = 900
@@ -79,10 +52,10 @@ class Git:
         """The git directory that all worktrees share."""
         self._settings: list[tuple[str, str]] = []
         self._git = git.Git(root)
-        self._git.update_environment(**_NO_PROMPTS, **{process.MARK: process.OWNER})
+        self._git.update_environment(**NO_PROMPTS, **{process.MARK: process.OWNER})
         self._lock = threading.Lock()
         self._reader: git.Git.AutoInterrupt | None = None
-        self.configure(*_SETTINGS.items())
+        self.configure(*SETTINGS.items())
 
     @classmethod
     def discover(cls, start: Path) -> Self:
@@ -228,22 +201,9 @@ class Git:
             self._reader = None
 
 
-def as_environment(settings: list[tuple[str, str]], first: int = 0) -> dict[str, str]:
-    """Turns git settings into variables, which keeps them out of arguments and off the disk."""
-    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for number, (key, value) in enumerate(settings, first):
-        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return variables
-
-
 def as_pattern(path: str) -> str:
     """Returns a git pattern that matches this text alone."""
     return re.sub(r"[][*?\\]", r"\\\g<0>", path)
-
-
-def quoted(text: str) -> str:
-    """Quotes a value for a git configuration file."""
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
 
 
 def to_text(data: bytes) -> str:

@@ -11,7 +11,6 @@ import tempfile
 import threading
 import time
 import uuid
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from contextvars import ContextVar
@@ -21,8 +20,8 @@ from typing import IO
 
 import psutil
 
-from autofix import secrets
 from autofix.errors import AutofixError, Interrupted
+from autofix.workspace.output import Output
 
 OWNER = uuid.uuid4().hex
 """Starts the mark that every child inherits, by which a later run can prove that it was ours."""
@@ -31,8 +30,6 @@ MARK = "AUTOFIX_PROCESS"
 stop: ContextVar[threading.Event] = ContextVar("stop", default=threading.Event())  # noqa: B039
 """Once set, every wait below ends in `Interrupted`."""
 
-_KEPT_OUTPUT = 1 << 19
-_LONGEST_KEY = 1 << 14
 _LONGEST_LINE = 4 << 20
 _POLL_SECONDS = 0.2
 _EXIT_SECONDS = 2.0
@@ -89,7 +86,7 @@ def run(
     mark = f"{OWNER}.{uuid.uuid4().hex}"
     started = last_active = time.monotonic()
     deadline, answered, timed_out = started + timeout, False, None
-    collected = _Output(log)
+    collected = Output(log)
     older = set(psutil.pids())
     process = _start(argv, cwd, {**(os.environ if env is None else env), MARK: mark}, stdin)
     try:
@@ -238,37 +235,3 @@ def _seconds_since_a_change(folder: Path) -> float:
             with suppress(OSError):
                 newest = max(newest, Path(parent, name).lstat().st_ctime)
     return time.time() - newest
-
-
-class _Output:
-    """Streams masked output to the log, and keeps only its start and its end in memory."""
-
-    def __init__(self, log: IO[str] | None) -> None:
-        self._log = log
-        self._start = self._held = ""
-        self._end: deque[str] = deque()
-        self._size = 0
-
-    def add(self, block: str) -> None:
-        # A private key spans lines, and can only be masked whole.
-        self._held += block
-        begin = self._held.rfind("-----BEGIN")
-        if begin < 0 or "-----END" in self._held[begin:] or len(self._held) - begin > _LONGEST_KEY:
-            self._flush()
-
-    def text(self) -> str:
-        self._flush()
-        return self._start + "".join(self._end)
-
-    def _flush(self) -> None:
-        block, self._held = secrets.mask(self._held.replace("\0", "")), ""
-        if self._log:
-            self._log.write(block)
-            self._log.flush()
-        if len(self._start) < _KEPT_OUTPUT:
-            self._start += block
-            return
-        self._end.append(block)
-        self._size += len(block)
-        while self._size - len(self._end[0]) > _KEPT_OUTPUT:
-            self._size -= len(self._end.popleft())

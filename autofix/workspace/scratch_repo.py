@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from autofix.workspace.git import Git, fields, quoted, to_bytes
+from autofix.workspace.git import Git, fields, to_bytes
+from autofix.workspace.git_config import as_file_entry
 from autofix.workspace.reset import remove
 
 SCRATCH_FOLDER = "twin"  # Stored: the `.git` of existing worktrees names it.
@@ -53,13 +54,7 @@ class ScratchRepo:
             key, has_value, value = setting.partition("\n")
             if _COPIED_SETTINGS.fullmatch(key):
                 without_login = re.sub(r"(https?://)[^/\s]+@", r"\1", value)
-                config.append(_config_entry(key, without_login if has_value else "true"))
+                config.append(as_file_entry(key, without_login if has_value else "true"))
         if self._read_only:  # Even for `git status`, LFS writes. The sandbox has its own /tmp.
-            config.append(_config_entry("lfs.storage", "/tmp/.lfs"))
+            config.append(as_file_entry("lfs.storage", "/tmp/.lfs"))
         return {"packed-refs": refs, "config": "\n".join(config)}
-
-
-def _config_entry(key: str, value: str) -> str:
-    section, *middle, name = key.split(".")
-    header = f"{section} {quoted('.'.join(middle))}" if middle else section
-    return f"[{header}]\n{name} = {quoted(value)}"

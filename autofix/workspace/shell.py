@@ -12,7 +12,8 @@ from typing import IO, Self
 
 from autofix import secrets
 from autofix.workspace import process
-from autofix.workspace.git import POOL, Git, as_environment, as_pattern, quoted, to_bytes
+from autofix.workspace.git import POOL, Git, as_pattern, to_bytes
+from autofix.workspace.git_config import as_environment, as_file_entry
 from autofix.workspace.process import Finished
 from autofix.workspace.sandbox import Sandbox
 
@@ -141,7 +142,8 @@ def _global_config(path: Path, env: Mapping[str, str]) -> str:
     usual = (f"{env.get('XDG_CONFIG_HOME') or '~/.config'}/git/config", "~/.gitconfig")
     chosen = [env["GIT_CONFIG_GLOBAL"]] if "GIT_CONFIG_GLOBAL" in env else usual
     files = (file for file in chosen if file and ("HOME" in env or file[0] != "~"))
-    path.write_bytes(to_bytes("".join(f"[include]\npath = {quoted(file)}\n" for file in files)))
+    entries = (as_file_entry("include.path", file) for file in files)
+    path.write_bytes(to_bytes("".join(f"{entry}\n" for entry in entries)))
     return str(path)
 
 
