@@ -9,6 +9,3 @@ from autofix.cli.heal_ui import ui
 @click.group(commands=[ci, ui], epilog="Example: autofix heal ui pr")
 def heal() -> None:
     """Turn a failed check or a broken locator into a verified patch."""
-
-
-COMMANDS = (heal,)
