@@ -41,7 +41,7 @@ class AuditLog:
                 if generated or not self._head.exists():
                     self._write_head(key, _START)
                 if generated:
-                    replace_file(self.key_file, key.encode(), mode=0o600)
+                    replace_file(self.key_file, key.encode(), mode=0o600, sync=True)
             secrets.remember(key)
             if problem := self._wrong_key(key):
                 raise AutofixError(problem)
@@ -138,7 +138,7 @@ class AuditLog:
 
     def _write_head(self, key: str, entry: Entry) -> None:
         head = _signed(key, {}, number=entry["number"], last=entry["signature"])
-        replace_file(self._head, _line(head), mode=0o600)
+        replace_file(self._head, _line(head), mode=0o600, sync=True)
 
     def _lines(self) -> Iterator[tuple[str, bytes]]:
         for path in self._files():

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 
-def replace_file(path: Path, content: bytes, *, mode: int = 0o666) -> None:
+def replace_file(path: Path, content: bytes, *, mode: int = 0o666, sync: bool = False) -> None:
     """Hold a lock that keeps other writers out. `mode` is for a new file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.new")
@@ -13,8 +13,9 @@ def replace_file(path: Path, content: bytes, *, mode: int = 0o666) -> None:
     temporary.touch(mode)
     with temporary.open("wb") as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
     if path.exists():
         shutil.copymode(path, temporary)
     temporary.replace(path)

@@ -8,21 +8,16 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from autofix import secrets
 from autofix.errors import AutofixError
 from autofix.workspace import process
-from autofix.workspace.git_config import NO_PROMPTS, SETTINGS, as_environment
+from autofix.workspace.git_config import ENVIRONMENT, SETTINGS, as_environment
 from autofix.workspace.locks import locked
-
-try:
-    import git
-except ImportError as error:  # GitPython runs `git version` when it is imported.
-    raise AutofixError("git cannot be run. Install git 2.39 or later, on PATH.") from error
 
 POOL = ".worktree/.pool"
 
@@ -51,10 +46,9 @@ class Git:
         self.folder = folder
         """The git directory that all worktrees share."""
         self._settings: list[tuple[str, str]] = []
-        self._git = git.Git(root)
-        self._git.update_environment(**NO_PROMPTS, **{process.MARK: process.OWNER})
+        self._program = shutil.which("git") or "git"
         self._lock = threading.Lock()
-        self._reader: git.Git.AutoInterrupt | None = None
+        self._reader: subprocess.Popen[bytes] | None = None
         self.configure(*SETTINGS.items())
 
     @classmethod
@@ -90,17 +84,31 @@ class Git:
         self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None
     ) -> tuple[int, str, str]:
         """Runs git and returns its exit status, output and error output."""
-        # Its own session keeps ssh and gpg away from the terminal, and Ctrl-C away from git.
         with tempfile.TemporaryFile() if stdin else nullcontext() as source:
             if source:
                 source.write(to_bytes(stdin))
                 source.seek(0)
-            handle = self._git.execute(
-                ["git", *args], as_process=True, istream=source, env=env, start_new_session=True
+            child = self._start(args, env or {}, source or subprocess.DEVNULL, subprocess.PIPE)
+        out, errors = _wait(child, _subcommand(args))
+        return child.returncode, to_text(out), errors.decode(errors="replace")
+
+    def _start(
+        self, args: Sequence[str], env: Mapping[str, str], stdin: IO[bytes] | int, stderr: int
+    ) -> subprocess.Popen[bytes]:
+        try:
+            return subprocess.Popen(
+                [self._program, *args],
+                cwd=self.root,
+                env={**self._environment, **env},
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                # This keeps ssh and gpg away from the terminal, and Ctrl-C away from git.
+                start_new_session=True,
             )
-        assert handle.proc
-        out, errors = _wait(handle.proc, _subcommand(args))
-        return handle.proc.returncode, to_text(out), errors.decode(errors="replace")
+        except OSError as error:
+            advice = "Install git 2.39 or later, on PATH."
+            raise AutofixError(f"git cannot be run ({error}). {advice}") from error
 
     def resolve(self, name: str) -> str | None:
         """Returns the SHA of an object, or None if there is no such object."""
@@ -147,23 +155,14 @@ class Git:
         """Asks a long-lived `git cat-file` for an object's SHA, size and, if asked, contents."""
         with self._lock:
             if not self._reader:
-                # GitPython's own refuses SHA-256 names, and stops once warnings fill their pipe.
-                started = subprocess.Popen(
-                    ["git", "cat-file", "--batch-command"],
-                    cwd=self.root,
-                    env={**os.environ, **self._git.environment()},
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
-                self._reader = git.Git.AutoInterrupt(started, started.args)
-            child = self._reader.proc
-            assert child and child.stdin and child.stdout
+                command = ("cat-file", "--batch-command")
+                self._reader = self._start(command, {}, subprocess.PIPE, subprocess.DEVNULL)
+            child = self._reader
+            assert child.stdin and child.stdout
             with suppress(BrokenPipeError):
                 os.write(child.stdin.fileno(), to_bytes(f"{verb} {name}\n"))
             if not (line := child.stdout.readline()):
-                self._reader = None
+                self._stop_reader()
                 raise GitError("cat-file", f"it stopped at `{verb} {name}`")
             if not (found := re.fullmatch(rb"([0-9a-f]+) \w+ (\d+)\n", line)):
                 raise _MissingObject("cat-file", f"the object {name} is missing")
@@ -196,9 +195,17 @@ class Git:
         """Adds settings to every later call."""
         self._settings += settings
         inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        self._git.update_environment(**as_environment(self._settings, inherited))
+        self._environment = {**os.environ, **ENVIRONMENT, process.MARK: process.OWNER}
+        self._environment |= as_environment(self._settings, inherited)
         with self._lock:  # In a partial clone cat-file fetches, so it needs the token too.
-            self._reader = None
+            self._stop_reader()
+
+    def _stop_reader(self) -> None:
+        if self._reader:
+            self._reader.communicate()  # It ends with its input.
+        self._reader = None
+
+    __del__ = _stop_reader
 
 
 def as_pattern(path: str) -> str:

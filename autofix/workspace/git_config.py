@@ -24,7 +24,11 @@ SETTINGS = {
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "60",
 }
-NO_PROMPTS = {
+ENVIRONMENT = {
+    # Some of git's messages are read.
+    "LANGUAGE": "C",
+    "LC_ALL": "C",
+    # Nobody is there to answer a prompt.
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
