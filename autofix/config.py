@@ -25,6 +25,8 @@ from autofix.patterns import compile_patterns
 FILE_NAME = "autofix.toml"
 TOKEN_FILE = ".github_token"
 AgentKind = Literal["claude", "codex", "gemini", "opencode", "command", "patch"]
+SandboxLevel = Literal["off", "auto", "on", "strict"]
+"""Weakest first."""
 ForgeKind = Literal["github", "local"]
 """Each is a module of `forges/`. A remote belongs to the first that recognises it."""
 _LISTS_OF_TABLES = (("checks",), ("agent", "fallback"))
@@ -66,11 +68,22 @@ def _key(default: Any, meaning: str, **limits: Any) -> Any:
 
 
 _TEXT, _REPO, _URL = r"^\s*[^\s\x00][^\x00]*$", r"^[\w.-]+/[\w.-]+$", r"^https?://[^/\s]+"
-_SHAPES = {_TEXT: "text that is not blank", _REPO: '"owner/name"', _URL: "an http(s) URL"}
+_NAME = r"^[A-Za-z_*][A-Za-z0-9_*]*$"
+_PORT = r"([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
+_HOST = rf"^([A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\]):{_PORT}$"
+_SHAPES = {
+    _TEXT: "text that is not blank",
+    _REPO: '"owner/name"',
+    _URL: "an http(s) URL",
+    _NAME: 'the name of a variable, with no $ or value, as in "DATABASE_URL"',
+    _HOST: 'one host and its port, as in "localhost:5432"',
+}
 _ANY_CASE = "|".join("".join(f"[{c}{c.lower()}]" for c in name) for name in TYPES)
 
 Text = Annotated[str, Field(pattern=_TEXT)]
 Texts = Annotated[list[Text], _one_or_more(Text)]
+Name = Annotated[str, Field(pattern=_NAME)]
+Host = Annotated[str, Field(pattern=_HOST)]
 Seconds = Annotated[float, Field(gt=0, le=1_000_000)]
 RepoPath = Annotated[Text, AfterValidator(_inside_the_repo)]
 Patterns = Annotated[Texts, AfterValidator(_valid_patterns)]
@@ -148,6 +161,7 @@ class Check(Table):
     paths: Patterns = _key(["*"], "It runs when a changed file matches.")
     cwd: RepoPath = _key(".", "The folder that it runs in.")
     timeout: Seconds = _key(900, "Seconds for one run of it.")
+    exclusive: bool = _key(False, "No other check runs at the same time.")
 
 
 class Config(Table):
@@ -168,8 +182,16 @@ class Config(Table):
     )
     format: Text | None = _key(None, "A shell line that formats {files} before validation.")
     require_proof: bool = _key(False, "A fix that no test proves is a draft.")
-    sandbox: Literal["auto", "on", "off"] = _key("auto", "Contain agent, setup and checks.")
+    worktrees: Text | None = _key(None, "The folder for worktrees, if not beside the checkout.")
+    sandbox: SandboxLevel = _key("auto", "Contain agent, setup and checks.")
     sandbox_writable: Texts = _key([], "More paths that may be written in the sandbox.")
+    sandbox_readable: Texts = _key([], "Hidden paths that may be read in the sandbox.")
+    sandbox_env: Annotated[list[Name], _one_or_more(Name)] = _key(
+        [], "Withheld variables that are passed on. * matches any characters."
+    )
+    sandbox_hosts: Annotated[list[Host], _one_or_more(Host)] = _key(
+        [], 'Each "host:port" that can be reached from the strict sandbox.'
+    )
     regression: Text | None = _key(None, "A shell line that `sync` runs after a merge.")
     agent: AgentsSettings = Field(default_factory=AgentsSettings, description="Who edits.")
     review: AgentSettings | None = _key(None, "An agent that reads each fix that has passed.")
@@ -183,7 +205,8 @@ class Config(Table):
     def verdict_digest(self) -> str:
         """A hash of the settings on which a verdict depends. It is stored with saved work."""
         names = {"setup", "copied", "format", "require_proof", "review", "triage", "checks"}
-        return digest(self.model_dump(include=names))
+        when_it_runs = {"checks": {"__all__": {"exclusive"}}}
+        return digest(self.model_dump(include=names, exclude=when_it_runs))
 
     def overridden(self, jobs: int | None = None, agent: str | None = None) -> "Config":
         """With `--jobs` and `--agent`. Another agent inherits no program or model."""
