@@ -19,7 +19,9 @@ from autofix.pipeline.record import Progress
 from autofix.pipeline.result import Result
 from autofix.project import Project
 from autofix.publishing.delivery import Delivery
+from autofix.text import log
 from autofix.workspace import trees
+from autofix.workspace.setup import SetupFailed
 from autofix.workspace.signals import waiting_for_a_person
 from autofix.workspace.worktree import Worktree
 
@@ -53,18 +55,21 @@ def fix_issue(project: Project, id: str, person: Person, *, retry: bool) -> Resu
     with by_hand(project, id, "fix", person.watch, retry=retry) as work:
         person.introduce(work.record.issue, work.record.decision)
         preflight.verify(work.run, work.upstream)
+        work.record.keeps_claim = True  # No run may take the issue before its worktree is held.
         with until_interrupted(work.run.events, work.upstream.write_back.flush) as ending:
             choice = _until_decided(work, person, retry=retry)
             fix = work.record.fix
             if choice in (Choice.PUBLISH, Choice.DRAFT):
-                work = work.anew()
+                work = replace(work, record=work.record.anew())
                 with ending_on_error(work.record):
-                    work.record.claim()
                     work.publish(fix, draft=choice == Choice.DRAFT)
         fix = work.record.fix or fix
         has_edits = fix and fix.candidate.tree != project.git.tree_of(fix.candidate.base)
         if fix and has_edits and not work.record.commit:
-            person.show_kept(id, work.worktree.create(fix))
+            try:
+                person.show_kept(id, work.worktree.create(fix))
+            except SetupFailed as error:
+                log.warning(f"{error}. The edits are kept in .worktree/{id}.patch.")
         return ending.result([work.record])
 
 
@@ -97,8 +102,9 @@ class _PersonAndAgent:
     def edit(self, worktree: Worktree, fix: Fix) -> Fix:
         if self._agent.wants_turn(fix, worktree.base_tree):
             return self._agent.edit(worktree, fix)
-        if self._last_shown and self._last_shown.candidate == fix.candidate:
-            fix = replace(fix, verdict=self._last_shown.verdict)  # The agent has changed nothing.
+        shown, has_failed = self._last_shown, fix.candidate.tree in self._record.failed_trees
+        if shown and shown.candidate == fix.candidate and not has_failed:
+            fix = replace(fix, verdict=shown.verdict)  # The agent has changed nothing.
         self._last_shown = self._record.fix = fix
         self._agent.attempts = fix.attempts
         diff = trees.redacted(trees.patch(worktree.git, fix.candidate))

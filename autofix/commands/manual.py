@@ -42,11 +42,6 @@ class ByHand:
     def dialogue_key(self) -> str:
         return f"in a dialogue: {self.record.task.digest}"
 
-    def anew(self) -> "ByHand":
-        """With a record that has not ended, for a further delivery of the same issue."""
-        about = self.upstream.write_back, self.record.issue, self.record.decision
-        return replace(self, record=IssueRecord(self.run, *about, failure_is_final=False))
-
     def begin(self, *, retry: bool, shared: bool = False) -> Fix:
         """Claims the issue. Returns the work so far: the person's, or an earlier run's."""
         project, journal, record = self.run.project, self.run.journal, self.record
@@ -80,6 +75,10 @@ class ByHand:
         if fix.candidate.tree == project.git.tree_of(fix.candidate.base):
             where = f"fits on {branch.name}" if self.worktree.exists else "has been made"
             raise AutofixError(f"no fix of {id} {where}. Begin with `autofix start {id}`.")
+        if fix.passed:
+            journal.drop_refusal(id)  # If the push fails, the next run finishes it.
+        else:
+            fix = replace(fix, verdict=None)  # What made it fail may have gone since.
         reasons = ("it was published as a draft on request",) if draft else ()
         destination = _FromHeldWorktree(
             branch, self.upstream.forge, project.remote.base, pull, others, leases=project.leases

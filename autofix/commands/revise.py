@@ -68,6 +68,8 @@ def _answer(
     if not (commits := branch.pushed_commits()):
         raise AutofixError(f"{branch.name} is not on the remote, or holds no commit of its own")
     record.work_key = f"revision of {branch.pushed}: {digest(request)}"
+    files = [*record.task.files, *(file for other in others for file in other.task.files)]
+    record.whole_task = replace(record.task, files=tuple(dict.fromkeys(files)))
     fixer = AgentFixer(project, record, project.config.attempts)
     if not (start := _saved_revision(run, record, commits[-1].tree, request)):
         # The whole pull request is judged again, not only what is new in it.

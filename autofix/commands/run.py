@@ -1,9 +1,10 @@
 """`autofix run`: an agent fixes each issue, on a branch of its own or on a shared one."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
+from autofix.errors import AutofixError, Interrupted
 from autofix.model import Decision, Fix, Issue, OutcomeKind
 from autofix.pipeline import conflicts, preflight, saved_work, shared_branch
 from autofix.pipeline.admission import Admission
@@ -72,6 +73,8 @@ def run_issues(
         groups = [records] if options.shared_branch else [[record] for record in records]
         with until_interrupted(run.events, upstream.write_back.flush) as ending:
             deliver_all(groups, admitter.admit, project.config.jobs)
+            with suppress(AutofixError, Interrupted):  # It is tried again after the long search.
+                upstream.write_back.flush()
             order = conflicts.find(run, upstream, records)
         result = ending.result(records, order)
         run.events.record("run ended", None, result.totals)

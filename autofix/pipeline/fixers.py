@@ -93,7 +93,7 @@ class AgentFixer:
     def _prompt(self, worktree: Worktree, fix: Fix) -> str:
         trusted_base = self.project.has_backlog  # A heal's base is the very change under test.
         return prompt.fix_prompt(
-            self.record.task,
+            self.record.whole_task,
             proof=self.project.config.require_proof,
             conventions=conventions(worktree.git, worktree.base_tree) if trusted_base else "",
             failed=fix.verdict,

@@ -36,6 +36,8 @@ class IssueRecord(Record):
         """Its work is saved under this key, and resumed only under the same."""
         self.ended_pull: PullRequest | None = None
         """An earlier pull request of this issue that was closed or merged."""
+        self.keeps_claim = False
+        """True if the issue stays claimed after this record has ended, until the command does."""
         self._lock: IO[bytes] | None = None
         self._step: Step | None = None
 
@@ -43,6 +45,13 @@ class IssueRecord(Record):
         """Keeps other runs from the issue until this record ends."""
         self._run.outages.require_going()
         self._lock = self._run.project.claim(self.task.id)
+
+    def anew(self) -> "IssueRecord":
+        """One that has not ended and takes over the claim, for a further delivery."""
+        about = self._run, self._write_back, self.issue, self.decision
+        record = IssueRecord(*about, failure_is_final=self._failure_is_final)
+        record._lock, record.keeps_claim = self._lock, self.keeps_claim
+        return record
 
     @property
     def failed_trees(self) -> dict[str, str]:
@@ -110,7 +119,7 @@ class IssueRecord(Record):
             self._journal.add_outcome(run.id, self.issue, outcome)
         except (AutofixError, OSError, Interrupted) as problem:
             log.warning(f"{id}: its outcome was not recorded: {problem}")
-        if self._lock:
+        if self._lock and not self.keeps_claim:
             self._lock.close()
         if self._lock or self._step:
             run.watch(Progress(id, kind, outcome.attempts, outcome.cost_usd, outcome, self.worker))

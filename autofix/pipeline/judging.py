@@ -17,7 +17,7 @@ from autofix.workspace.worktree import Worktree
 def judge(validator: Validator, worktree: Worktree, fix: Fix, record: Record) -> Fix:
     record.begin(Step.VALIDATE, fix.attempts)
     candidate = validator.format(worktree, fix.candidate)
-    verdict = validator.validate(worktree, record.task, candidate)
+    verdict = validator.validate(worktree, record.whole_task, candidate)
     fix = replace(fix, candidate=candidate, verdict=verdict)
     if fix.passed and validator.config.review:
         fix = _review(validator.config.review, worktree, fix, record)
@@ -54,7 +54,7 @@ def _review(settings: AgentSettings, worktree: Worktree, fix: Fix, record: Recor
     assert fix.verdict
     record.begin(Step.REVIEW, fix.attempts)
     worktree.prepare(fix.candidate.tree)
-    task, allowance = record.task, record.budget.allowance(fix)
+    task, allowance = record.whole_task, record.budget.allowance(fix)
     text = prompt.review_prompt(task, trees.patch(worktree.git, fix.candidate), review.SCHEMA)
     request = Request(task, text, fix.attempts, allowance, read_only=True)
     with worktree.shell.for_agent(read_only=True) as shell:

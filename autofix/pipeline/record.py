@@ -28,6 +28,8 @@ class Record:
 
     def __init__(self, task: Task, decision: Decision, budget: RunBudget, git: Git) -> None:
         self.task, self.decision, self.budget, self.git = task, decision, budget, git
+        self.whole_task = task
+        """With the files of the other issues in its pull request, which agent and guards see."""
         self.fix: Fix | None = None
         self.branch: str | None = None
         self.commit: str | None = None

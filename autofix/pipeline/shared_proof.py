@@ -1,7 +1,7 @@
 """Judges the revision of one issue in a pull request that fixes several."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from autofix.model import Candidate, Task, Verdict
 from autofix.publishing.delivery import Delivery
@@ -23,14 +23,12 @@ class SharedValidator(Validator):
     """The tests that proved the issue before this revision."""
 
     def validate(self, worktree: Worktree, task: Task, candidate: Candidate) -> Verdict:
-        their_files = [file for other in self.others for file in other.task.files]
-        whole_task = replace(task, files=tuple(dict.fromkeys([*task.files, *their_files])))
-        verdict = super().validate(worktree, whole_task, candidate)
+        verdict = super().validate(worktree, task, candidate)
         if verdict.failure or not self.others:
             return verdict
         proving = set(verdict.proving).difference(*(o.verdict.proving for o in self.others))
         if proving and (base := self._only_the_others(worktree.git, task, candidate.base)):
-            alone = super().validate(worktree, whole_task, Candidate(base, candidate.tree))
+            alone = super().validate(worktree, task, Candidate(base, candidate.tree))
             proving &= set(alone.proving)
         else:
             proving &= set(self.earlier_proof)

@@ -1,4 +1,7 @@
-"""A fix branch, here and on the remote. One that holds anyone else's commit is left alone."""
+"""A fix branch, here and on the remote. One that holds anyone else's commit is left alone.
+
+`Project.branch_name` names it.
+"""
 
 from autofix.errors import Postponed, Skipped
 from autofix.model import Candidate, Fix, Task

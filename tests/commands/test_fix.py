@@ -1,5 +1,6 @@
 """`autofix fix` through a real terminal, down each of its choices."""
 
+from tests.support.shop import issue, wait_for
 from tests.support.terminal import Terminal
 
 MENU = "[q]uit and keep the work: "
@@ -105,3 +106,19 @@ def test_work_is_kept_when_the_forge_fails_at_the_last_moment(shop, on_github):
 
     assert (terminal.finish(), shop.autofix("publish", "ISS-1").code) == (1, 0)
     assert (len(github.pulls), shop.calls()) == (1, ["ISS-1"])
+
+
+def test_no_run_takes_the_issue_while_the_work_is_being_kept(make_shop):
+    setup = 'if rm "$NOTES/slow"; then touch "$NOTES/in"; while test -e "$NOTES/in"; do sleep .1; '
+    shop = make_shop(issues=[issue("ISS-1", "requirements.txt")], setup=f"{setup}done; fi")
+    terminal = Terminal(shop, "fix", "ISS-1")
+    terminal.answer(MENU, "")
+    (shop.notes / "slow").touch()
+    terminal.type("q\n")
+    wait_for((shop.notes / "in").exists)
+
+    ran = shop.run()
+    (shop.notes / "in").unlink()
+
+    assert (ran.only["error"], terminal.finish()) == ("held by another run", 0)
+    assert (shop.calls(), shop.branches()) == (["ISS-1"], ["main"])

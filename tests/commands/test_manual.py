@@ -153,3 +153,32 @@ def test_giving_one_issue_up_keeps_what_another_published_on_their_branch(make_s
     codes = [shop.autofix(*args.split()).code for args in ("check B", "publish B", "clean A")]
 
     assert (codes, shop.git("show", "fix/batch-A:b.py")) == ([0, 0, 0], "VALUE = 2")
+
+
+def test_publish_judges_again_what_failed_when_it_last_tried(make_shop):
+    shop = make_shop(checks=[{"run": "test ! -e $NOTES/down || ! grep -q ISS app.py"}])
+    shop.run("--no-publish")
+    shop.configure(format="true")
+    (shop.notes / "down").touch()
+    assert shop.autofix("publish", "ISS-1", "--json").only["outcome"] == "failed"
+    (shop.notes / "down").unlink()
+
+    published = shop.autofix("publish", "ISS-1", "--json").only
+
+    assert (published["outcome"], "flaky" in published["draft_reasons"][0]) == ("opened", True)
+
+
+def test_a_run_finishes_a_hand_fix_of_a_failed_issue_whose_push_was_rejected(make_shop):
+    shop = make_shop(agent="true", attempts=1)
+    shop.run()
+    shop.autofix("start", "ISS-1", "--retry")
+    (shop.root / ".worktree/ISS-1/app.py").write_text("VALUE = 2\n")
+    shop.autofix("check", "ISS-1")
+    hook = shop.bare / "hooks/pre-receive"
+    hook.parent.mkdir()
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    assert shop.autofix("publish", "ISS-1", "--json").only["outcome"] == "deferred"
+    hook.unlink()
+
+    assert (shop.run().only["outcome"], shop.calls()) == ("opened", ["ISS-1"])

@@ -89,3 +89,11 @@ def test_a_reply_that_failed_is_sent_by_the_next_revise_with_no_agent(shop, on_g
     assert [shop.autofix("revise", "ISS-1").code for _ in range(2)] == [1, 0]
     assert (len(shop.calls()), shop.remote("rev-list", "--count", "main..fix/ISS-1")) == (2, "2")
     assert pull.comments[-1].text.count("Revised in") == 1
+
+
+def test_on_a_shared_branch_the_agent_is_told_of_every_file_of_the_pull_request(make_shop):
+    shop = make_shop(issues=[issue("A", "a.py"), issue("B", "b.py")])
+    shop.run("--shared-branch")
+
+    assert shop.autofix("revise", "A", "--message", "Once more").code == 0
+    assert "- a.py\n- b.py\n" in shop.prompt("A")
