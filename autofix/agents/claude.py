@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from autofix.agents.conversation import DENIED, Cli, Launch, Transcript, Turn, guarded, option
-from autofix.workspace.shell import remember_secrets
+from autofix.workspace.variables import remember_secrets
 
 _LOGIN_SETTINGS = (
     *("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),

@@ -1,8 +1,9 @@
 """Runs any program as the agent: the prompt on standard input, exit 0 when it has finished."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from autofix.agents import services
 from autofix.agents.conversation import one_line, show
 from autofix.agents.protocol import Reply, Request
 from autofix.config import AgentSettings
@@ -22,7 +23,8 @@ class CommandAgent:
             show(request, line)
             return False
 
-        finished = shell.run(
+        access = services.access(self.settings, self.argv, shell.environment)
+        finished = replace(shell, access=access).run(
             [*self.argv, *self.settings.args],
             stdin=request.prompt,
             env={"AUTOFIX_ISSUE": request.task.id, "AUTOFIX_ATTEMPT": str(request.attempt)},

@@ -4,12 +4,13 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from autofix import secrets
+from autofix.agents import services
 from autofix.agents.protocol import Reply, Request
 from autofix.config import AgentSettings
 from autofix.errors import AutofixError
@@ -183,7 +184,9 @@ class Conversation:
             launch = cli.launch(turn)
             if shell.sandboxed:
                 _make_folders(launch.state)
-            finished = shell.run(
+            environment = {**shell.environment, **launch.env}
+            access = services.access(self._settings, self._argv, environment)
+            finished = replace(shell, access=access).run(
                 [*self._argv, *launch.arguments],
                 stdin=launch.stdin,
                 env=launch.env,

@@ -21,10 +21,11 @@ from autofix.text import log
 from autofix.validation.baselines import Baselines
 from autofix.validation.guards import Rules
 from autofix.validation.validator import Validator
-from autofix.workspace import live_runs, process
+from autofix.workspace import live_runs, logins, process
 from autofix.workspace.pool import Pool
 from autofix.workspace.sandbox import open_sandbox
-from autofix.workspace.shell import Shell, untrusted_environment
+from autofix.workspace.shell import Shell, git_restrictions
+from autofix.workspace.variables import Policy, users_environment
 
 Watch = Callable[[Progress], None]
 
@@ -40,7 +41,7 @@ class Run:
     @cached_property
     def pool(self) -> Pool:
         """Ask for it only after connecting to the forge, whose token it has to withhold."""
-        return Pool(self.project.git, self.project.config, untrusted_shell(self.project))
+        return open_pool(self.project)
 
     @cached_property
     def validator(self) -> Validator:
@@ -87,10 +88,16 @@ def open_validator(project: Project, own_files: frozenset[str] = frozenset()) ->
     return Validator(config, Rules(config.triage, own_files or project.own_files), baselines)
 
 
+def open_pool(project: Project) -> Pool:
+    return Pool(project.git, project.config, untrusted_shell(project), project.remote)
+
+
 def untrusted_shell(project: Project) -> Shell:
     """Runs agents and checks: in the sandbox, with no token, audit key or notification login."""
     git, config = project.git, project.config
     withheld = (*forges.known_tokens(git.root), *notify.credentials(config.notify.urls))
-    environment = untrusted_environment(git, withheld)
+    environment = users_environment(withheld)
+    logins.remember_the_users(git.root)
     sandbox = open_sandbox(config, git, (git.root / TOKEN_FILE, AuditLog(project.state).key_file))
-    return Shell(git.root, None, environment, sandbox, withheld=withheld)
+    policy, added = Policy(config.sandbox == "strict", config.sandbox_env), git_restrictions(git)
+    return Shell(git.root, None, environment, sandbox, policy, added=added, withheld=withheld)

@@ -13,7 +13,7 @@ from autofix.pipeline.failures import ending_on_error
 from autofix.pipeline.fixers import AgentFixer
 from autofix.pipeline.judging import judge
 from autofix.pipeline.record import Record
-from autofix.pipeline.run import open_validator, untrusted_shell
+from autofix.pipeline.run import open_pool, open_validator
 from autofix.project import Project
 from autofix.temporal.edits import edits_of, rebuild
 from autofix.temporal.payloads import ERRORS, FixRequest, ProblemKind, StepState
@@ -96,7 +96,7 @@ class StepRunner:
                 local = {"remote": own.remote, **({"sandbox": "on"} if own.sandbox == "on" else {})}
                 project = replace(self._project, config=Config(**{**request.config, **local}))
                 validator = open_validator(project, frozenset(request.own_files))
-                pool = Pool(self._git, project.config, untrusted_shell(project))
+                pool = open_pool(project)
                 latest = dict(list(self._setups.items())[-3:])
                 self._setups = {**latest, key: (project, validator, pool)}
             return self._setups[key]

@@ -197,6 +197,8 @@ class Git:
         inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
         self._environment = {**os.environ, **ENVIRONMENT, process.MARK: process.OWNER}
         self._environment |= as_environment(self._settings, inherited)
+        # In a worktree, a relative entry would lead to the agent's files.
+        self._environment["PATH"] = ":".join(filter(os.path.isabs, os.get_exec_path()))
         with self._lock:  # In a partial clone cat-file fetches, so it needs the token too.
             self._stop_reader()
 

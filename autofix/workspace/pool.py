@@ -7,17 +7,20 @@ from functools import partial
 from pathlib import Path
 
 from autofix.config import Config
+from autofix.workspace import build_folders
 from autofix.workspace.git import Git
 from autofix.workspace.issue_files import issue_file
 from autofix.workspace.leases import Lease, Leases
+from autofix.workspace.remote import Remote
 from autofix.workspace.scratch_repo import ScratchRepo
 from autofix.workspace.shell import Shell
 from autofix.workspace.worktree import Snapshot, Worktree
 
 
 class Pool:
-    def __init__(self, git: Git, config: Config, shell: Shell) -> None:
-        self._git, self._config, self._shell = git, config, shell
+    def __init__(self, git: Git, config: Config, shell: Shell, remote: Remote) -> None:
+        self._git, self._config, self._shell, self._remote = git, config, shell, remote
+        self._build_variables = build_folders.shared_variables(shell.environment)
         self._leases = Leases(git, config)
         self._scratch = ScratchRepo(git, read_only=shell.sandboxed)
         self._snapshots: dict[Path, Snapshot | None] = {}
@@ -33,7 +36,7 @@ class Pool:
             lease = Lease(id, base, branch, self._git.resolve(f"refs/heads/{branch}"), by_person)
         with self._leases.take(lease) as (path, folder), self._logged(id, path) as shell:
             scratch = None if by_person else partial(self._scratch.make, folder, base, branch)
-            worktree = Worktree(self._git, self._config, folder, shell, base, scratch)
+            worktree = Worktree(self._git, self._config, folder, shell, base, self._remote, scratch)
             worktree.last_snapshot = self._snapshots.pop(path, None)
             yield worktree
             self._snapshots[path] = None if by_person else worktree.last_snapshot
@@ -48,4 +51,12 @@ class Pool:
     @contextmanager
     def _logged(self, id: str, worktree: Path) -> Iterator[Shell]:
         with issue_file(self._git, id, ".log").open("a", encoding="utf-8", errors="replace") as log:
-            yield replace(self._shell, directory=worktree, log=log)
+            added = {
+                **self._shell.added,
+                **build_folders.inside(worktree, self._build_variables),
+                "AUTOFIX_SLOT": worktree.parent.name,
+                # If a worktree loses its `.git`, git must not climb to a repository above it.
+                "GIT_CEILING_DIRECTORIES": str(worktree.parent),
+            }
+            private = worktree.with_name(f"{worktree.name}.private")
+            yield replace(self._shell, directory=worktree, log=log, added=added, private=private)

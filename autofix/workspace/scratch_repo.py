@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from autofix.workspace import build_folders
 from autofix.workspace.git import Git, fields, to_bytes
 from autofix.workspace.git_config import as_file_entry
 from autofix.workspace.reset import remove
@@ -16,7 +17,7 @@ from autofix.workspace.reset import remove
 SCRATCH_FOLDER = "twin"  # Stored: the `.git` of existing worktrees names it.
 _COPIED_SETTINGS = re.compile(
     r"core\.(repositoryformatversion|autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode"
-    r"|excludesfile|attributesfile)|extensions\.objectformat|filter\..+|remote\..+\.url"
+    r"|excludesfile|attributesfile)|extensions\.objectformat|filter\..+\.(clean|smudge|process)|remote\..+\.url"
 )
 _COPIED_FILES = ("shallow", "info/exclude", "info/attributes")
 
@@ -42,6 +43,8 @@ class ScratchRepo:
         for name in _COPIED_FILES:
             with suppress(FileNotFoundError):
                 shutil.copyfile(self._git.folder / name, folder / name)
+        with (folder / "info/exclude").open("a") as exclude:
+            exclude.write(f"\n/{build_folders.FOLDER}/\n")
         return folder
 
     @cached_property

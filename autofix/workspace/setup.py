@@ -4,21 +4,24 @@ import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from autofix.config import TOKEN_FILE, Config
 from autofix.errors import AutofixError
 from autofix.model import digest
-from autofix.workspace.git import Git, to_bytes, to_text
+from autofix.workspace import logins, registries
+from autofix.workspace.access import Access, CacheWrites
+from autofix.workspace.advice import general_advice, likely_causes
+from autofix.workspace.commits import read_commits
+from autofix.workspace.git import Git, to_bytes
 from autofix.workspace.process import Finished
-from autofix.workspace.sandbox import package_caches
-from autofix.workspace.shell import Shell, remember_secrets, without_logins
+from autofix.workspace.remote import Remote
+from autofix.workspace.reset import remove
+from autofix.workspace.shell import Shell
 from autofix.workspace.trees import Files
 
 _TIMEOUT = 1800
-_LARGEST_SETTINGS = 1 << 16
-_VARIABLE = re.compile(r"(\w+) *= *[\"']?([^\s\"']+)")
 _MANIFEST = re.compile(
     r"(?:^|/)(?:package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-(?:lock|workspace)\.yaml|\.npmrc"
     r"|\.yarnrc(?:\.yml)?|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|\.python-version|pylock[^/]*"
@@ -29,25 +32,45 @@ _MANIFEST = re.compile(
 
 
 class SetupFailed(AutofixError):
-    def __init__(self, command: str, finished: Finished) -> None:
-        super().__init__(f"setup `{command}` {finished.ending}: {finished.last_line[:300]}")
+    def __init__(self, command: str, finished: Finished, advice: str) -> None:
+        said = finished.last_line[:300]
+        super().__init__(f"setup `{command}` {finished.ending}: {said} ({advice})")
         self.finished = finished
 
 
 class Setup:
-    def __init__(self, git: Git, config: Config, shell: Shell, submodules: dict[str, str]) -> None:
+    def __init__(
+        self,
+        git: Git,
+        config: Config,
+        shell: Shell,
+        submodules: dict[str, str],
+        base: str,
+        remote: Remote | None,
+    ) -> None:
         self._git, self._config, self._shell, self._submodules = git, config, shell, submodules
+        self._base, self._remote = base, remote
 
     def inputs(self, tree: str) -> str:
         """Returns a hash of all that the result depends on."""
         setup, copies = self._config.setup or "", self._files_to_copy()
         for file in copies:
             if ".env" in file.name:
-                remember_secrets(_VARIABLE.findall(to_text(file.read_bytes())))
+                logins.remember_variables(file)
         stamps = [(str(file), file.stat().st_mtime_ns, file.stat().st_size) for file in copies]
         manifests = _hash_manifests(self._git, tree, setup)
         files = digest(str(self._shell.directory), setup, stamps, manifests)
-        return digest(files, self._submodules)
+        # What a stranger's code has made is never reused for another commit.
+        return digest(files, self._submodules, None if self._accepted_tree else self._base)
+
+    def tree_for(self, tree: str) -> str:
+        """The unedited tree if its inputs are the same, so that the next issue can reuse it."""
+        unedited = self._accepted_tree or self._git.tree_of(self._base)
+        return unedited if self.inputs(tree) == self.inputs(unedited) else tree
+
+    def clear(self) -> None:
+        if self._shell.private:
+            remove(self._shell.private)
 
     def copy(self) -> None:
         for source in self._files_to_copy():
@@ -55,19 +78,38 @@ class Setup:
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source, target)
-                if source.stat().st_size < _LARGEST_SETTINGS:
-                    text = to_text(source.read_bytes())
-                    if (clean := without_logins(text, self._shell.withheld)) != text:
-                        target.unlink()
-                        target.write_bytes(to_bytes(clean))
-                        shutil.copystat(source, target)
+                text = logins.read(source)
+                if (clean := logins.without_forge_tokens(text, self._shell.withheld)) != text:
+                    target.unlink()
+                    target.write_bytes(to_bytes(clean))
+                    shutil.copystat(source, target)
 
-    def run(self, commands: Sequence[str]) -> None:
-        caches = package_caches() if commands and self._shell.sandboxed else []
+    def run(self, commands: Sequence[str], tree: str) -> None:
+        """Only on a tree that people have accepted does it get logins and the user's caches."""
         for command in commands:
-            finished = replace(self._shell, caches=caches).script(command, timeout=_TIMEOUT)
+            if tree == self._accepted_tree:
+                access = registries.with_logins()
+            else:
+                base = Files(self._git, self._accepted_tree or self._git.tree_of(self._base))
+                hosts = registries.hosts(self._shell.environment, command, base)
+                access = Access(hosts=hosts, cache_writes=CacheWrites.WORKTREE)
+            shell = replace(self._shell, access=access)
+            finished = shell.script(command, timeout=_TIMEOUT)
             if not finished.ok:
-                raise SetupFailed(command, finished)
+                causes = likely_causes(self._git, shell, f"{command}\n{finished.output}")
+                raise SetupFailed(command, finished, "; ".join(causes) or general_advice(shell))
+
+    @cached_property
+    def _accepted_tree(self) -> str | None:
+        """That of the base branch below our own commits. None if anyone else's lie between."""
+        if not self._remote:
+            return None
+        commits = []
+        if self._base != (tip := self._remote.base_commit()):
+            commits = read_commits(self._git, self._base, "--not", tip)
+        if not all(commit.is_ours for commit in commits):
+            return None
+        return self._git.tree_of(commits[0].parents if commits else self._base)
 
     def _files_to_copy(self) -> list[Path]:
         root, files = self._git.root, []

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,22 +12,14 @@ from typing import IO, Self
 
 from autofix import secrets
 from autofix.workspace import process
-from autofix.workspace.git import POOL, Git, as_pattern, to_bytes
+from autofix.workspace.access import Access
+from autofix.workspace.git import Git, as_pattern, to_bytes
 from autofix.workspace.git_config import as_environment, as_file_entry
 from autofix.workspace.process import Finished
 from autofix.workspace.sandbox import Sandbox
+from autofix.workspace.variables import Policy
 
 _OVERRIDES = Path(__file__).with_name("overrides")
-_LOGINS = r"(GITHUB|GH)_\w*(TOKEN|PAT)|ACTIONS_\w*TOKEN\w*|AUTOFIX_AUDIT_KEY"
-_WITHHELD = re.compile(
-    rf"{_LOGINS}|GITHUB_(ENV|PATH|OUTPUT)"
-    r"|SSH_(AUTH_SOCK|AGENT_PID)|\w*ASKPASS\w*|TEMPORAL_\w+|OLDPWD|PWD"
-    r"|GIT_(SSH\w*|ALLOW_PROTOCOL|CONFIG_(COUNT|KEY_\d+|VALUE_\d+|PARAMETERS))"
-)
-_SECRET_NAME = re.compile(r"(TOKEN|SECRET|PASSWORD|(API|ACCESS|SECRET|PRIVATE|AUDIT)_?KEY)$", re.I)
-# Read-only caches would stop these tools, and the session bus leads out of the sandbox.
-_PRIVATE_CACHES = ("UV_CACHE_DIR", "GOCACHE", "npm_config_cache")
-_SESSION = ("XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 
 
 @dataclass(frozen=True)
@@ -35,16 +27,47 @@ class Shell:
     directory: Path
     log: IO[str] | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
+    """The user's variables. `policy` and `access` decide which of them a command gets."""
     sandbox: Sandbox | None = None
-    caches: Sequence[Path] = ()
-    """Package caches that may be written. Without them, tools get private ones."""
+    policy: Policy = field(default_factory=Policy)
+    access: Access = field(default_factory=Access)
+    added: Mapping[str, str] = field(default_factory=dict)
+    """Our own variables."""
     withheld: Sequence[str] = ()
+    """The run's own tokens."""
+    private: Path | None = None
+    """Where the worktree's setup leaves what it writes to HOME and the caches."""
     read_only: bool = False
     on_run: Callable[[], None] = lambda: None
 
     @property
     def sandboxed(self) -> bool:
         return self.sandbox is not None
+
+    def command(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str] | None = None,
+        writable: Sequence[Path] = (),
+        read_only: Sequence[Path] = (),
+    ) -> tuple[list[str], dict[str, str]]:
+        """The command line and the environment that run a program."""
+        users = self.policy.apply(self.environment, self.access.variables)
+        env = {**users, **self.added, "PWD": str(self.directory), **(env or {})}
+        if not self.sandbox:
+            return list(argv), env
+        env |= self.sandbox.variables(self.access)
+        fixed = self.directory if self.read_only else self.directory / ".git"
+        wrapped = self.sandbox.wrap(
+            argv,
+            self.directory,
+            env,
+            self.access,
+            private=self.private,
+            writable=(*writable, self.directory),
+            read_only=(*read_only, fixed),
+        )
+        return wrapped, env
 
     def run(
         self,
@@ -63,15 +86,7 @@ class Shell:
         A `read_only` path that does not exist is made, empty, so that it can be mounted.
         """
         self.on_run()
-        env = {**self.environment, "PWD": str(self.directory), **(env or {})}
-        if self.sandbox:
-            env = {name: value for name, value in env.items() if name not in _SESSION}
-            env["TMPDIR"] = "/tmp"
-            if not self.caches:
-                env |= {name: f"/tmp/.{name}" for name in _PRIVATE_CACHES}
-            writable = (*self.caches, *writable, self.directory)
-            read_only = (*read_only, self.directory if self.read_only else self.directory / ".git")
-            argv = self.sandbox.wrap(argv, self.directory, env, writable, read_only)
+        argv, env = self.command(argv, env, writable, read_only)
         return process.run(
             argv,
             cwd=self.directory,
@@ -124,17 +139,17 @@ class Shell:
     @contextmanager
     def for_agent(self, *, read_only: bool = False) -> Iterator[Self]:
         """Yields a shell for an agent. With no sandbox, it guards `rm` and the global config."""
-        env = {**self.environment, "PYTHONDONTWRITEBYTECODE": "1"}
+        env, added = self.environment, {**self.added, "PYTHONDONTWRITEBYTECODE": "1"}
         with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:
             if not self.sandboxed:
-                env |= {
+                added |= {
                     "PATH": f"{_OVERRIDES / 'bin'}:{env.get('PATH', os.defpath)}",
                     "AUTOFIX_WORKTREE": str(self.directory.resolve()),
                     "AUTOFIX_SCRATCH": str(Path(scratch).resolve()),
                     "TMPDIR": scratch,
                     "GIT_CONFIG_GLOBAL": _global_config(Path(scratch, "gitconfig"), env),
                 }
-            yield replace(self, environment=env, read_only=read_only)
+            yield replace(self, added=added, read_only=read_only)
 
 
 def _global_config(path: Path, env: Mapping[str, str]) -> str:
@@ -147,37 +162,10 @@ def _global_config(path: Path, env: Mapping[str, str]) -> str:
     return str(path)
 
 
-def without_logins(text: str, withheld: Iterable[str]) -> str:
-    """Drops each line that sets a login or holds one of `withheld`."""
-    sets = re.compile(rf"[ \t]*(?:export +)?(?:{_LOGINS}) *=")
-    values = [value for value in withheld if len(value) >= 8]
-    lines = text.splitlines(keepends=True)
-    return "".join(s for s in lines if not (sets.match(s) or any(value in s for value in values)))
-
-
-def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
-    """Returns our environment, less the logins and each variable that holds one of `withheld`."""
-    remember_secrets(os.environ.items())
-    exact = set(withheld) - {""}
-    values = [value for value in exact if len(value) >= 8]
-    kept = {}
-    for name, value in os.environ.items():
-        if not (_WITHHELD.fullmatch(name) or value in exact or any(v in value for v in values)):
-            kept[name] = value
+def git_restrictions(git: Git) -> dict[str, str]:
+    """Variables that keep git from prompting, and from pushing out of this repository."""
     folder = as_pattern(str(git.folder))
     patterns, config = (folder, f"{folder}/worktrees/**"), str(_OVERRIDES / "gitconfig")
     includes = [(f"includeIf.gitdir:{pattern}.path", config) for pattern in patterns]
-    restrictions = {
-        "GIT_TERMINAL_PROMPT": "0",
-        # If a worktree loses its `.git`, git must not climb to the user's checkout.
-        "GIT_CEILING_DIRECTORIES": str(git.root / POOL),
-        # husky's install script writes git's config, which a sandbox refuses.
-        "HUSKY": "0",
-    }
-    return kept | as_environment(includes) | restrictions
-
-
-def remember_secrets(variables: Iterable[tuple[str, str]]) -> None:
-    for name, value in variables:
-        if _SECRET_NAME.search(name) and len(value) >= 12 and not value.startswith(("/", "~")):
-            secrets.remember(value)
+    # husky's install script writes git's config, which a sandbox refuses.
+    return as_environment(includes) | {"GIT_TERMINAL_PROMPT": "0", "HUSKY": "0"}

@@ -5,13 +5,17 @@ import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.model import Candidate
+from autofix.workspace import build_folders
+from autofix.workspace.filters import filter_options
 from autofix.workspace.git import Git, fields, to_bytes
+from autofix.workspace.remote import Remote
 from autofix.workspace.reset import is_folder, remove, reset_what_git_misses
 from autofix.workspace.setup import Setup
 from autofix.workspace.setup_outputs import Fingerprint, SetupOutputs, fingerprint
@@ -46,9 +50,13 @@ class Worktree:
         folder: Path,
         shell: Shell,
         base: str,
+        remote: Remote | None = None,
         make_scratch_repo: Callable[[], Path] | None = None,
     ) -> None:
-        """Commands in the worktree see the result of `make_scratch_repo`, or else `folder`."""
+        """Commands in the worktree see the result of `make_scratch_repo`, or else `folder`.
+
+        With no `remote`, nothing tells whether people have accepted `base`.
+        """
         self.git, self.path = git, shell.directory
         self._config, self._folder, self.base_tree = config, folder, git.tree_of(base)
         self._base, self._make_scratch_repo = base, make_scratch_repo
@@ -57,7 +65,7 @@ class Worktree:
         self._submodules, self._has_attributes, self._subfolders = layout(git, self.base_tree)
         self.last_snapshot: Snapshot | None = None
         self.shell = replace(shell, on_run=self._forget_snapshot)
-        self._setup = Setup(git, config, self.shell, self._submodules)
+        self._setup = Setup(git, config, self.shell, self._submodules, base, remote)
 
     def prepare(self, tree: str, install: str | None = None) -> None:
         """Leaves exactly `tree`, its submodules, and what `copy`, `setup` and `install` make."""
@@ -75,12 +83,12 @@ class Worktree:
         try:
             self._read_tree(self.base_tree)
             if not outputs.inputs:
+                self._setup.clear()
                 self._check_out_submodules()
                 self._setup.copy()
-            # Setup runs on the base if its inputs are the same, so the next issue can reuse it.
-            if inputs != self._setup.inputs(self.base_tree):
-                self._read_tree(tree)
-            self._setup.run(pending)
+            if (setup_tree := self._setup.tree_for(tree)) != self.base_tree:
+                self._read_tree(setup_tree)
+            self._setup.run(pending, setup_tree)
         except AutofixError:
             outputs.forget()
             outputs.clean(self._check_out(tree))
@@ -99,7 +107,8 @@ class Worktree:
         only_outputs = all(path.rstrip("/") in made for path in untracked)
         paths = self._edited(touched)
         if untracked:
-            new = self._git("ls-files", "-zo", "--exclude-standard", "--exclude=__pycache__/")
+            never = ("--exclude=__pycache__/", f"--exclude=/{build_folders.FOLDER}/")
+            new = self._git("ls-files", "-zo", "--exclude-standard", *never)
             # One that ends in a slash is a nested repository.
             paths += (path for path in fields(new) if path not in made and not path.endswith("/"))
             for path in expected:
@@ -227,7 +236,11 @@ class Worktree:
     def _git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
         env = {"GIT_DIR": str(self._folder), "GIT_WORK_TREE": str(self.path)}
         env["GIT_INDEX_FILE"] = str(index or self._index)
-        return self.git("-C", str(self.path), *args, stdin=stdin, env=env)
+        return self.git(*self._filters, "-C", str(self.path), *args, stdin=stdin, env=env)
+
+    @cached_property
+    def _filters(self) -> list[str]:
+        return filter_options(self.git, self.shell)
 
 
 def link(worktree: Path, folder: Path) -> None:

@@ -19,12 +19,12 @@ from autofix.validation.check_runner import CheckRunner
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
 from autofix.validation.validator import Validator
-from autofix.workspace import trees
-from autofix.workspace.sandbox import package_caches
+from autofix.workspace import registries, trees
+from autofix.workspace.access import Access
 from autofix.workspace.worktree import Worktree
 
 _REPORT = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml="{junit}\n'
-_NEEDS_CACHES = re.compile(r"\b(?:install|(?:npm|pnpm|bun) c?i|uv (?:sync|run)|yarn)\b")
+_INSTALLS = re.compile(r"\b(?:install|(?:npm|pnpm|bun) c?i|uv (?:sync|run)|yarn)\b")
 # These write inside the worktree only, unlike pip or apt.
 _INSTALL = re.compile(
     r"^(?:(?:npm|pnpm|yarn|bun) (?:ci|i|install)|yarn|uv sync)(?: +--(?!global)[\w=-]+)* *$", re.M
@@ -53,9 +53,10 @@ class Rerun:
     def on(self, worktree: Worktree, candidate: Candidate, validator: Validator) -> Run:
         """Runs it on the candidate. pytest is asked for a report, which shows a removed test."""
         line, setup = self.line, validator.config.setup
-        if worktree.shell.sandboxed and _NEEDS_CACHES.search(line):
-            worktree = copy.copy(worktree)
-            worktree.shell = replace(worktree.shell, caches=package_caches())
+        if _INSTALLS.search(line):
+            worktree, base = copy.copy(worktree), trees.Files(worktree.git, worktree.base_tree)
+            hosts = registries.hosts(worktree.shell.environment, line, base)
+            worktree.shell = replace(worktree.shell, access=Access(hosts=hosts))
         earlier = self.step.earlier if self.step and not (setup or self.prepared) else ()
         install = " && ".join(
             f"(cd {shlex.quote(f'./{step.cwd}')} && CI=true {found})"
