@@ -1,10 +1,13 @@
 import json
+import time
 
 import pytest
 
 from autofix import secrets
 from autofix.secrets import MASK, find, mask, remember
 
+JWT = "ey" + "J" + "aB3" * 11 + ".ey" + "J" + "aB3_" * 80 + "." + "aB3-" * 21
+GITLAB = ["oas", "dt", "rt", "rtr", "cbt", "ptt", "ft", "imt", "agent", "wt", "soat", "ffct"]
 KEYS = [
     ("a GitHub token", "gh" + "p_" + "aB3" * 12),
     ("a fine-grained GitHub token", "github" + "_pat_" + "1A" * 11 + "_" + "b" * 59),
@@ -19,6 +22,49 @@ KEYS = [
     ("an npm token", "np" + "m_" + "aB3" * 12),
     ("a PyPI token", "pypi" + "-AgE" + "aB3" * 30),
     ("a SendGrid key", "SG" + "." + "a" * 22 + "." + "B" * 43),
+    ("a GitHub token", "gh" + "s_" + "aB3" * 12),
+    ("a GitHub token", "gh" + "s_12345_" + JWT),
+    ("a GitHub token", "gh" + "s_12345_" + JWT[:60]),
+    *(("a GitLab token", "gl" + kind + "-" + "aB3_" * 5) for kind in GITLAB),
+    ("a GitLab token", "gl" + "pat-" + "aB3_" * 9 + ".01.1a2b3c4d5"),
+    ("a GitLab token", "gl" + "rt-t1_" + "aB3_" * 9 + ".1a2b3c4d5"),
+    ("a GitLab token", "gl" + "cbt-" + JWT),
+    ("a GitLab token", "GR" + "1348941" + "aB3_" * 5),
+    ("a Groq key", "gs" + "k_" + "aB3x" * 13),
+    ("an xAI key", "xa" + "i-" + "aB3x" * 20),
+    ("a Perplexity key", "pp" + "lx-" + "aB3" * 16),
+    ("an NVIDIA key", "nv" + "api-" + "aB3_" * 16),
+    ("a Replicate token", "r8" + "_" + "aB3" * 12 + "x"),
+    ("a Hugging Face token", "hf" + "_" + "aB" * 17),
+    ("an AWS session token", "IQoJb3Jp" + "Z2luX2Vj" + "aB3/" * 90 + "=="),
+    ("an AWS session token", "FwoGZXIv" + "YXdz" + "aB3%2F" * 60),
+    ("an Amazon Bedrock key", "AB" + "SK" + "aB3+" * 31 + "aB3="),
+    ("an Amazon Bedrock key", "bedrock-api-" + "key-YmVkcm9jay5hbWF6b25hd3MuY29t" + "aB3" * 300),
+    ("a Google API key", "AQ" + ".Ab8RN6" + "aB3_" * 11),
+    ("a Google OAuth secret", "GOC" + "SPX-" + "aB3_" * 7),
+    ("a Google OAuth token", "ya" + "29." + "aB3_" * 40),
+    ("a Google OAuth token", "ya" + "29.c." + "aB3_" * 200),
+    ("a Google OAuth token", "1/" + "/0" + "aB3-" * 25),
+    ("an Azure key", "aB3x" * 13 + "JQ" + "QJ99" + "aB" * 13),
+    ("an Azure key", "aB3" + "8Q" + "~" + "aB3.~" * 6 + "aB3_"),
+    ("an Azure key", "aB3/" * 19 + "+A" + "St" + "aB3aBQ=="),
+    ("an Azure key", "aB3/" * 19 + "AC" + "Db" + "aB3aBQ=="),
+    ("an Azure key", "aB3" * 11 + "+A" + "Sb" + "CaB3aB="),
+    ("an Azure key", "aB3" * 14 + "+A" + "CR" + "CaB3aB"),
+    ("a DigitalOcean token", "do" + "p_v1_" + "0a1b" * 16),
+    ("a Docker token", "dc" + "kr_pat_" + "aB3" * 9),
+    ("a Docker token", "dc" + "kr_oat_" + "aB3-" * 8),
+    ("a Vault token", "hv" + "s." + "aB3" * 8),
+    ("a Vault token", "hv" + "b." + "aB3_" * 40),
+    ("a Terraform token", "aB" * 7 + ".atlas" + "v1." + "aB3" * 22 + "x"),
+    ("a 1Password token", "op" + "s_eyJ" + "aB3" * 200),
+    ("an age key", "AGE-SECRET" + "-KEY-1" + "Q7" * 29),
+    ("a RubyGems key", "ruby" + "gems_" + "0a1b" * 12),
+    ("a crates.io token", "ci" + "o" + "aB3x" * 8),
+    ("a NuGet key", "oy" + "2a" + "ab3" * 14),
+    ("an Atlassian token", "AT" + "ATT3" + "aB3_" * 44 + "x=0A1B2C3D"),
+    ("a Slack token", "xa" + "pp-1-A012345678B-1234567890-" + "0a1b" * 16),
+    ("a Stripe key", "sk" + "_live_" + "aB3" * 8),
 ]
 BEGIN = "-----BEGIN " + "RSA PRIVATE KEY-----"
 END = "-----END " + "RSA PRIVATE KEY-----"
@@ -36,6 +82,19 @@ def no_own_secrets(monkeypatch):
 def test_a_key_is_found_and_masked(name, key, place):
     assert find(place.format(key)) == {key: name}
     assert mask(place.format(key)) == place.format(MASK)
+
+
+def test_keys_in_one_text_are_all_masked_and_keep_their_full_stops():
+    assert mask(" ".join(f"{key}." for _, key in KEYS)) == " ".join([f"{MASK}."] * len(KEYS))
+
+
+@pytest.mark.parametrize("length", [5, 12, 20])
+def test_repeated_prefixes_do_not_slow_the_search(length):
+    starts = {key[:length] for _, key in KEYS}
+    started = time.process_time()
+    for start in starts:
+        mask(start * (100_000 // length))
+    assert time.process_time() - started < 5
 
 
 @pytest.mark.parametrize(
@@ -77,8 +136,16 @@ def test_a_private_key_is_masked_whole(block):
         "npm_config_registry, ghp_xxx, sk-ant-..., ASIA_PACIFIC",
         "https://example.com/@me ssh://git@example.com/a.git",
         '["http://example.com","me@example.com"]',
+        JWT,
+        "ghs_installation_token_for_the_app.refresh_when_expired.value",
+        "glagent-config-for-the-staging-cluster, global-configuration-manager-2",
+        "hvs.getDefaultSecretsManager() or hvs.read_secret_version_v2_or_fail()",
+        "cioConnectionPoolFactoryBuilderBase, servicio" + "aB3x" * 8,
+        "xai-grok-4-fast-reasoning, pplx-70b-online, rubygems_version, ya29.example",
+        " ".join(prefix + "x" * 52 for prefix in ["gsk_", "dckr_pat_", "GOCSPX-", "gldt-"]),
+        *(f"aB3/{prefix}{'aB3x' * 30}/aB3" for prefix in ["ABSK", "1//0", "+ACRA"]),
     ],
-    ids=range(12),
+    ids=range(22),
 )
 def test_ordinary_text_raises_no_alarm(text):
     assert find(text) == {}
@@ -101,3 +168,9 @@ def test_overlapping_secrets_leave_nothing():
     key = KEYS[0][1]
     remember(key[10:20], key[-6:] + "-and-more")
     assert mask(f"<{key}-and-more>") == f"<{MASK}>"
+
+
+def test_each_of_many_own_secrets_is_masked_wherever_it_occurs():
+    values = [f"pass+word-{number:03}" for number in range(100)]
+    remember(*values)
+    assert mask(" ".join(values * 2)) == " ".join([MASK] * 200)
