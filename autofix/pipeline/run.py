@@ -20,6 +20,7 @@ from autofix.state.journal import Journal
 from autofix.text import log
 from autofix.validation.baselines import Baselines
 from autofix.validation.guards import Rules
+from autofix.validation.plain_results import PlainResults
 from autofix.validation.validator import Validator
 from autofix.workspace import live_runs, logins, process
 from autofix.workspace.pool import Pool
@@ -83,9 +84,17 @@ def open_run(project: Project, command: str, watch: Watch = lambda _: None) -> I
 def open_validator(project: Project, own_files: frozenset[str] = frozenset()) -> Validator:
     """`own_files` stands in for the backlog on a worker, which has none."""
     config = project.config
-    conditions = digest(config.verdict_digest, os.environ.get("PATH"), config.sandbox)
-    baselines = Baselines(project.state / "baselines", conditions)
-    return Validator(config, Rules(config.triage, own_files or project.own_files), baselines)
+    rules = Rules(config.triage, own_files or project.own_files)
+    return Validator(config, rules, open_baselines(project))
+
+
+def open_baselines(project: Project, name: str = "") -> Baselines:
+    """Those with different names share no results."""
+    config, folder = project.config, project.state
+    sandbox = {key: value for key, value in config if key.startswith("sandbox")}
+    settings = digest(config.setup, config.copied, sandbox)
+    conditions = digest(name, settings, config.verdict_digest, os.environ.get("PATH"))
+    return Baselines(folder / "baselines", conditions, PlainResults(folder / "plain", settings))
 
 
 def open_pool(project: Project) -> Pool:

@@ -51,8 +51,9 @@ class Submitter:
         clone, remote = (os.uname().nodename, str(self._git.folder)), project.remote.name
         url = secrets.mask(self._git("remote", "get-url", remote)) if remote else clone
         self._memo = {"clone": digest(clone), "remote": digest(self._home if repo else url)}
+        # Without the defaults, a worker of an earlier release meets no key that it does not know.
         config = self._config.model_dump(
-            by_alias=True, exclude={"forge", "notify"}, exclude_none=True
+            by_alias=True, exclude={"forge", "notify"}, exclude_none=True, exclude_defaults=True
         )
         self._settings = {**config, "base": project.remote.base}
         if found := secrets.find(str(self._settings)):

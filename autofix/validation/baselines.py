@@ -10,22 +10,26 @@ from dataclasses import asdict
 from pathlib import Path
 
 from autofix.model import digest
+from autofix.validation.plain_results import PlainResults
+from autofix.validation.plan import Command
 from autofix.validation.run import Run
 
-_VERSION = 2
+_VERSION = 3
 _KEPT_SECONDS = 7 * 86400
 
 
 class Baselines:
-    def __init__(self, folder: Path, conditions: str) -> None:
+    def __init__(self, folder: Path, conditions: str, plain: PlainResults) -> None:
         """Results are stored in `folder` for later runs under the same `conditions`."""
         cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
         self.cores = threading.Semaphore(len(cores) if cores else os.cpu_count() or 1)
-        self._folder, self._conditions = folder, conditions
+        self._folder, self._conditions, self.plain = folder, conditions, plain
+        self.colliding: set[str] = set()
+        """The checks that have failed beside another and passed alone. They now run alone."""
         self._runs: dict[str, Run] = {}
         self._locks: dict[str, threading.Lock] = {}
 
-    def get(self, key: str, make: Callable[[], Run], like: Run | None) -> Run:
+    def get(self, command: Command, key: str, make: Callable[[], Run], like: Run | None) -> Run:
         """The base's run for `key`, made at most once. A stored one is used only if it ended as
         `like` did, since a difference may come from a change to the machine."""
         path = self._folder / f"{digest(_VERSION, key, self._conditions)}.json"
@@ -37,9 +41,16 @@ class Baselines:
                 if like and (stored.code, stored.failing) == (like.code, like.failing):
                     return stored
             run = self._runs[key] = make()
-            with suppress(OSError):
-                self._store(path, run)
+            if self._is_reliable(command, run):
+                with suppress(OSError):
+                    self._store(path, run)
             return run
+
+    def _is_reliable(self, command: Command, run: Run) -> bool:
+        """A failure may be our fault, unless `doctor` has seen it outside autofix too."""
+        if not run.has_results:
+            return not run.code
+        return not run.wrong_code and run.failing <= set(self.plain.get(command).failing)
 
     def _store(self, path: Path, run: Run) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -6,24 +6,30 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from autofix.model import Candidate, digest
-from autofix.patterns import matches
 from autofix.text import listed
 from autofix.validation import junit, stopping
 from autofix.validation.baselines import Baselines
 from autofix.validation.excerpt import excerpt
-from autofix.validation.plan import SCRIPTS, Command
+from autofix.validation.plan import Command
 from autofix.validation.run import Run
 from autofix.workspace import trees
-from autofix.workspace.git import to_bytes
+from autofix.workspace.advice import general_advice, likely_causes
+from autofix.workspace.git import Git, to_bytes
 from autofix.workspace.process import Finished
 from autofix.workspace.setup import SetupFailed
+from autofix.workspace.shell import Shell
 from autofix.workspace.trees import Change, Files
+from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
 _ISOLATED_PYTHON = re.compile(r"python[\d.]*(?: +-\w+)*? +-[A-Za-z]*[IE][A-Za-z]*?(?: +-\w*)?m ")
+
+
+def _is_clean(run: Run) -> bool:
+    return not (run.code or run.failing)
 
 
 class CheckRunner:
@@ -42,57 +48,85 @@ class CheckRunner:
         self._python_files = [change.path for change in changes if change.path.endswith(".py")]
 
     def run(
-        self, command: Command, applied: Sequence[Change], turn: int = 1, like: Run | None = None
+        self,
+        command: Command,
+        applied: Sequence[Change],
+        repeat: int = 1,
+        like: Run | None = None,
+        *,
+        alone: bool = False,
+        is_expected: Callable[[Run], bool] = _is_clean,
     ) -> Run:
         """Runs the command on the base with the `applied` changes. With none, all issues share
-        one run for each `turn`, and a stored one is used if it ended `like` this other run."""
+        one run for each `repeat`, and a stored one is used if it ended `like` this other run.
+
+        If other checks ran beside it and its result is not expected, it is run again alone.
+        """
         paths = [c.path for c in command.covers if not (c.deleted if c in applied else c.added)]
         if command.line(paths) is None:
             return Run(ending="had no file to check", had_no_file=True)
         git, base = self._worktree.git, self._candidate.base
+        command = replace(command, exclusive=command.exclusive or alone)
         if applied:
             whole = list(applied) == list(self.changes)
             tree = self._candidate.tree if whole else trees.with_changes(git, base, applied)
             label = "the fix" if whole else f"the base with {listed(c.path for c in applied)}"
-            return self._run(command, paths, tree, label)
-        key = digest(base, command.line(paths), command.install, command.timeout, turn)
-        make = partial(self._run, command, paths, git.tree_of(base), "the base")
-        return self._baselines.get(key, make, like)
+            return self._confirmed(command, paths, tree, label, is_expected)
+        key = digest(base, command.line(paths), command.install, command.timeout, repeat)
+        make = partial(self._confirmed, command, paths, git.tree_of(base), "the base", _is_clean)
+        return self._baselines.get(command, key, make, like)
+
+    def why_not_excused(self, command: Command, base: Run, tests: set[str]) -> str | None:
+        """Why these failures of the base may be autofix's own."""
+        plain = self._baselines.plain.get(command)
+        if differing := sorted(tests & plain.differing.keys()):
+            cause = plain.differing[differing[0]]
+            return f"`autofix doctor` saw {listed(differing)} fail only under autofix: {cause}"
+        if base.surroundings and (unconfirmed := sorted(tests - set(plain.failing))):
+            return (
+                f"{listed(unconfirmed)} may fail only under autofix, since {base.surroundings}. "
+                "`autofix doctor` compares with a plain run"
+            )
+        return None
+
+    def advice(self, run: Run) -> str:
+        return run.surroundings or general_advice(self._worktree.shell)
+
+    def _confirmed(
+        self,
+        command: Command,
+        paths: list[str],
+        tree: str,
+        label: str,
+        is_expected: Callable[[Run], bool],
+    ) -> Run:
+        run = self._run(command, paths, tree, label)
+        if not run.crowded or is_expected(run):
+            return run
+        alone = self._run(replace(command, exclusive=True), paths, tree, f"{label}, alone")
+        if run.is_worse_than(alone):
+            self._baselines.colliding.add(command.run)
+        return alone
 
     def _run(self, command: Command, paths: list[str], tree: str, label: str) -> Run:
-        worktree = self._worktree
+        worktree, baselines = self._worktree, self._baselines
         worktree.shell.note(f"check {command.name!r} on {label}")
-        with self._baselines.cores, tempfile.TemporaryDirectory(prefix="autofix-") as scratch:
+        with baselines.cores, tempfile.TemporaryDirectory(prefix="autofix-") as scratch:
             try:
                 worktree.prepare(tree, command.install)
             except SetupFailed as failure:
                 return replace(_summary(failure.finished), ending=f"could not start: {failure}")
-            report = Path(scratch, "junit.xml")
-            env = {"AUTOFIX_CHANGED": json.dumps([scratch, *self._python_files])}
-            if command.per_test:
-                theirs = worktree.shell.environment.get("PYTEST_ADDOPTS", "")
-                env["PYTEST_ADDOPTS"] = f"{theirs} {stopping.RUN_ALL_TESTS}".lstrip()
-            finished = worktree.shell.test(
-                command.line(paths, report) or "",
-                worktree.git.root,
-                timeout=command.timeout,
-                env=env,
-                writable=[Path(scratch)],
-            )
-            cwd, roots = worktree.path / command.cwd, (worktree.path, worktree.git.root)
-            run = replace(
-                _summary(finished),
-                tests=junit.read(report, cwd, roots, lambda file: not self._is_test(str(file))),
+            if command.run in baselines.colliding:
+                command = replace(command, exclusive=True)
+            imports = Path(scratch), self._python_files
+            run = execute(worktree.shell, worktree.git, command, paths, imports, self._is_test)
+            return replace(
+                run,
                 rewrote=worktree.modified(),
                 installed_copies=_lines(Path(scratch, "copies")),
                 wrong_code=self._isolated_python(command.run)
-                or self._packages_from_checkout(command)
                 or self._stale_copy(_lines(Path(scratch, "imported"))),
             )
-            if not run.failing:
-                return run
-            hidden = stopping.what_a_failure_hides(command.run, run.code, finished.output, cwd)
-            return replace(run, incomplete=hidden)
 
     def _stale_copy(self, imported: Sequence[str]) -> str | None:
         """Reports an import of a copy that `setup`, which runs on the base, made of old source."""
@@ -118,30 +152,43 @@ class CheckRunner:
             'Drop the option, or install the package with "setup"'
         )
 
-    def _packages_from_checkout(self, command: Command) -> str | None:
-        """Reports packages that Node would find above the worktree, in the checkout."""
-        ours, theirs = self._worktree.path, self._worktree.git.root / "node_modules"
-        scripts = [change for change in command.covers if matches(change.path, SCRIPTS)]
-        if not scripts or not theirs.is_dir():
-            return None
-        above = {folder for script in scripts for folder in PurePosixPath(script.path).parents}
-        installed = [path for folder in above if (path := ours / folder / "node_modules").is_dir()]
-        packages = []
-        for package in (*theirs.glob("[!.@]*"), *theirs.glob("@*/*")):
-            name = str(package.relative_to(theirs))
-            if any((folder / name).exists() for folder in installed):
-                continue
-            imports = rf"""\b(?:from|import|require)[ (]*["']{re.escape(name)}["'/]"""
-            is_source = not package.resolve().is_relative_to(theirs.resolve())
-            bare = not installed and not command.install
-            if bare or is_source or any(re.search(imports, script.new) for script in scripts):
-                packages.append(name)
-        if not packages:
-            return None
-        return (
-            f"Node would load {listed(sorted(packages))} from the checkout's node_modules, "
-            'not from the worktree. Declare them, and install them with "setup"'
-        )
+
+def execute(
+    shell: Shell,
+    git: Git,
+    command: Command,
+    paths: list[str],
+    imports: tuple[Path, Sequence[str]] | None = None,
+    is_test: Callable[[str], bool] = lambda _: True,
+) -> Run:
+    """Runs the command on the files that are in the shell's folder now.
+
+    `imports` is a folder for Python's notes on how it imported the modules that follow.
+    """
+    env, writable = {}, []
+    if imports:
+        env["AUTOFIX_CHANGED"], writable = json.dumps([str(imports[0]), *imports[1]]), [imports[0]]
+    if command.per_test:
+        theirs = shell.environment.get("PYTEST_ADDOPTS", "")
+        env["PYTEST_ADDOPTS"] = f"{theirs} {stopping.RUN_ALL_TESTS}".lstrip()
+    with tempfile.TemporaryDirectory(prefix="autofix-") as scratch:
+        report, writable = Path(scratch, "junit.xml"), [*writable, Path(scratch)]
+        line = command.line(paths, report) or ""
+        with turn(git.folder / "autofix/locks/checks", alone=command.exclusive) as had_company:
+            finished = shell.test(
+                line, git.root, timeout=command.timeout, env=env, writable=writable
+            )
+            run = replace(_summary(finished), crowded=had_company())
+        cwd, roots = shell.directory / command.cwd, (shell.directory, git.root)
+        tests = junit.read(report, cwd, roots, lambda file: not is_test(str(file)))
+        run = replace(run, tests=tests, failures=junit.failures(report))
+    if run.failing:
+        hidden = stopping.what_a_failure_hides(command.run, run.code, finished.output, cwd)
+        run = replace(run, incomplete=hidden)
+    if not _is_clean(run):
+        causes = likely_causes(git, shell, f"{command.run}\n{finished.output}")
+        run = replace(run, surroundings="; ".join(causes) or None)
+    return run
 
 
 def _summary(finished: Finished) -> Run:

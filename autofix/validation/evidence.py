@@ -8,7 +8,7 @@
 proof. A tree is run only if it can change the answer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from autofix.model import CheckResult, CheckState, Task
@@ -117,9 +117,11 @@ class Evaluation:
         if fixed.code == 0 and not base.has_results:
             found.unjudged = "it reported no test in {junit}"
         elif fixed.code == NOT_FOUND and (base.code or base.had_no_file):
-            found.unjudged = "a program is missing: " + fixed.output.strip().rpartition("\n")[2]
+            said = fixed.output.strip().rpartition("\n")[2]
+            found.unjudged = f"a program is missing: {said}. {self._runner.advice(base)}"
         elif base.code and not base.has_results and not (base.tests and newly_failing):
             found.unjudged = f"it fails on the base too, where it {base.ending}"
+            found.unjudged += f". {self._runner.advice(base)}"
         elif newly_failing:
             self._record_broken(newly_failing)
         elif self._command.per_test and not fixed.ran:
@@ -130,6 +132,8 @@ class Evaluation:
     def _classify_tests(self, base: Run, fixed: Run) -> None:
         found = self._found
         found.already_failing = base.failing & fixed.failing
+        doubt = self._runner.why_not_excused(self._command, base, found.already_failing)
+        found.unjudged = found.unjudged or doubt
         found.flaky |= fixed.having(Status.FLAKY)
         found.bent = self._bent(base, fixed) - found.flaky
         settings_changed = changes_runner_settings(self._source, self._task)
@@ -139,7 +143,7 @@ class Evaluation:
     def _find_broken(self, base: Run, fixed: Run) -> None:
         if newly_failing := fixed.failing - base.failing:
             # One more run tells a broken test from a flaky one. Neither counts as a pass.
-            if broken := newly_failing - self._run(self._changes).passed:
+            if broken := newly_failing - self._run(self._changes, alone=True).passed:
                 self._record_broken(broken)
             else:
                 self._record_flaky(newly_failing)
@@ -169,25 +173,28 @@ class Evaluation:
     def _prove(self, base: Run, fixed: Run) -> None:
         """Finds the tests that fail twice without the fix and pass twice with it."""
         found, bent_to_pass = self._found, base.failing & self._found.bent
-        turned_green = self._failing_without_fix(fixed.passed - bent_to_pass, base, turn=1)
+        first = self._run(self._tests, is_expected=lambda _: True)
+        turned_green = self._failing_without_fix(fixed.passed - bent_to_pass, base, first, 1)
         if not turned_green:
             return
-        failing_again = self._failing_without_fix(turned_green, base, turn=2)
+        second = self._run(self._tests, 2, alone=True)
+        failing_again = self._failing_without_fix(turned_green, base, second, 2)
+        if first.crowded:  # The others may have failed for the check beside them.
+            turned_green = failing_again | (turned_green & base.failing)
         fixed_again = self._run(self._changes)
         found.proving = failing_again & fixed_again.passed
         found.flaky |= (turned_green - found.proving) | (fixed_again.failing ^ fixed.failing)
         if newly_failing := fixed_again.failing - base.failing:
             self._record_flaky(newly_failing)
 
-    def _failing_without_fix(self, among: set[str], base: Run, turn: int) -> set[str]:
-        run = self._run(self._tests, turn)
+    def _failing_without_fix(self, among: set[str], base: Run, run: Run, repeat: int) -> set[str]:
         if self._tests and not run.has_results:
             run = Run()
         failing = among & _failing_for_the_bug(run, base)
         # An old test that the fix's test files keep from running here may still be proof.
         not_failing = run.having(Status.PASSED, Status.SKIPPED, Status.FLAKY)
         if silent := (among & base.failing) - failing - not_failing:
-            failing |= silent & _failing_for_the_bug(self._run((), turn), base)
+            failing |= silent & _failing_for_the_bug(self._run((), repeat), base)
         return failing
 
     def _record_broken(self, tests: set[str]) -> None:
@@ -203,8 +210,23 @@ class Evaluation:
     def _run_old_tests(self, restored: dict[str, Change]) -> Run:
         return self._run([restored.get(change.path, change) for change in self._source])
 
-    def _run(self, applied: Sequence[Change], turn: int = 1) -> Run:
-        return self._runner.run(self._command, applied, turn, like=self._found.run)
+    def _run(
+        self,
+        applied: Sequence[Change],
+        repeat: int = 1,
+        *,
+        alone: bool = False,
+        is_expected: Callable[[Run], bool] | None = None,
+    ) -> Run:
+        command, like, expected = self._command, self._found.run, is_expected or self._is_as_good
+        return self._runner.run(command, applied, repeat, like, alone=alone, is_expected=expected)
+
+    def _is_as_good(self, run: Run) -> bool:
+        """As the base, which is not run for a check that just passes."""
+        if not (run.code or run.tests):
+            return True
+        base = self._runner.run(self._command, (), like=run)
+        return run.has_results == base.has_results and not run.is_worse_than(base)
 
 
 def _failing_for_the_bug(run: Run, base: Run) -> set[str]:

@@ -20,7 +20,7 @@ PROTECTED = (
     *("/.github/workflows/", "/.github/actions/", "/.circleci/", "/.buildkite/", "/.ci/"),
     *("/.gitea/workflows/", "/.forgejo/workflows/", ".gitlab-ci.yml", ".travis.yml", "Jenkinsfile"),
     *("azure-pipelines.yml", "bitbucket-pipelines.yml", "CODEOWNERS"),
-    *("/autofix.toml", "/.github_token", "/.worktree/"),
+    *("/autofix.toml", "/.github_token", "/.worktree/", "/.lfsconfig"),
     *(".claude/*", "!**/.claude/skills/", ".codex/", ".gemini/", ".opencode/", ".cursor/"),
     *(".mcp.json", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".cursorrules"),
     *("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "copilot-instructions.md"),

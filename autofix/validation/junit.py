@@ -8,6 +8,8 @@ from enum import StrEnum, auto
 from pathlib import Path
 from xml.etree import ElementTree
 
+from autofix.model import digest
+
 
 class Status(StrEnum):
     """A test's result, worst first. The values are stored in baselines."""
@@ -36,6 +38,7 @@ _FRAME = re.compile(
     r"""([^\s"':]+\.(?:py|[cm]?[jt]sx?))\b""",
     re.MULTILINE,
 )
+_NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 _INSTALLED = re.compile(r"-packages/|node_modules/|lib/python\d")
 
 
@@ -58,7 +61,7 @@ def read(
 
     results: dict[str, Status] = {}
     seen = Counter[str]()
-    for file in sorted(report.rglob("*.xml")) if report.is_dir() else [report]:
+    for file in _files(report):
         for suite, case in _cases(file):
             name = local.sub("", _name(suite, case, cwd))
             status = _status(case, is_bad_import_of_the_source)
@@ -68,6 +71,20 @@ def read(
                 name += f" ({seen[name]})"
             results[name] = min(status, results.get(name, status), key=list(Status).index)
     return results
+
+
+def failures(report: Path) -> list[str]:
+    """A hash of each failing test with its message, less the numbers that differ between runs."""
+    return [
+        digest(case.get("classname"), case.get("name"), _NUMBER.sub("", problem.get("message", "")))
+        for file in _files(report)
+        for _, case in _cases(file)
+        for problem in (*case.findall("failure"), *case.findall("error"))
+    ]
+
+
+def _files(report: Path) -> list[Path]:
+    return sorted(report.rglob("*.xml")) if report.is_dir() else [report]
 
 
 def _cases(file: Path) -> Iterable[tuple[ElementTree.Element, ElementTree.Element]]:

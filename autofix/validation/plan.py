@@ -40,6 +40,7 @@ class Command:
     timeout: float = 900
     install: str | None = None
     built_in: bool = True
+    exclusive: bool = False
 
     @property
     def per_test(self) -> bool:
@@ -69,8 +70,8 @@ def fill(line: str, name: str, paths: Sequence[str]) -> str:
 def configured(checks: Sequence[Check], changes: Sequence[Change]) -> Iterator[Command]:
     for check in checks:
         if covers := [change for change in changes if matches(change.path, check.paths)]:
-            name = check.name or check.run
-            yield Command(name, check.run, covers, check.cwd, check.timeout, built_in=False)
+            about = check.name or check.run, check.run, covers, check.cwd, check.timeout
+            yield Command(*about, built_in=False, exclusive=check.exclusive)
 
 
 def builds(changes: Sequence[Change], files: Files, *, install: bool) -> Iterator[Command]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from autofix.patterns import matches
@@ -21,6 +21,8 @@ class Run:
     output: str = ""
     seconds: float = 0
     tests: Mapping[str, Status] = field(default_factory=dict)
+    failures: Sequence[str] = ()
+    """Tells how its tests failed. See `junit.failures`."""
     had_no_file: bool = False
     rewrote: tuple[str, ...] = ()
     """Tracked files that the command changed."""
@@ -30,6 +32,10 @@ class Run:
     """Why it may have run other code than the worktree's."""
     incomplete: str | None = None
     """What its failing tests may hide."""
+    crowded: bool = False
+    """Another check ran at the same time."""
+    surroundings: str | None = None
+    """Why autofix or the machine may be to blame for its failure."""
 
     def having(self, *statuses: Status) -> set[str]:
         return {name for name, status in self.tests.items() if status in statuses}
@@ -62,6 +68,11 @@ class Run:
         shrunk = Counter(map(_function, base.tests)) - Counter(map(_function, self.tests))
         gone = {name for name in base.ran - self.tests.keys() if _function(name) in shrunk}
         return gone | (base.ran & self.having(Status.SKIPPED))
+
+    def is_worse_than(self, base: "Run") -> bool:
+        if not (self.has_results and base.has_results):
+            return bool(self.code) and not base.code
+        return bool(set(self.failures) - set(base.failures) or self.dropped_since(base))
 
     def ran_file(self, path: str) -> bool:
         """Whether tests of this file ran, as far as their names tell."""

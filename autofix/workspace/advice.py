@@ -17,6 +17,7 @@ _NO_NETWORK = re.compile(
     r"|no such host|UnknownHost|name or service not known"
 )
 _READ_ONLY = re.compile(r"(?i)read-only file system|EROFS")
+_IN_USE = re.compile(r"(?i)address already in use|EADDRINUSE")
 _MOST_PATHS = 2000
 
 
@@ -29,6 +30,8 @@ def likely_causes(git: Git, shell: Shell, text: str) -> Iterator[str]:
             f"{listed(names)} is ignored by git, so only the checkout has it: "
             'name it in "copy", or make it with "setup"'
         )
+    if _IN_USE.search(text):
+        yield "a port that it needs is in use by another program"
     if not shell.sandbox:
         return
     if paths := named_hidden_paths(shell, text):

@@ -24,7 +24,7 @@ class Pool:
         self._leases = Leases(git, config)
         self._scratch = ScratchRepo(git, read_only=shell.sandboxed)
         self._snapshots: dict[Path, Snapshot | None] = {}
-        self.sandboxed = shell.sandboxed
+        self.sandboxed, self.environment = shell.sandboxed, shell.environment
 
     @contextmanager
     def lease(

@@ -21,7 +21,7 @@ _KEYS_OF_A_SOURCE = ("resolved", "registry", "url =", "remote:")
 def with_logins() -> Access:
     """For setup on code that people have accepted, which may fetch from anywhere."""
     stores = places.find(*places.REGISTRY_LOGINS, *places.REGISTRY_SETTINGS)
-    names = variables.of(variables.REGISTRIES)
+    names = f"(?!CI_){variables.of(variables.REGISTRIES)}"  # Those are GitLab's job token.
     return Access(stores, names, any_host=True, cache_writes=CacheWrites.USER)
 
 

@@ -69,6 +69,7 @@ _BASIC = _pattern(
     r"PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|CI|TMPDIR|NO_COLOR|LANG|LANGUAGE|LC_\w+|GOPATH"
     r"|XDG_\w+_(HOME|DIR|DIRS)|(HTTPS?|ALL|FTP|NO)_PROXY|GIT_CONFIG_(NOSYSTEM|GLOBAL|SYSTEM)"
 )
+_OF_NPM = _pattern(of("NPM", "NODE_AUTH"))
 _OF_A_REGISTRY = _pattern(of(REGISTRIES))
 
 
@@ -87,7 +88,8 @@ class Policy:
             if is_opened or re.fullmatch(also, name, re.IGNORECASE):
                 kept[name] = value
             elif is_login(name, value) or _WAYS_OUT.fullmatch(name):
-                continue
+                if _OF_NPM.fullmatch(name):
+                    kept[name] = ""  # Yarn refuses an `.npmrc` that names an unset variable.
             elif not self.strict or (_is_needed(name) and not _A_LOGIN.fullmatch(name)):
                 kept[name] = _URL_LOGIN.sub("", value) if _OF_A_SERVICE.fullmatch(name) else value
         return kept

@@ -19,6 +19,7 @@ from autofix.pipeline.result import JSON_VERSION
 from autofix.sources.backlog.store import DEFAULT_PLACES
 from autofix.workspace.git import Git
 from autofix.workspace.remote import Remote
+from autofix.workspace.sandbox import can_start
 
 _AGENTS = ("claude", "codex", "gemini", "opencode")
 _EXAMPLE = """\
@@ -103,6 +104,10 @@ def _config(
     config = Config(remote=remotes[0]) if remotes and "origin" not in remotes else Config()
     if config.model_fields_set:
         yield _pair("remote", config.remote)
+    if can_start(git):
+        yield "\n# Hides the rest of this machine and the network from agents and checks."
+        yield "# sandbox_readable, sandbox_env and sandbox_hosts open what your tests need."
+        yield _pair("sandbox", "strict")
     if setups := [_within(folder, recipe.setup) for folder, recipe in recipes if recipe.setup]:
         yield "\n# Run in each worktree before the agent, and again when a manifest changes."
         yield _pair("setup", " && ".join(setups))

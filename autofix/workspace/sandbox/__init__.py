@@ -142,6 +142,13 @@ def open_sandbox(config: Config, git: Git, never: Sequence[Path]) -> Sandbox | N
     return None
 
 
+def can_start(git: Git) -> bool:
+    """Whether the strict sandbox works on this machine."""
+    with suppress(AutofixError):
+        return open_sandbox(Config(sandbox="strict"), git, ()) is not None
+    return False
+
+
 def _create_if_missing(path: Path) -> None:
     """Makes an empty file or folder, since only what exists can be mounted read-only."""
     with suppress(OSError):  # It exists, or cannot be made inside the sandbox either.

@@ -1,5 +1,6 @@
 """`autofix doctor`: takes the steps of a run short of the agent, and goes on after a failure."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -8,7 +9,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from autofix import forges
-from autofix.commands.diagnosis import Diagnosis
+from autofix.commands.doctor import checks
+from autofix.commands.doctor.diagnosis import Diagnosis
 from autofix.commands.init.recipe import Folder
 from autofix.config import TOKEN_FILE
 from autofix.errors import AutofixError
@@ -21,16 +23,14 @@ from autofix.text import listed, log
 from autofix.validation import plan
 from autofix.validation.baselines import Baselines
 from autofix.validation.check_runner import CheckRunner
+from autofix.workspace import places
 from autofix.workspace.git import Git
 from autofix.workspace.setup import SetupFailed
 from autofix.workspace.trees import Change, Files
 from autofix.workspace.worktree import Worktree
 
-_ID = "autofix-doctor"
-_LOG = f".worktree/{_ID}.log"
 _OLDEST_GIT = (2, 39)
 _SAMPLE = 20
-_NOT_FOUND = 127
 
 
 def examine(directory: Path, config: Path | None, announce: Callable[[str], None]) -> Diagnosis:
@@ -43,7 +43,7 @@ def examine(directory: Path, config: Path | None, announce: Callable[[str], None
     @cache
     def worktree() -> Worktree:
         announce("setup")
-        return stack.enter_context(run().pool.lease(_ID, project().remote.base_commit()))
+        return stack.enter_context(run().pool.lease(checks.ID, project().remote.base_commit()))
 
     with stack:
         attempt("git", lambda: _git(directory))
@@ -60,7 +60,7 @@ def examine(directory: Path, config: Path | None, announce: Callable[[str], None
         attempt("signer", lambda: _signer(project()), "journal", "base")
         attempt("sandbox", lambda: _sandbox(run()), "journal")
         if attempt("setup", lambda: _setup(project(), worktree()), "base", "sandbox"):
-            for name, check in _checks(project(), worktree()):
+            for name, check in checks.steps(project(), worktree()):
                 announce(name)
                 attempt(name, check)
         attempt("evidence", lambda: _evidence(project()), "config")
@@ -150,71 +150,36 @@ def _signer(project: Project) -> str:
 
 
 def _sandbox(run: Run) -> str:
-    return "bubblewrap contains agents and checks" if run.pool.sandboxed else "not in use"
+    config, passed = run.project.config, run.pool.environment
+    for name in config.sandbox_env:
+        if name in os.environ and name not in passed:
+            log.warning(f"{name} is never passed on: it holds a token of autofix's own.")
+    for path in places.expand([*config.sandbox_readable, *config.sandbox_writable]):
+        if not os.path.lexists(run.project.git.root / path):
+            log.warning(f"{path} does not exist, so the sandbox cannot open it.")
+    if not run.pool.sandboxed:
+        return "not in use"
+    return "bubblewrap contains agents and checks" + (
+        ", strictly" if config.sandbox == "strict" else ""
+    )
 
 
 def _setup(project: Project, worktree: Worktree) -> str:
     try:
         worktree.prepare(worktree.base_tree)
     except SetupFailed as error:
-        raise AutofixError(f'{error}\nCorrect "setup".{_advice(worktree)}') from error
+        raise AutofixError(f'{error}\nCorrect "setup". {checks.SEE_THE_LOG}') from error
     return project.config.setup or "none"
 
 
-def _checks(project: Project, worktree: Worktree) -> Iterator[tuple[str, Callable[[], str]]]:
-    """A named step for each check, which runs it as if a few of its files had changed."""
-    git, config, base = project.git, project.config, project.remote.base_commit()
-    files = Files(git, base)
-    every = [Change(git, path, "100644", "100644", sha, sha) for path, sha in files.blobs.items()]
-    parts = {part.path for part in Folder(git.root, frozenset(files.blobs)).holding("package.json")}
-    commands = [c for c in plan.builds(every, files, install=not config.setup) if c.cwd in parts]
-    candidate = Candidate(base, worktree.base_tree)
-    baselines = Baselines(project.state / "baselines", "doctor")
-    runner = CheckRunner(worktree, candidate, (), baselines, has_setup=bool(config.setup))
-    for check in config.checks:
-        unused = plan.Command(check.name or check.run, check.run, ())
-        commands.append(next(plan.configured([check], every), unused))
-    for command in commands:
-        sample = replace(command, covers=command.covers[:_SAMPLE])
-        yield f'check "{command.name}"', partial(_check, runner, sample, worktree)
-
-
-def _check(runner: CheckRunner, command: plan.Command, worktree: Worktree) -> str:
-    if not command.covers:
-        log.warning('Its "paths" match no file of the base, so it was not run.')
-        return ""
-    run = runner.run(command, ())
-    if run.wrong_code:
-        log.warning(f"{run.wrong_code}.")
-    if run.has_results:
-        if run.failing:
-            log.warning(f"These fail on the base, and block nothing: {listed(sorted(run.failing))}")
-        return f"{len(run.passed)} of {len(run.tests)} tests pass on the base"
-    if not run.code and not command.per_test:
-        return "passes on the base"
-    ending = run.ending if run.code else "wrote no test result to {junit}"
-    last = run.output.strip().splitlines()[-8:]
-    said = "\n".join([f"`{command.run}` {ending} on the base.", *(f"| {line}" for line in last)])
-    if "{files}" in command.run and not command.per_test and run.code != _NOT_FOUND:
-        log.warning(f"{said}\nA fix to a file that already fails it will be a draft.")
-        return ""
-    remedy = 'Install the program, or add it to "setup".' if run.code == _NOT_FOUND else "Mend it."
-    raise AutofixError(f"{said}\n{remedy} Until then its fixes are drafts.{_advice(worktree)}")
-
-
 def _evidence(project: Project) -> str:
-    checks = project.config.checks
-    plain = [c.name or c.run for c in checks if "{junit}" not in c.run]
+    configured = project.config.checks
+    plain = [c.name or c.run for c in configured if "{junit}" not in c.run]
     advice = "Have the test runner write JUnit XML to {junit} in a [[checks]] entry."
-    if len(plain) == len(checks):
+    if len(plain) == len(configured):
         log.warning(f"No check has {{junit}}, so no fix can be proven by a test. {advice}")
     elif tests := [name for name in plain if "test" in name]:
         log.warning(f"No {{junit}} in {listed(tests)}, so those tests prove nothing. {advice}")
     else:
         return "tests are compared with the base one by one"
     return ""
-
-
-def _advice(worktree: Worktree) -> str:
-    hint = ' If it writes outside the worktree, name the place in "sandbox_writable".'
-    return f" Its output is in {_LOG}.{hint if worktree.shell.sandboxed else ''}"
