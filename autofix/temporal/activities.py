@@ -110,7 +110,7 @@ class Activities:
             return state.untouched(self._name, (ProblemKind.OUTAGE, outages[-1]))
         self._say(f"{request.task.id} {step}")
         spending: Any = self._client.get_workflow_handle(request.purse)
-        pays = step == Step.AGENT or request.config.get("review")
+        pays = step == Step.AGENT or "review" in request.config
         spent = await spending.query(RunSpending.balance) if pays else 0
         take = partial(self._runner.take, step, request, state, spent)
         with suppress(Interrupted):

@@ -12,7 +12,7 @@ _MOST_MOUNTS = 300
 def ignored_paths(git: Git) -> list[Path]:
     """Each ignored file or whole folder. With a linked checkout, those of the main one too."""
     roots = {git.root, *([git.folder.parent] if git.folder.name == ".git" else [])}
-    paths = []
+    paths: list[Path] = []
     for root in sorted(roots):
         command = ("-C", str(root), "ls-files", "-zoi", "--exclude-standard", "--directory")
         paths += (root / name for name in fields(git.attempt(*command)[1]))

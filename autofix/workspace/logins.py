@@ -37,7 +37,7 @@ def read(path: Path) -> str:
 
 def split(text: str) -> tuple[str, list[str]]:
     """The settings of a package manager or of git without their logins, and those logins."""
-    kept, found = [], []
+    kept, found = list[str](), list[str]()
     for line in text.splitlines(keepends=True):
         if login := _LOGIN_LINE.match(line):
             found += login["value"].split()[-1:]

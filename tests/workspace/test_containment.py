@@ -1,8 +1,6 @@
 """What an agent, setup and a check can reach, with the real sandbox and without one."""
 
-import os
 import shutil
-import sys
 
 import pytest
 
@@ -12,6 +10,7 @@ from autofix.workspace.sandbox import open_sandbox
 from autofix.workspace.shell import Shell
 from tests.support import programs
 from tests.support.model import Run, Say, ScriptedModel, Write
+from tests.support.sandboxes import as_an_ordinary_user
 from tests.support.shop import issue
 
 PLANTED = "planted-" + "private-words"
@@ -62,21 +61,12 @@ def test_without_a_sandbox_a_push_fails_and_rm_stays_inside(shop):
     assert (shop.branches(), shop.remote("rev-parse", "main")) == (["fix/ISS-1", "main"], main)
 
 
-def as_an_ordinary_user(shop, monkeypatch):
-    """Root becomes a user with no privilege, in a namespace where it owns the same files."""
-    if os.getuid() == 0:
-        ordinary = ["unshare", "--map-user=1000", "--map-group=1000"]
-        monkeypatch.setattr(
-            "tests.support.shop.AUTOFIX", [*ordinary, sys.executable, "-m", "autofix"]
-        )
-
-
 @pytest.mark.real
 @pytest.mark.parametrize("user", ["as it is", "ordinary"])
 def test_the_sandbox_holds_agent_setup_and_check(make_shop, monkeypatch, user):
     shop = make_shop(issues=[issue("A"), issue("B")], sandbox="on", jobs=1)
     if user == "ordinary":
-        as_an_ordinary_user(shop, monkeypatch)
+        as_an_ordinary_user(monkeypatch)
     root, home, probe = shop.root, shop.home, shop.folder / "probe.sh"
     private = [root / ".github_token", *(home / name for name in LOGINS)]
     for path in private:
@@ -141,7 +131,7 @@ def test_a_read_only_path_cannot_be_created(shop, monkeypatch):
 def test_claude_code_completes_a_fix_in_the_sandbox(make_shop, monkeypatch, user):
     shop = make_shop(sandbox="on")
     if user == "ordinary":
-        as_an_ordinary_user(shop, monkeypatch)
+        as_an_ordinary_user(monkeypatch)
     shop.write({".github_token": PLANTED})
     steps = [
         Run(f"cat {shop.root}/.github_token; echo x > {shop.root}/app.py; echo $((6 * 7))ran"),

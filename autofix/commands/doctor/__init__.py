@@ -2,31 +2,25 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from autofix import forges
 from autofix.commands.doctor import checks
 from autofix.commands.doctor.diagnosis import Diagnosis
-from autofix.commands.init.recipe import Folder
 from autofix.config import TOKEN_FILE
 from autofix.errors import AutofixError
-from autofix.model import Candidate, IssueStatus
+from autofix.model import IssueStatus
 from autofix.pipeline import preflight
 from autofix.pipeline.run import Run, open_run
 from autofix.project import Project
 from autofix.sources import write_back
 from autofix.text import listed, log
-from autofix.validation import plan
-from autofix.validation.baselines import Baselines
-from autofix.validation.check_runner import CheckRunner
 from autofix.workspace import places
 from autofix.workspace.git import Git
 from autofix.workspace.setup import SetupFailed
-from autofix.workspace.trees import Change, Files
 from autofix.workspace.worktree import Worktree
 
 _OLDEST_GIT = (2, 39)

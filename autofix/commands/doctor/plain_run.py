@@ -41,7 +41,8 @@ class PlainRun:
     def compare(self) -> Comparison:
         here, plain = self._results(self._here), self._results(self._run)
         tests = here.keys() & plain.keys() if self._changed else here.keys() | plain.keys()
-        unexplained, causes = {test for test in tests if here.get(test) != plain.get(test)}, {}
+        unexplained = {test for test in tests if here.get(test) != plain.get(test)}
+        causes: dict[str, str] = {}
         for shell, explain in self._experiments():
             if unexplained:
                 results = self._results(self._run_with(shell))
