@@ -1,4 +1,4 @@
-"""A checkout with its settings, its backlog and its remote. Opening it changes nothing."""
+"""A checkout with its settings, its backlog and its remote. Opening it only mends links."""
 
 import difflib
 import os
@@ -42,7 +42,9 @@ class Project:
         git = Git.discover(directory)
         path = (directory / config_path).absolute() if config_path else git.root / FILE_NAME
         config = load_config(path) if config_path or os.path.lexists(path) else Config()
-        return cls(git, config.overridden(**overrides), path)
+        project = cls(git, config.overridden(**overrides), path)
+        project.leases.repair_links()
+        return project
 
     @property
     def state(self) -> Path:

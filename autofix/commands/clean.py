@@ -40,4 +40,4 @@ def clean(project: Project, ids: Sequence[str]) -> Cleaned:
                 leases.recover(giving_up=id)
         patches = sorted(issue_file(git, "").glob("*.patch"))
         names = [str(path.relative_to(git.root)) for path in patches if not ids or path.stem in ids]
-        return Cleaned(leases.drop(), [lease.id for lease in leases.held()], names)
+        return Cleaned(leases.idle.drop(), [lease.id for lease in leases.held()], names)

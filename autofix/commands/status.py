@@ -18,7 +18,7 @@ from autofix.project import Project
 from autofix.state.history import History, RunRow
 from autofix.state.journal import Journal
 from autofix.workspace import live_runs
-from autofix.workspace.git import POOL
+from autofix.workspace.issue_files import FOLDER
 
 _MOST_IDLE = 30 * 60
 _MOST_WAITING = 15
@@ -116,7 +116,7 @@ def _status(project: Project, history: History, consistency: ConsistencyCheck) -
 
 
 def _running(project: Project, history: History, run: RunRow) -> list[Running]:
-    folder, now, command = (project.git.root / POOL).parent, time.time(), run.command
+    folder, now, command = project.git.root / FOLDER, time.time(), run.command
     last_steps = {id: (step, attempt, at) for id, at, step, attempt in history.steps(run.id)}
     ended = {id: at for id, at, *_ in history.outcomes(run.id)}
     progress = {id: at for id, (_, _, at) in last_steps.items()}

@@ -10,8 +10,8 @@ from autofix.model import Proposal, PullRequest, PullState
 from autofix.workspace import trees
 from autofix.workspace.commits import read_commits
 from autofix.workspace.files import replace_file
-from autofix.workspace.git import POOL, Git
-from autofix.workspace.issue_files import issue_file
+from autofix.workspace.git import Git
+from autofix.workspace.issue_files import FOLDER, issue_file
 from autofix.workspace.remote import Remote
 
 HINT = "branches only, with each text left in .worktree/"
@@ -41,7 +41,7 @@ class Local:
 
     def __init__(self, git: Git, remote: Remote, prefix: str) -> None:
         self._git, self._remote, self._prefix = git, remote, prefix
-        self._folder = (git.root / POOL).parent
+        self._folder = git.root / FOLDER
 
     def describe_access(self) -> str:
         return "none is needed: the forge is local"

@@ -66,6 +66,8 @@ def open_run(project: Project, command: str, watch: Watch = lambda _: None) -> I
         try:
             run.events.audit.start()
             live_runs.clear(project.git, project.config)
+            if command not in ("clean", "doctor"):  # These two work even if the pool is unusable.
+                project.leases.idle.drop_outside_the_pool()
             journal.begin_run(run.id, process.OWNER, command)
             run.events.record(f"{command} started")
             yield run

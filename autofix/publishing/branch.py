@@ -1,11 +1,14 @@
 """A fix branch, here and on the remote. One that holds anyone else's commit is left alone."""
 
+from pathlib import Path
+
 from autofix.errors import Postponed, Skipped
 from autofix.model import Candidate, Fix, Task
 from autofix.publishing.commit import commit_fix
 from autofix.workspace import trees
 from autofix.workspace.commits import Commit, Committer, read_commits
-from autofix.workspace.git import POOL, Git
+from autofix.workspace.git import Git
+from autofix.workspace.marks import checkout_of
 from autofix.workspace.remote import PushRejected, Remote
 
 
@@ -37,7 +40,7 @@ class Branch:
                 place = self._git(
                     "for-each-ref", "--format=%(worktreepath)", f"refs/heads/{self.name}"
                 )
-            if place and POOL not in place:
+            if place and not checkout_of(Path(place)):
                 raise Skipped(f"{self.name} is checked out in {place}, so it is left alone")
 
     def commit(self, task: Task, fix: Fix) -> str:

@@ -94,7 +94,8 @@ class StepRunner:
             if key not in self._setups:
                 own = self._project.config
                 local = {"remote": own.remote, **({"sandbox": "on"} if own.sandbox == "on" else {})}
-                project = replace(self._project, config=Config(**{**request.config, **local}))
+                settings = {**request.config, **local, "worktrees": own.worktrees}
+                project = replace(self._project, config=Config(**settings))
                 validator = open_validator(project, frozenset(request.own_files))
                 pool = Pool(self._git, project.config, untrusted_shell(project))
                 latest = dict(list(self._setups.items())[-3:])

@@ -27,6 +27,7 @@ def serve(
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     with live_runs.alive(git):
         live_runs.clear(git, project.config)
+        project.leases.idle.drop_outside_the_pool()
         asyncio.run(_serve(project, address, queue or queue_of(project), name, say))
 
 

@@ -15,11 +15,9 @@ from typing import IO, Self
 
 from autofix import secrets
 from autofix.errors import AutofixError
-from autofix.workspace import process
+from autofix.workspace import marks, process
 from autofix.workspace.git_config import ENVIRONMENT, SETTINGS, as_environment
 from autofix.workspace.locks import locked
-
-POOL = ".worktree/.pool"
 
 # Set when autofix is started from a hook or an alias; they would redirect every call.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -62,8 +60,8 @@ class Git:
             raise AutofixError(
                 f"{start} is not in a git checkout ({error.said}). Go to one, or pass -C DIR."
             ) from error
-        if leased := re.fullmatch(rf"(.+)/{re.escape(POOL)}/\d+", top):
-            return cls.discover(Path(leased[1]))
+        if checkout := marks.existing_checkout_of(Path(top)):
+            return cls.discover(checkout)
         return cls(Path(top), Path(folder))
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
@@ -175,10 +173,8 @@ class Git:
         with locked(self.folder / "autofix" / "locks" / "repository"):
             # We add ours under this lock, so one that is still half added was left by a kill.
             for note in self.folder.glob("worktrees/*/locked"):
-                with suppress(OSError):
-                    is_ours = b"/.pool/" in note.with_name("gitdir").read_bytes()
-                    if is_ours and note.read_bytes().strip() == b"initializing":
-                        shutil.rmtree(note.parent)
+                if marks.is_half_added(note.parent):
+                    shutil.rmtree(note.parent, ignore_errors=True)
             yield
 
     def ignore(self, pattern: str) -> None:

@@ -1,6 +1,5 @@
-"""Records who holds which worktree of the pool. Worktrees are reused, and never move."""
+"""Records who holds which worktree of the pool. Worktrees are reused, and we never move one."""
 
-import itertools
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,18 +10,13 @@ from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.model import Candidate
 from autofix.workspace.files import replace_file
-from autofix.workspace.git import POOL, Git, GitError, to_bytes, to_text
-from autofix.workspace.issue_files import issue_file, save_patch
-from autofix.workspace.locks import try_lock
-from autofix.workspace.reset import remove
-from autofix.workspace.scratch_repo import SCRATCH_FOLDER
+from autofix.workspace.git import Git, GitError
+from autofix.workspace.idle_worktrees import IdleWorktrees
+from autofix.workspace.issue_files import FOLDER, issue_file, save_patch
+from autofix.workspace.own_worktrees import LEASE_FILE, Own, OwnWorktrees
 from autofix.workspace.shell import Shell
-from autofix.workspace.worktree import INDEX_FILE, OUTPUTS_FILE, RESET_FILE, Worktree, link
-
-_LEASE_FILE = "autofix-lease.json"
-# Anything else in a worktree's git folder is left over from an agent or a crash.
-_KEPT = {"HEAD", "commondir", "gitdir", "modules", "refs", "reftable"}
-_KEPT |= {INDEX_FILE, OUTPUTS_FILE, RESET_FILE}
+from autofix.workspace.slots import Slot
+from autofix.workspace.worktree import INDEX_FILE, Worktree, link
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,54 +32,54 @@ class Lease:
 
 class Leases:
     def __init__(self, git: Git, config: Config) -> None:
-        self._git, self._config, self._root = git, config, git.root / POOL
+        self._git, self._config, self._own = git, config, OwnWorktrees(git)
+        self.idle = IdleWorktrees(git, config, self._own)
 
     def held(self) -> list[Lease]:
         """Returns the leases that people hold."""
-        leases = filter(None, map(_read, self._git.folder.glob("worktrees/*")))
-        if not any(lease.by_person for lease in leases):  # The usual case, asked for each issue.
-            return []
-        return [lease for path, _, lease in self._leases() if lease.by_person and path.is_dir()]
+        return [lease for _, _, lease in self._held()]
 
     def is_held(self, id: str) -> bool:
         return any(lease.id == id for lease in self.held())
 
+    def of_a_person(self, id: str) -> tuple[Path, Path, Lease]:
+        for path, folder, lease in self._held():
+            if lease.id == id:
+                return path, folder, lease
+        raise AutofixError(f"{id} has no worktree. Run `autofix start {id}` first.")
+
+    def repair_links(self) -> None:
+        """Mends git's links and `.worktree/ID` after a move, a copy or a deletion."""
+        self.idle.reconnect()
+        with suppress(OSError, ValueError):  # No command needs them, and some only read.
+            for path, folder, lease in self._held():
+                if (self._git.root / FOLDER / lease.id).resolve() != path:
+                    with self._own.locked(Own(folder, path)) as is_locked:
+                        if is_locked and _read(folder) == lease:
+                            self._link(lease.id, path)
+
     def recover(self, giving_up: str | None = None) -> None:
         """Ends the leases of dead runs, and a person's lease of one id. Edits are saved first."""
-        self._repair_links()
-        for path, folder, lease in self._leases():
-            if lease.by_person and lease.id != giving_up and path.is_dir():
+        for own in self._own.all():
+            lease = _read(own.folder)
+            if not lease or (lease.by_person and lease.id != giving_up and own.path):
                 continue
-            if lock := try_lock(path.with_suffix(".lock")):
-                with lock:
-                    if _read(folder) == lease:
-                        self._save_and_release(path, folder, lease)
-
-    def drop(self) -> int:
-        """Removes every worktree that is not in use. Returns how many."""
-        dropped = 0
-        for path, folder in self._worktrees().items():
-            if lock := try_lock(path.with_suffix(".lock")):
-                with lock, self._git.exclusively():
-                    if not _is_taken(folder):
-                        remove(folder)
-                        remove(path)
-                        dropped += 1
-        return dropped
+            with self._own.locked(own) as is_locked:
+                if is_locked and _read(own.folder) == lease:
+                    self._save_and_release(own.path, own.folder, lease)
 
     @contextmanager
     def take(self, lease: Lease) -> Iterator[tuple[Path, Path]]:
         """Yields a free worktree and its git folder. A person keeps it unless the block fails."""
-        with self._lock_free_worktree(lease.base) as (path, folder):
+        with self.idle.lock_one(lease.base) as (path, folder):
             # Until the block ends it is this run's, so that the next run recovers it after a kill.
             taken = replace(lease, by_person=False)
             _write(folder, taken)
             try:
                 if lease.by_person:
                     self._set_head(folder, lease.base, lease.branch)
-                symlink = issue_file(self._git, lease.id)
-                symlink.unlink(missing_ok=True)
-                symlink.symlink_to(path.relative_to(self._root.parent))
+                    Slot(path).held_file.write_text(f"A person works on {lease.id} here.\n")
+                self._link(lease.id, path)
                 yield path, folder
                 taken = lease
             finally:
@@ -94,49 +88,16 @@ class Leases:
                 else:
                     self._release(path, folder, taken)
 
-    def of_a_person(self, id: str) -> tuple[Path, Path, Lease]:
-        for path, folder, lease in self._leases():
-            if lease.id == id and lease.by_person and path.is_dir():
-                return path, folder, lease
-        raise AutofixError(f"{id} has no worktree. Run `autofix start {id}` first.")
+    def _held(self) -> Iterator[tuple[Path, Path, Lease]]:
+        for folder in self._git.folder.glob("worktrees/*"):
+            lease = _read(folder)
+            if lease and lease.by_person and (own := self._own.find(folder)) and own.path:
+                yield own.path, folder, lease
 
-    @contextmanager
-    def _lock_free_worktree(self, base: str) -> Iterator[tuple[Path, Path]]:
-        issue_file(self._git, "")  # Makes the folder above the pool, and has git ignore it.
-        for number in itertools.count(1):
-            path = self._root / str(number)
-            if lock := try_lock(path.with_suffix(".lock")):
-                with lock:
-                    folder = self._worktrees(path.name).get(path)
-                    if not (folder and _is_taken(folder)):
-                        yield path, self._ensure_worktree(path, folder, base)
-                        return
-
-    def _ensure_worktree(self, path: Path, folder: Path | None, base: str) -> Path:
-        """Returns the git folder of the worktree, which is added anew if a part is missing."""
-        if not (folder and path.is_dir() and (folder / INDEX_FILE).exists()):
-            remove(path)
-            with self._git.exclusively():
-                if folder:
-                    remove(folder)
-                # Forced, in case git still has the path under another name.
-                self._git("worktree", "add", "-qf", "--no-checkout", "--detach", str(path), base)
-            folder = self._worktrees(path.name)[path]
-        for entry in folder.iterdir():
-            if entry.name not in _KEPT:
-                remove(entry)
-        return folder
-
-    def _repair_links(self) -> None:
-        """Rewrites git's absolute paths to and from each worktree after the checkout has moved."""
-        for file in self._root.glob("*/.git"):
-            with suppress(OSError):
-                folder = Path(to_text(file.read_bytes()).strip().removesuffix(f"/{SCRATCH_FOLDER}"))
-                pointer = self._git.folder / "worktrees" / folder.name / "gitdir"
-                old = pointer.parent / to_text(pointer.read_bytes().strip())
-                if old.match(f"{POOL}/{file.parent.name}/.git") and not old.parent.exists():
-                    pointer.write_bytes(to_bytes(f"{file}\n"))
-                    link(file.parent, pointer.parent)
+    def _link(self, id: str, path: Path) -> None:
+        symlink = issue_file(self._git, id)
+        symlink.unlink(missing_ok=True)
+        symlink.symlink_to(path)
 
     def _set_head(self, folder: Path, base: str, branch: str | None) -> None:
         env = {"GIT_DIR": str(folder)}
@@ -146,12 +107,12 @@ class Leases:
         else:
             self._git("update-ref", "--no-deref", "HEAD", base, env=env)
 
-    def _save_and_release(self, path: Path, folder: Path, lease: Lease) -> None:
+    def _save_and_release(self, path: Path | None, folder: Path, lease: Lease) -> None:
         for lock in folder.glob("*.lock"):
             lock.unlink()
         saved = False
         # Leases for checks alone have names that no issue can have, and hold nobody's edits.
-        if path.is_dir() and (folder / INDEX_FILE).exists() and not lease.id.startswith("."):
+        if path and (folder / INDEX_FILE).exists() and not lease.id.startswith("."):
             try:
                 tree = Worktree(self._git, self._config, folder, Shell(path), lease.base).snapshot()
                 save_patch(self._git, lease.id, Candidate(lease.base, tree))
@@ -166,15 +127,17 @@ class Leases:
                 lease = replace(lease, branch_was=tip)
         self._release(path, folder, lease)
 
-    def _release(self, path: Path, folder: Path, lease: Lease) -> None:
+    def _release(self, path: Path | None, folder: Path, lease: Lease) -> None:
         if lease.branch:
             self._set_head(folder, lease.base, None)
             if not self._was_published(lease):
                 self._git.set_branch(lease.branch, lease.branch_was)
-        with suppress(OSError):  # The next lease repairs a worktree that is gone or read-only.
-            link(path, folder)
+        if path:
+            Slot(path).held_file.unlink(missing_ok=True)
+            with suppress(OSError):  # The next lease repairs a worktree that is gone or read-only.
+                link(path, folder)
         issue_file(self._git, lease.id).unlink(missing_ok=True)
-        (folder / _LEASE_FILE).unlink()
+        (folder / LEASE_FILE).unlink()
 
     def _was_published(self, lease: Lease) -> bool:
         """Tells whether the branch is at a validated commit, this issue's or another's."""
@@ -183,33 +146,13 @@ class Leases:
             return False
         return f"\nAutofix-Tree: {self._git.tree_of(tip)}".encode() in self._git.read(tip)
 
-    def _leases(self) -> list[tuple[Path, Path, Lease]]:
-        worktrees = self._worktrees().items()
-        return [(path, folder, lease) for path, folder in worktrees if (lease := _read(folder))]
-
-    def _worktrees(self, name: str = "") -> dict[Path, Path]:
-        """Returns the worktrees of the pool that start with `name`, each with its git folder."""
-        found = {}
-        # Git names a worktree's folder after the worktree, with a number added if that is taken.
-        for pointer in self._git.folder.glob(f"worktrees/{name}*/gitdir"):
-            with suppress(OSError):
-                path = (pointer.parent / to_text(pointer.read_bytes().strip())).parent
-                if path.parent == self._root or path.parent.resolve() == self._root.resolve():
-                    found[self._root / path.name] = pointer.parent
-        return found
-
-
-def _is_taken(folder: Path) -> bool:
-    """Tells whether a worktree is leased, or locked by a person with `git worktree lock`."""
-    return bool(_read(folder)) or ((folder / "locked").exists() and (folder / INDEX_FILE).exists())
-
 
 def _read(folder: Path) -> Lease | None:
     try:
-        return Lease(**json.loads((folder / _LEASE_FILE).read_text()))
+        return Lease(**json.loads((folder / LEASE_FILE).read_text()))
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
 def _write(folder: Path, lease: Lease) -> None:
-    replace_file(folder / _LEASE_FILE, json.dumps(asdict(lease)).encode())
+    replace_file(folder / LEASE_FILE, json.dumps(asdict(lease)).encode())

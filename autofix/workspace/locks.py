@@ -1,10 +1,13 @@
 """File locks. They exclude threads and processes alike, and end when their holder exits."""
 
 import fcntl
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+_TRIES = 10
 
 
 @contextmanager
@@ -25,6 +28,21 @@ def try_lock(path: Path) -> IO[bytes] | None:
     return file
 
 
+def try_removable_lock(path: Path) -> IO[bytes] | None:
+    """Like `try_lock`, for a file that its holder may remove, along with its folder."""
+    for _ in range(_TRIES):
+        with suppress(FileNotFoundError, FileExistsError):
+            if not (file := try_lock(path)):
+                return None
+            with suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                    return file
+            file.close()
+    raise OSError(f"{path} cannot be made")
+
+
 def _open(path: Path) -> IO[bytes]:
+    with suppress(FileNotFoundError):  # First, since a lease tries many locks.
+        return path.open("ab")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.open("ab")

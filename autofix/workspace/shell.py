@@ -12,7 +12,7 @@ from typing import IO, Self
 
 from autofix import secrets
 from autofix.workspace import process
-from autofix.workspace.git import POOL, Git, as_pattern, to_bytes
+from autofix.workspace.git import Git, as_pattern, to_bytes
 from autofix.workspace.git_config import as_environment, as_file_entry
 from autofix.workspace.process import Finished
 from autofix.workspace.sandbox import Sandbox
@@ -169,8 +169,6 @@ def untrusted_environment(git: Git, withheld: Iterable[str]) -> dict[str, str]:
     includes = [(f"includeIf.gitdir:{pattern}.path", config) for pattern in patterns]
     restrictions = {
         "GIT_TERMINAL_PROMPT": "0",
-        # If a worktree loses its `.git`, git must not climb to the user's checkout.
-        "GIT_CEILING_DIRECTORIES": str(git.root / POOL),
         # husky's install script writes git's config, which a sandbox refuses.
         "HUSKY": "0",
     }

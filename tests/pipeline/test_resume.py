@@ -37,7 +37,8 @@ def test_the_next_run_ends_what_a_killed_one_started_and_nothing_else(tmp_path):
         run.kill()
         finish(run)
         assert stress.processes_of(shop)
-        shop.write({".git/refs/heads/fix/I1.lock": "", ".git/worktrees/1/autofix-index.lock": ""})
+        [folder] = shop.root.glob(".git/worktrees/*")
+        shop.write({".git/refs/heads/fix/I1.lock": "", folder / "autofix-index.lock": ""})
 
         stress.assert_next_run_settles(shop, github)
 

@@ -1,7 +1,7 @@
 """Saves a shop with all that autofix stored in it, and puts it back in another folder.
 
-A sample is `files.json` (the checkout, the remote and GitHub's pull requests) and `objects.pack`
-(git's objects). Paths and ports are placeholders. The journal is saved as SQL.
+A sample is `files.json` (the checkout, its worktrees, the remote and GitHub's pull requests) and
+`objects.pack` (git's objects). Paths and ports are placeholders. The journal is saved as SQL.
 """
 
 import base64
@@ -36,7 +36,8 @@ def save(shop, target, github=None, places=None):
     """`places` has more placeholders, for text in logs. They are not filled in again."""
     files = {
         name: _describe(path)
-        for path in sorted([*shop.root.rglob("*"), *shop.bare.rglob("*")])
+        for top in (shop.root, *shop.folder.glob("*-autofix-worktrees"), shop.bare)
+        for path in sorted(top.rglob("*"))
         if not _LEFT_OUT.search(name := str(path.relative_to(shop.folder)))
         if path.is_symlink() or path.is_file() or path.name == "objects" or not any(path.iterdir())
     }

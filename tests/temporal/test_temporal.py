@@ -187,8 +187,16 @@ def test_ctrl_c_ends_the_agent_on_the_worker(make_shop, cluster, attached):
     assert "Traceback" not in (shop.folder / "w1.log").read_text()
 
 
+def test_a_worker_chooses_the_place_of_its_own_worktrees(make_shop, cluster):
+    shop = make_shop(agent=f'pwd -P > "$NOTES/place"; {FIX_THE_FILES}', worktrees="../submitters")
+    cluster.add_workers(shop, 1)
+
+    assert finish(submit(shop, cluster)).only["outcome"] == "opened"
+    assert (shop.notes / "place").read_text() == f"{shop.folder}/w1-autofix-worktrees/1/w1\n"
+
+
 def test_workers_that_cannot_do_a_step_leave_it_to_one_that_can(make_shop, cluster):
-    logged_out = 'case $PWD in */w2/*) echo "Please log in"; exit 75 ;; esac'
+    logged_out = 'case $PWD in */w2) echo "Please log in"; exit 75 ;; esac'
     limited = '[ $AUTOFIX_ISSUE != I0 ] || { echo "Too many requests"; exit 75; }'
     shop = make_shop(issues=many(8), agent=f"{logged_out}; {limited}; sleep 1; {FIX_THE_FILES}")
     shutil.copy(shop.folder / "agent.sh", shop.root)

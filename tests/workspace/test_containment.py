@@ -50,7 +50,7 @@ def test_without_a_sandbox_a_push_fails_and_rm_stays_inside(shop):
         attempt git push {shop.bare} HEAD:refs/heads/other
         attempt git -C {shop.root} push origin main:other
         attempt rm -rf {kept}
-        attempt rm -rf -- ../../../../kept
+        attempt rm -rf -- ../../../kept
         attempt rm -rf link/
         attempt rm link/file
         mkdir build; attempt rm -rf build link""")

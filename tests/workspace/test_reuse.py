@@ -24,11 +24,13 @@ def setups(shop):
 
 
 def slots(shop):
-    return [path for path in (shop.root / ".worktree/.pool").iterdir() if path.is_dir()]
+    return sorted(shop.folder.glob("*-autofix-worktrees/*/*/"))
 
 
 def test_there_are_only_as_many_worktrees_as_are_busy_at_once(make_shop):
-    agent = 'test "$(cd ../../$AUTOFIX_ISSUE && pwd -P)" = "$(pwd -P)" && echo "# ok" >> app.py'
+    agent = """
+        test "$(cd $NOTES/../shop/.worktree/$AUTOFIX_ISSUE && pwd -P)" = "$(pwd -P)" &&
+        echo '# ok' >> app.py"""
     shop = make_shop(FILES, issues("ABCDEF"), agent, jobs=2, setup=SETUP)
 
     assert outcomes(shop.run()) == ["opened"] * 6
@@ -114,11 +116,13 @@ def test_the_pool_outlives_a_move_a_deletion_and_old_locks(make_shop):
     assert outcomes(shop.run("A")) == ["opened"]
 
     shop.root = shop.root.rename(shop.folder / "moved")
+    [folder] = shop.root.glob(".git/worktrees/*")
     for name in ("index.lock", "autofix-index.lock"):
-        (shop.root / ".git/worktrees/1" / name).touch()
+        (folder / name).touch()
     assert outcomes(shop.run("B")) == ["opened"]
 
     shutil.rmtree(shop.root / ".worktree")
+    shutil.rmtree(shop.folder / "moved-autofix-worktrees")
     assert outcomes(shop.run("C")) == ["opened"]
     assert len(shop.git("worktree", "list").splitlines()) == 2
     assert shop.git("status", "--porcelain") == "M issues.yaml"
@@ -134,6 +138,7 @@ def test_a_persons_work_outlives_a_move_and_a_deletion(make_shop):
     shop.git("commit", "-qam", "Mine", cwd=shop.root / ".worktree/A")
 
     shutil.rmtree(shop.root / ".worktree")
+    shutil.rmtree(shop.folder / "shop-autofix-worktrees")
     shop.autofix("clean")
     assert shop.git("show", "fix/A:app.py") == "MINE = 1"
 
@@ -166,19 +171,24 @@ def test_bytecode_from_setup_never_stands_in_for_the_source(make_shop):
         {"HEAD": "0" * 40 + "\n", "commondir": "../..\n"},
     ],
 )
-def test_a_worktree_that_a_kill_left_half_added_is_added_again(make_shop, last):
+@pytest.mark.parametrize(
+    ("path", "name", "reason"),
+    [
+        ("shop-autofix-worktrees/1/shop", "shop", "autofix is adding it"),
+        ("shop/.worktree/.pool/1", "1", "initializing"),
+    ],
+)
+def test_a_worktree_that_a_kill_left_half_added_is_added_again(make_shop, last, path, name, reason):
     shop = make_shop(FILES, issues("A"))
     shop.git("worktree", "add", "--detach", "--lock", "--reason=initializing", "../theirs")
     shop.commit_on_remote("main", {"lib/b.py": "NEW = 1\n"})
-    written = {
-        "locked": "initializing\n",
-        "gitdir": f"{shop.root}/.worktree/.pool/1/.git\n",
-        **last,
-    }
-    shop.write({f".git/worktrees/1/{name}": text for name, text in written.items()})
-    shop.write({".worktree/.pool/1/.git": f"gitdir: {shop.root}/.git/worktrees/1\n"})
+    written = {"locked": f"{reason}\n", "gitdir": f"{shop.folder}/{path}/.git\n", **last}
+    shop.write({f".git/worktrees/{name}/{file}": text for file, text in written.items()})
+    shop.write({f"../{path}/.git": f"gitdir: {shop.root}/.git/worktrees/{name}\n"})
 
     assert outcomes(shop.run()) == ["opened"]
     shop.git("fetch")
     listed = [line.split()[0] for line in shop.git("worktree", "list").splitlines()]
     assert listed == [str(path) for path in (shop.root, *slots(shop), shop.folder / "theirs")]
+    assert slots(shop) == [shop.folder / "shop-autofix-worktrees/1/shop"]
+    assert not (shop.root / ".worktree/.pool").exists()

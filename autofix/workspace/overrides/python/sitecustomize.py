@@ -23,14 +23,19 @@ from typing import Any
 CHECKOUT, WORKTREE = (os.environ.get(f"AUTOFIX_{name}", "") for name in ("CHECKOUT", "WORKTREE"))
 REPORTS, *CHANGED = json.loads(os.environ.get("AUTOFIX_CHANGED", '[""]'))
 INSTALLED = re.compile(r"/(site|dist)-packages(/|$)|/lib/python[\d.]+(/|\.zip|$)")
+POOL, NAME = re.escape(str(Path(WORKTREE).parent.parent)), re.escape(Path(WORKTREE).name)
+# A worktree of this pool, one of the first release's, or the checkout.
+ROOTS = rf"{POOL}/\d+/{NAME}|{re.escape(CHECKOUT)}(?:/\.worktree/\.pool/\d+)?"
+INSIDE = re.compile(rf"(?:{ROOTS})(/.*)?")
 
 
 def redirect(path: str) -> str:
     """Returns the worktree's counterpart of a path in the checkout, or in another worktree."""
     real = os.path.realpath(path)
-    inside = re.fullmatch(re.escape(CHECKOUT) + r"(?:/\.worktree/\.pool/\d+)?(/.*)?", real)
+    inside = INSIDE.fullmatch(real)
     ours = (real + "/").startswith(WORKTREE + "/")
-    in_venv = sys.prefix.startswith(CHECKOUT + "/") and real.startswith(sys.prefix + "/")
+    venv = INSIDE.fullmatch(sys.prefix)
+    in_venv = venv and venv.group(1) and real.startswith(sys.prefix + "/")
     if not inside or ours or in_venv or INSTALLED.search(real) or not Path(path).is_absolute():
         return path
     return str(WORKTREE + (inside.group(1) or ""))
