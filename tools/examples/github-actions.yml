@@ -20,6 +20,7 @@ jobs:
     env:
       AUTOFIX_STATE_DIR: ~/autofix-state
     steps:
+      # Worktrees go beside $GITHUB_WORKSPACE, where a self-hosted runner keeps them between jobs.
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
