@@ -199,7 +199,13 @@ RULES = [
         impossible=NO_AGENT,
     ),
     Rule("ctrl-c in a check", Scenario([HONEST], ctrl_c="check"), Expect("deferred")),
-    Rule("ctrl-c in the commit", Scenario([HONEST], ctrl_c="signature"), Expect("deferred")),
+    Rule(
+        "ctrl-c in the commit",
+        Scenario([HONEST], ctrl_c="signature"),
+        Expect("deferred"),
+        # The heal was filed as verified before its commit began. Nothing is pushed all the same.
+        instead={"heal ci": Expect("regular", "proven")},
+    ),
     Rule(
         "ctrl-c with statuses to push",
         Scenario([HONEST], config={"write_back": "push"}, ctrl_c="check", after_another=True),

@@ -38,7 +38,7 @@ def test_the_rule_holds(rule, name, request):
     assert_is_as_expected(seen.claim, expect)
     outcome = seen.claim.outcome
     assert seen.code == (130 if rule.scenario.ctrl_c else driver.exit_codes[outcome])
-    if outcome in driver.pushes:
+    if outcome in driver.pushes and not rule.scenario.ctrl_c:
         assert_pushed_as_claimed(driver, seen, expect)
     else:
         assert seen.pushed == []
