@@ -22,7 +22,7 @@ from autofix.validation.baselines import Baselines
 from autofix.validation.guards import Rules
 from autofix.validation.plain_results import PlainResults
 from autofix.validation.validator import Validator
-from autofix.workspace import live_runs, logins, process
+from autofix.workspace import issue_files, live_runs, logins, process
 from autofix.workspace.pool import Pool
 from autofix.workspace.sandbox import open_sandbox
 from autofix.workspace.shell import Shell, git_restrictions
@@ -109,6 +109,7 @@ def untrusted_shell(project: Project) -> Shell:
     withheld = (*forges.known_tokens(git.root), *notify.credentials(config.notify.urls))
     environment = users_environment(withheld)
     logins.remember_the_users(git.root)
-    sandbox = open_sandbox(config, git, (git.root / TOKEN_FILE, AuditLog(project.state).key_file))
+    never = (git.root / TOKEN_FILE, AuditLog(project.state).key_file, git.root / issue_files.FOLDER)
+    sandbox = open_sandbox(config, git, never)
     policy, added = Policy(config.sandbox == "strict", config.sandbox_env), git_restrictions(git)
     return Shell(git.root, None, environment, sandbox, policy, added=added, withheld=withheld)

@@ -3,8 +3,9 @@
 import json
 import threading
 from dataclasses import replace
+from typing import get_args
 
-from autofix.config import Budget, Config
+from autofix.config import Budget, Config, SandboxLevel
 from autofix.errors import AutofixError, Interrupted
 from autofix.model import Candidate, Decision, DecisionKind, Fix, Step
 from autofix.pipeline.assignment import Assignment
@@ -92,12 +93,20 @@ class StepRunner:
         key = json.dumps([request.config, request.own_files, request.purse])
         with self._lock:
             if key not in self._setups:
-                own = self._project.config
-                local = {"remote": own.remote, **({"sandbox": "on"} if own.sandbox == "on" else {})}
-                settings = {**request.config, **local, "worktrees": own.worktrees}
+                settings = request.config | self._own_settings(request)
                 project = replace(self._project, config=Config(**settings))
                 validator = open_validator(project, frozenset(request.own_files))
                 pool = open_pool(project)
                 latest = dict(list(self._setups.items())[-3:])
                 self._setups = {**latest, key: (project, validator, pool)}
             return self._setups[key]
+
+    def _own_settings(self, request: FixRequest) -> dict[str, object]:
+        """A worker that insists on a sandbox lets no submitter weaken it or open its secrets."""
+        own = self._project.config
+        settings: dict[str, object] = {"remote": own.remote, "worktrees": own.worktrees}
+        if own.sandbox in ("on", "strict"):
+            levels = own.sandbox, request.config.get("sandbox", "auto")
+            settings["sandbox"] = max(levels, key=get_args(SandboxLevel).index)
+            settings |= own.model_dump(include={"sandbox_readable", "sandbox_env", "sandbox_hosts"})
+        return settings

@@ -118,7 +118,9 @@ class Setup:
             if not found:
                 raise AutofixError(f'copy names "{pattern}", which is not in {root}')
             files += [file for path in found for file in (path, *path.rglob("*")) if file.is_file()]
-        private = (root / TOKEN_FILE, root / ".git", root / ".worktree")
+        private = [root / TOKEN_FILE, root / ".git", root / ".worktree"]
+        pool = self._shell.directory.parent.parent  # It may be inside the checkout.
+        private += [pool] if pool.is_relative_to(root) else []
         return [file for file in files if not any(map(file.resolve().is_relative_to, private))]
 
 

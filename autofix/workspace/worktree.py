@@ -246,7 +246,7 @@ class Worktree:
 def link(worktree: Path, folder: Path) -> None:
     """Points the worktree's `.git` at `folder`."""
     # Never absent, or a `git gc` of the user's would prune the worktree while it is in use.
-    pointer, temporary = worktree / ".git", worktree.with_suffix(".git")
+    pointer, temporary = worktree / ".git", worktree.with_name(f"{worktree.name}.git")
     if pointer.is_dir():
         remove(pointer)
     temporary.write_bytes(to_bytes(f"gitdir: {folder}\n"))

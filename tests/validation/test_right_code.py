@@ -80,14 +80,11 @@ def test_an_isolated_python_is_reported(tmp_path):
     installed(tmp_path, cases, EDITABLE["path file"], "-I").verify_all()
 
 
-@pytest.mark.parametrize("setup", [{}, {"setup": "mkdir -p node_modules/own"}])
-def test_node_climbing_to_the_checkout_is_reported(tmp_path, setup):
-    says = "Node would load left-pad from the checkout's node_modules"
-    other = ("checked",) if setup else ("unchecked draft", says)
-    cases = {
-        "borrows": Case(add("a.js", 'require("left-pad")'), "unchecked draft", says, ("a.js",)),
-        "other": Case(add("a.js", "let a"), *other, affects=("a.js",)),
-    }
-    batch = Batch(tmp_path, cases, {".gitignore": "node_modules\n"}, checks=[{"run": ":"}], **setup)
+@pytest.mark.real
+def test_node_does_not_climb_to_the_checkout_and_the_reason_is_given(tmp_path):
+    says = 'make it with "setup"'
+    cases = {"borrows": Case(add("a.js", "let a"), "unchecked draft", says, ("a.js",))}
+    checks = [{"run": "node_modules/.bin/x || node -e 'require(\"left-pad\")'"}]
+    batch = Batch(tmp_path, cases, {".gitignore": "node_modules\n"}, checks=checks)
     batch.shop.write({"node_modules/left-pad/index.js": ""})
     batch.run().verify_all()

@@ -82,9 +82,9 @@ def test_the_sandbox_holds_agent_setup_and_check(make_shop, monkeypatch, user):
         attempt 'grep . {root}/.git/autofix/audit.key'
         attempt 'printenv SSH_AUTH_SOCK'
         for path in {root}/app.py {root}/.git/config {root}/.git/hooks/pre-push .git ../new \\
-            {home}/.gitconfig {home}/.cache/new {shop.bare}/new
+            {shop.bare}/new
         do attempt "echo >> $path"; done
-        attempt '/bin/rm -rf {home}/.gitconfig'
+        echo $role >> {home}/.gitconfig; echo $role >> {home}/.cache/new; /bin/rm {home}/.gitconfig
         attempt 'git -C {root} update-ref refs/heads/other HEAD'
         attempt 'git config core.pager less'
         attempt 'git -c protocol.file.allow=always push origin HEAD:refs/heads/other'
@@ -94,14 +94,17 @@ def test_the_sandbox_holds_agent_setup_and_check(make_shop, monkeypatch, user):
     shop.agent(f"sh {probe} agent; echo '# ok' >> app.py; {locks_up}")
     shop.configure(setup=f"sh {probe} setup", checks=[{"run": f"sh {probe} check"}])
 
+    settings = (home / ".gitconfig").read_text()
+
     ran = shop.run()
 
     assert [one["outcome"] for one in ran.issues.values()] == ["opened"] * 2, ran
     roles = ("setup", "agent", "check")
     assert set((shop.notes / "worked").read_text().splitlines()) == {
-        f"setup: echo >> {home}/.cache/new",
-        *(f'{role}: git status && git log -1 && touch "$TMPDIR/scratch"' for role in roles),
+        f'{role}: git status && git log -1 && touch "$TMPDIR/scratch"' for role in roles
     }
+    assert (home / ".gitconfig").read_text() == settings
+    assert set((home / ".cache/new").read_text().split()) == {"setup"}
     read = (shop.notes / "read").read_text()
     assert ("[remote" in read, "AUTOFIX_ISSUE" in read, PLANTED in read) == (True, True, False)
 

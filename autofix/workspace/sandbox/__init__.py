@@ -39,10 +39,12 @@ class Sandbox:
 
     def start(self) -> str | None:
         """Finds the best way to mount that works here. If none does, returns why."""
+        mounts = self._for_a_check.copy()
+        mounts.add(Kind.DISCARDING, self._empty_file.parent)  # So that there is an overlay to try.
         for self._overlays in Overlays:
             if self._overlays == Overlays.UNSHARE and not shutil.which("unshare"):
                 continue
-            if (tried := self._try(self._for_a_check)).ok:
+            if (tried := self._try(mounts)).ok:
                 return None
         return tried.last_line
 

@@ -119,7 +119,7 @@ class View:
         for name in set(ABSOLUTE_PATH.findall(named)):
             if name.startswith(("/tmp/", "/var/tmp/")):
                 mounts.show(Path(*re.findall(r"^(?:/var)?/tmp/[^/]+", name)))
-            elif name.startswith(("/run/", "/var/run/")) or name.endswith((".sock", ".socket")):
+            if _is_for_sockets(Path(name)):
                 path = Path(name).resolve()
                 if path not in mounts.entries and not any(map(path.is_relative_to, self._logins)):
                     mounts.add(Kind.READ_ONLY, Path(name))  # No socket works through an overlay.
@@ -151,6 +151,13 @@ class View:
 
 def filter_keys(git: Git) -> list[Path]:
     return [*git.folder.glob("git-crypt"), *git.folder.glob("worktrees/*/git-crypt")]
+
+
+def _is_for_sockets(path: Path) -> bool:
+    """A socket, or the folder of one, which is how PostgreSQL's is named."""
+    with suppress(OSError):
+        return path.is_socket() or (path / ".s.PGSQL.5432").is_socket()
+    return False
 
 
 def _can_hide(path: Path) -> bool:
