@@ -70,7 +70,7 @@ def test_an_empty_file_is_the_defaults(load):
         ("jobs = true", "jobs: must be a whole number"),
         ("jobs = 0", "jobs: should be greater than or equal to 1"),
         ('require_proof = "yes"', "must be true or false"),
-        ("sandbox = true", "sandbox: should be 'auto', 'on' or 'off'"),
+        ("sandbox = true", "sandbox: should be 'off', 'auto', 'on' or 'strict'"),
         ('setup = ["a"]', "setup: must be text in quotes"),
         ('setup = "a\\u0000"', "setup: must be text"),
         ('[[checks]]\nrun = " "', "checks[1].run: must be text that is not blank"),

@@ -71,11 +71,11 @@ def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
         "Red to green": verdict.proving,
         "Bent (skipped, gone or rewritten)": verdict.bent,
         "Flaky, so no proof": verdict.flaky,
-        f"Already failing on the base ({_tests(verdict.already_failing)} excused)": (
-            verdict.already_failing
-        ),
+        "Already failing on the base": verdict.already_failing,
     }
     facts = [f"{label}: {_some(names)}" for label, names in tests.items() if names]
+    if count := len(verdict.already_failing):
+        facts[-1] += " (1 test excused)" if count == 1 else f" ({count} tests excused)"
     room = _EVIDENCE_LINES - len(facts) - 2
     checks = sorted(
         verdict.checks, key=lambda check: (check.result == CheckState.PASSED, not check.tests)
@@ -162,10 +162,6 @@ def _check(check: CheckResult) -> str:
         words += f": {escaping.code(check.command)} ({tests}{check.seconds:.1f} s)"
     outcome = "failed" if check.result == CheckState.FAILED else "could not judge"
     return words + (f", {outcome}: {escaping.prose(check.note)}" if check.note else "")
-
-
-def _tests(names: Sequence[str]) -> str:
-    return "1 test" if len(names) == 1 else f"{len(names)} tests"
 
 
 def _some(names: Sequence[str], most: int = _NAMED_AT_THE_TOP) -> str:

@@ -1,35 +1,32 @@
 """Runs a command on the base with some of a candidate's changes, and nothing else."""
 
-import json
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from autofix.model import Candidate, digest
 from autofix.text import listed
-from autofix.validation import junit, stopping
 from autofix.validation.baselines import Baselines
-from autofix.validation.excerpt import excerpt
+from autofix.validation.execution import execute, summary
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
 from autofix.workspace import trees
-from autofix.workspace.advice import general_advice, likely_causes
-from autofix.workspace.git import Git, to_bytes
-from autofix.workspace.process import Finished
+from autofix.workspace.advice import PORT_IN_USE, general_advice
+from autofix.workspace.git import to_bytes
 from autofix.workspace.setup import SetupFailed
-from autofix.workspace.shell import Shell
 from autofix.workspace.trees import Change, Files
-from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
 _ISOLATED_PYTHON = re.compile(r"python[\d.]*(?: +-\w+)*? +-[A-Za-z]*[IE][A-Za-z]*?(?: +-\w*)?m ")
 
 
 def _is_clean(run: Run) -> bool:
-    return not (run.code or run.failing)
+    return run.is_clean
 
 
 class CheckRunner:
@@ -103,10 +100,27 @@ class CheckRunner:
         run = self._run(command, paths, tree, label)
         if not run.crowded or is_expected(run):
             return run
-        alone = self._run(replace(command, exclusive=True), paths, tree, f"{label}, alone")
-        if run.is_worse_than(alone):
-            self._baselines.colliding.add(command.run)
-        return alone
+        run_alone = partial(self._run, replace(command, exclusive=True), paths, tree)
+        alone, colliding = run_alone(f"{label}, alone"), self._baselines.colliding
+        if not run.is_worse_than(alone) or command.run in colliding:
+            return alone
+        if PORT_IN_USE in (run.surroundings or "") or (
+            any(one.is_worse_than(alone) for one in self._run_twice_at_once(command, paths, tree))
+            and not run_alone(f"{label}, alone again").is_worse_than(alone)
+        ):
+            colliding.add(command.run)
+            return alone
+        return replace(alone, flaky=sorted(run.failing - alone.failing) or [command.name])
+
+    def _run_twice_at_once(self, command: Command, paths: list[str], tree: str) -> list[Run]:
+        """Tells a check that collides with itself from one that is flaky."""
+        worktree = self._worktree
+        worktree.shell.note(f"check {command.name!r} twice at once")
+        worktree.prepare(tree, command.install)
+        with ThreadPoolExecutor() as threads:
+            about = execute, worktree.shell, worktree.git, command, paths
+            runs = [threads.submit(copy_context().run, partial(*about)) for _ in range(2)]
+        return [run.result() for run in runs]
 
     def _run(self, command: Command, paths: list[str], tree: str, label: str) -> Run:
         worktree, baselines = self._worktree, self._baselines
@@ -115,7 +129,7 @@ class CheckRunner:
             try:
                 worktree.prepare(tree, command.install)
             except SetupFailed as failure:
-                return replace(_summary(failure.finished), ending=f"could not start: {failure}")
+                return replace(summary(failure.finished), ending=f"could not start: {failure}")
             if command.run in baselines.colliding:
                 command = replace(command, exclusive=True)
             imports = Path(scratch), self._python_files
@@ -151,50 +165,6 @@ class CheckRunner:
             "with -I or -E, Python imports what is installed and cannot be led to the worktree. "
             'Drop the option, or install the package with "setup"'
         )
-
-
-def execute(
-    shell: Shell,
-    git: Git,
-    command: Command,
-    paths: list[str],
-    imports: tuple[Path, Sequence[str]] | None = None,
-    is_test: Callable[[str], bool] = lambda _: True,
-) -> Run:
-    """Runs the command on the files that are in the shell's folder now.
-
-    `imports` is a folder for Python's notes on how it imported the modules that follow.
-    """
-    env, writable = {}, []
-    if imports:
-        env["AUTOFIX_CHANGED"], writable = json.dumps([str(imports[0]), *imports[1]]), [imports[0]]
-    if command.per_test:
-        theirs = shell.environment.get("PYTEST_ADDOPTS", "")
-        env["PYTEST_ADDOPTS"] = f"{theirs} {stopping.RUN_ALL_TESTS}".lstrip()
-    with tempfile.TemporaryDirectory(prefix="autofix-") as scratch:
-        report, writable = Path(scratch, "junit.xml"), [*writable, Path(scratch)]
-        line = command.line(paths, report) or ""
-        with turn(git.folder / "autofix/locks/checks", alone=command.exclusive) as had_company:
-            finished = shell.test(
-                line, git.root, timeout=command.timeout, env=env, writable=writable
-            )
-            run = replace(_summary(finished), crowded=had_company())
-        cwd, roots = shell.directory / command.cwd, (shell.directory, git.root)
-        tests = junit.read(report, cwd, roots, lambda file: not is_test(str(file)))
-        run = replace(run, tests=tests, failures=junit.failures(report))
-    if run.failing:
-        hidden = stopping.what_a_failure_hides(command.run, run.code, finished.output, cwd)
-        run = replace(run, incomplete=hidden)
-    if not _is_clean(run):
-        causes = likely_causes(git, shell, f"{command.run}\n{finished.output}")
-        run = replace(run, surroundings="; ".join(causes) or None)
-    return run
-
-
-def _summary(finished: Finished) -> Run:
-    code = -1 if finished.timed_out else finished.code
-    output = excerpt(finished.output) or finished.output[-2000:]  # One line may be too long.
-    return Run(code, finished.ending, output, finished.seconds)
 
 
 def _lines(file: Path) -> tuple[str, ...]:

@@ -78,7 +78,7 @@ class Evaluation:
                 "not the worktree's. Install the package as editable"
             )
             return found
-        found.unjudged = self._why_unreliable(fixed)
+        found.unjudged = self._why_unreliable(fixed) or found.unjudged
         if fixed.has_results:
             base = self._run(())
             self._find_broken(base, fixed)
@@ -219,7 +219,10 @@ class Evaluation:
         is_expected: Callable[[Run], bool] | None = None,
     ) -> Run:
         command, like, expected = self._command, self._found.run, is_expected or self._is_as_good
-        return self._runner.run(command, applied, repeat, like, alone=alone, is_expected=expected)
+        run = self._runner.run(command, applied, repeat, like, alone=alone, is_expected=expected)
+        if run.flaky and applied == self._changes:
+            self._record_flaky(set(run.flaky))
+        return run
 
     def _is_as_good(self, run: Run) -> bool:
         """As the base, which is not run for a check that just passes."""

@@ -34,6 +34,8 @@ class Run:
     """What its failing tests may hide."""
     crowded: bool = False
     """Another check ran at the same time."""
+    flaky: Sequence[str] = ()
+    """What failed in the run before this one, and not for the checks beside it."""
     surroundings: str | None = None
     """Why autofix or the machine may be to blame for its failure."""
 
@@ -51,6 +53,10 @@ class Run:
     @property
     def ran(self) -> set[str]:
         return self.having(Status.PASSED, Status.FAILED, Status.ERRORED, Status.FLAKY)
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.code or self.failing)
 
     @property
     def has_results(self) -> bool:

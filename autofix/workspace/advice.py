@@ -11,6 +11,7 @@ from autofix.workspace.ignored import ignored_paths
 from autofix.workspace.sandbox.view import ABSOLUTE_PATH
 from autofix.workspace.shell import Shell
 
+PORT_IN_USE = "a port that it needs is in use by another program"
 _NO_NETWORK = re.compile(
     r"(?i)connection ?refused|ECONNREFUSED|network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND"
     r"|name resolution|(?:could ?n[o']t|failed to|unable to) (?:resolve host|connect)"
@@ -31,7 +32,7 @@ def likely_causes(git: Git, shell: Shell, text: str) -> Iterator[str]:
             'name it in "copy", or make it with "setup"'
         )
     if _IN_USE.search(text):
-        yield "a port that it needs is in use by another program"
+        yield PORT_IN_USE
     if not shell.sandbox:
         return
     if paths := named_hidden_paths(shell, text):

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from autofix.config import FILE_NAME
 from autofix.project import Project
+from autofix.sources.backlog.store import DEFAULT_PLACES
 from autofix.text import listed
-from autofix.validation.check_runner import execute
+from autofix.validation.execution import execute
 from autofix.validation.junit import Status
 from autofix.validation.plain_results import Comparison
 from autofix.validation.plan import Command
@@ -33,7 +35,7 @@ class PlainRun:
         self._with_variables = replace(worktree.shell, log=None, policy=Policy(opened=["*"]))
         self._with_no_sandbox = replace(self._with_variables, sandbox=None)
         changed = fields(self._git("diff", "-z", "--name-only", "--no-ext-diff", self._base, "--"))
-        self._changed = sorted(set(changed) - project.own_files)
+        self._changed = sorted(name for name in changed if not _is_ours(project, name))
         in_checkout = self._in_the_checkout()
         self.place = "your checkout" if in_checkout else "a worktree with your ignored files"
         self._run = in_checkout or self._run_with(self._with_no_sandbox, with_ignored_files=True)
@@ -143,3 +145,7 @@ class PlainRun:
         grep = ("grep", "-IFwoh", "-f", "-", self._base, "--", ":!*ignore")
         found = self._git.attempt(*grep, stdin="\n".join(words))[1].splitlines() if words else []
         return [name for word, name in words.items() if word in found] or names
+
+
+def _is_ours(project: Project, name: str) -> bool:
+    return name in (FILE_NAME, project.config.backlog, *DEFAULT_PLACES)
