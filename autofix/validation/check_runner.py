@@ -86,6 +86,11 @@ class CheckRunner:
             )
         return None
 
+    def has_collided(self, command: Command, run: Run) -> bool:
+        """Whether a run's failures are put down to the checks beside it."""
+        is_known = command.run in self._baselines.colliding
+        return run.crowded and (is_known or PORT_IN_USE in (run.surroundings or ""))
+
     def advice(self, run: Run) -> str:
         return run.surroundings or general_advice(self._worktree.shell)
 
@@ -101,14 +106,14 @@ class CheckRunner:
         if not run.crowded or is_expected(run):
             return run
         run_alone = partial(self._run, replace(command, exclusive=True), paths, tree)
-        alone, colliding = run_alone(f"{label}, alone"), self._baselines.colliding
-        if not run.is_worse_than(alone) or command.run in colliding:
+        alone = run_alone(f"{label}, alone")
+        if not run.is_worse_than(alone):
             return alone
-        if PORT_IN_USE in (run.surroundings or "") or (
+        if self.has_collided(command, run) or (
             any(one.is_worse_than(alone) for one in self._run_twice_at_once(command, paths, tree))
             and not run_alone(f"{label}, alone again").is_worse_than(alone)
         ):
-            colliding.add(command.run)
+            self._baselines.colliding.add(command.run)
             return alone
         return replace(alone, flaky=sorted(run.failing - alone.failing) or [command.name])
 

@@ -179,7 +179,7 @@ class Evaluation:
             return
         second = self._run(self._tests, 2, alone=True)
         failing_again = self._failing_without_fix(turned_green, base, second, 2)
-        if first.crowded:  # The others may have failed for the check beside them.
+        if self._runner.has_collided(self._command, first):  # Then the others are not flaky.
             turned_green = failing_again | (turned_green & base.failing)
         fixed_again = self._run(self._changes)
         found.proving = failing_again & fixed_again.passed
