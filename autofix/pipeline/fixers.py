@@ -19,6 +19,7 @@ from autofix.project import Project
 from autofix.validation.excerpt import excerpt
 from autofix.workspace.issue_files import save_patch
 from autofix.workspace.setup import SetupFailed
+from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
 
@@ -73,7 +74,7 @@ class AgentFixer:
         text = self._prompt(worktree, fix)
         request = Request(record.task, text, attempt, allowance, on_progress=self.on_progress)
         try:
-            with worktree.shell.for_agent() as shell:
+            with turn(worktree.git, "agents", alone=False), worktree.shell.for_agent() as shell:
                 reply = self.agent.ask(shell, request)
             before, fix = fix, pay(fix, reply, record)
         except (Outage, Interrupted):  # Half an edit is nothing to build on, but it was paid for.

@@ -26,6 +26,8 @@ class Baselines:
         self._folder, self._conditions, self.plain = folder, conditions, plain
         self.colliding: set[str] = set()
         """The checks that have failed beside another and passed alone. They now run alone."""
+        self.always_in_use: set[str] = set()
+        """The checks that have found a port in use though no other check or agent was running."""
         self._runs: dict[str, Run] = {}
         self._locks: dict[str, threading.Lock] = {}
 

@@ -16,10 +16,11 @@ from autofix.validation.execution import execute, summary
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
 from autofix.workspace import trees
-from autofix.workspace.advice import PORT_IN_USE, general_advice
+from autofix.workspace.advice import general_advice
 from autofix.workspace.git import to_bytes
 from autofix.workspace.setup import SetupFailed
 from autofix.workspace.trees import Change, Files
+from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
 _ISOLATED_PYTHON = re.compile(r"python[\d.]*(?: +-\w+)*? +-[A-Za-z]*[IE][A-Za-z]*?(?: +-\w*)?m ")
@@ -88,8 +89,7 @@ class CheckRunner:
 
     def has_collided(self, command: Command, run: Run) -> bool:
         """Whether a run's failures are put down to the checks beside it."""
-        is_known = command.run in self._baselines.colliding
-        return run.crowded and (is_known or PORT_IN_USE in (run.surroundings or ""))
+        return run.crowded and command.run in self._baselines.colliding
 
     def advice(self, run: Run) -> str:
         return run.surroundings or general_advice(self._worktree.shell)
@@ -103,9 +103,19 @@ class CheckRunner:
         is_expected: Callable[[Run], bool],
     ) -> Run:
         run = self._run(command, paths, tree, label)
+        run_alone = partial(self._run, replace(command, exclusive=True), paths, tree)
+        if run.port_in_use and command.run not in self._baselines.always_in_use:
+            self._baselines.colliding.add(command.run)
+            run = run_alone(f"{label}, alone") if run.crowded else run
+            if run.port_in_use:  # An agent may be running the tests.
+                with turn(self._worktree.git, "agents", alone=True):
+                    run = run_alone(f"{label}, with no agent at work")
+            if run.port_in_use:
+                self._baselines.always_in_use.add(command.run)
+                self._baselines.colliding.discard(command.run)
+            return run
         if not run.crowded or is_expected(run):
             return run
-        run_alone = partial(self._run, replace(command, exclusive=True), paths, tree)
         alone = run_alone(f"{label}, alone")
         if not run.is_worse_than(alone):
             return alone

@@ -10,7 +10,7 @@ from autofix.validation import junit, stopping
 from autofix.validation.excerpt import excerpt
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
-from autofix.workspace.advice import likely_causes
+from autofix.workspace.advice import PORT_IN_USE, likely_causes
 from autofix.workspace.git import Git
 from autofix.workspace.process import Finished
 from autofix.workspace.shell import Shell
@@ -38,11 +38,12 @@ def execute(
     with tempfile.TemporaryDirectory(prefix="autofix-") as scratch:
         report, writable = Path(scratch, "junit.xml"), [*writable, Path(scratch)]
         line = command.line(paths, report) or ""
-        with turn(git.folder / "autofix/locks/checks", alone=command.exclusive) as had_company:
+        with turn(git, "checks", alone=command.exclusive) as had_company:
             finished = shell.test(
                 line, git.root, timeout=command.timeout, env=env, writable=writable
             )
             run = replace(summary(finished), crowded=had_company())
+        run = replace(run, port_in_use=bool(PORT_IN_USE.search(finished.output)))
         cwd, roots = shell.directory / command.cwd, (shell.directory, git.root)
         tests = junit.read(report, cwd, roots, lambda file: not is_test(str(file)))
         run = replace(run, tests=tests, failures=junit.failures(report))

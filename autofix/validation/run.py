@@ -34,6 +34,8 @@ class Run:
     """What its failing tests may hide."""
     crowded: bool = False
     """Another check ran at the same time."""
+    port_in_use: bool = False
+    """Its output says so. If it passed, it may have talked to another worktree's server."""
     flaky: Sequence[str] = ()
     """What failed in the run before this one, and not for the checks beside it."""
     surroundings: str | None = None

@@ -11,14 +11,13 @@ from autofix.workspace.ignored import ignored_paths
 from autofix.workspace.sandbox.view import ABSOLUTE_PATH
 from autofix.workspace.shell import Shell
 
-PORT_IN_USE = "a port that it needs is in use by another program"
 _NO_NETWORK = re.compile(
     r"(?i)connection ?refused|ECONNREFUSED|network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND"
     r"|name resolution|(?:could ?n[o']t|failed to|unable to) (?:resolve host|connect)"
     r"|no such host|UnknownHost|name or service not known"
 )
 _READ_ONLY = re.compile(r"(?i)read-only file system|EROFS")
-_IN_USE = re.compile(r"(?i)address already in use|EADDRINUSE")
+PORT_IN_USE = re.compile(r"(?i)address already in use|EADDRINUSE")
 _MOST_PATHS = 2000
 
 
@@ -31,8 +30,8 @@ def likely_causes(git: Git, shell: Shell, text: str) -> Iterator[str]:
             f"{listed(names)} is ignored by git, so only the checkout has it: "
             'name it in "copy", or make it with "setup"'
         )
-    if _IN_USE.search(text):
-        yield PORT_IN_USE
+    if PORT_IN_USE.search(text):
+        yield "a port that it needs is in use by another program"
     if not shell.sandbox:
         return
     if paths := named_hidden_paths(shell, text):

@@ -16,7 +16,7 @@ from autofix.workspace.sandbox.view import filter_keys
 from autofix.workspace.shell import Shell
 
 # LFS runs no code of the repository, and needs the forge and the worktree's own files.
-_LFS = re.compile(r"git[- ]lfs [\w %-]+")
+_LFS = re.compile(r"(?:/\S*/)?git[- ]lfs [\w %-]+")
 
 
 def filter_options(git: Git, shell: Shell) -> list[str]:
@@ -33,6 +33,9 @@ def filter_options(git: Git, shell: Shell) -> list[str]:
         argv, env = shell.command(["/bin/sh", "-c", line, "sh"])
         words = ["env", "-i", *(_passed_on(name, value) for name, value in env.items())]
         command = f"cd {shlex.quote(str(git.root))} && exec {' '.join(words)} {shlex.join(argv)}"
+        if shell.sandbox:  # With all its mounts it may be too long for a setting.
+            script = shell.sandbox.as_file(f'{command} "$@"\n')
+            command = shlex.join(["/bin/sh", str(script)])
         options += [
             "-c",
             f"{key}={command.replace('%', '%%') + ' %f' if takes_a_path else command}",

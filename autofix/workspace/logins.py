@@ -10,16 +10,22 @@ from autofix.workspace import places, variables
 from autofix.workspace.git import to_text
 
 LARGEST_SETTINGS = 1 << 16
-_LOGIN_WORD = r"auth(?!or(?!iz))|token|passw|pass\b|secret|key\b|key_id|credential|extraheader"
-_LOGIN_LINE = re.compile(
-    rf"""(?i)[\s"'#;-]*(?![\[<])[^\s=]*?(?:{_LOGIN_WORD})\w*["']?(?:\s*[=:]|\s(?=["']))"""
-    r"""\s*["']?(?P<value>[^"'\n]*)"""
+_KEY = r"auth|authident|token|passw[a-z]*|pass|secret|[\w-]key|key_id|extraheader"
+_LOGINS = tuple(
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?<=://)(?!git@)(?:[^/\s:@]*:)?(?P<login>[^/\s]+)@",
+        r"(?P<before>https?://\S+?)/t/(?P<login>[\w-]{16,})",  # As conda has it.
+        r"(?s)(?P<before><(?P<tag>password|passphrase|value|[\w.]*token)>)(?P<login>.*?)"
+        r"(?=</(?P=tag)>)",
+        r'(?P<before>key="\w*password" +value=")(?P<login>[^"]*)',
+        rf"""(?P<before>(?:{_KEY})["']?[ \t]*(?:[=:]|[ \t](?=["']))[ \t]*+["']?+)"""
+        r"""(?!true\b|false\b)(?P<login>[^\n"'\\\[{]+)""",
+        r"(?m)^(?P<login>\w[^\n=:\"'<>]*)$",  # A line that sets nothing may well be a token.
+    )
 )
-_XML_LOGIN = re.compile(
-    r"(?i)(<(?:password|passphrase|value|[\w.]*token)>|key=\"\w*password\" +value=\")([^<\"]*)"
-)
-_URL_LOGIN = re.compile(r"(?<=://)(?:[^/\s:@]*:)?([^/\s]+)@")
-_A_SETTING = re.compile(r"""\s*(?:$|[\[\]<>{}"'/#;-]|[^\s=:]+(?:\s*[=:]|\s+["']))""")
+_NO_SECRET = re.compile(r".{,11}|[/~$].*|[A-Z]?[a-z]+\W?")
+"""Too short, a path, a variable, or a word of a comment."""
 _VARIABLE = re.compile(r"(\w+) *= *[\"']?([^\s\"']+)")
 _FORGE_VARIABLE = re.compile(
     r"[ \t]*(?:export +)?(?:(?:GITHUB|GH|GITLAB|GITEA|FORGEJO)_\w*(?:TOKEN|PAT)"
@@ -37,20 +43,15 @@ def read(path: Path) -> str:
 
 def split(text: str) -> tuple[str, list[str]]:
     """The settings of a package manager or of git without their logins, and those logins."""
-    kept, found = list[str](), list[str]()
-    for line in text.splitlines(keepends=True):
-        if login := _LOGIN_LINE.match(line):
-            found += login["value"].split()[-1:]
-        elif not _A_SETTING.match(line) and not line[0].isspace():
-            found.append(line.strip())  # A word by itself may well be a token.
-        else:
-            found += _URL_LOGIN.findall(line) + [value for _, value in _XML_LOGIN.findall(line)]
-            kept.append(_XML_LOGIN.sub(r"\1", _URL_LOGIN.sub(_without_password, line)))
-    return "".join(kept), found
+    found = []
 
+    def remove(match: re.Match[str]) -> str:
+        found.extend(re.findall(r"[^\s;<>\[\]]+", match["login"]))
+        return match.groupdict().get("before", "")
 
-def _without_password(login: re.Match[str]) -> str:
-    return login[0] if login[0] == "git@" else ""
+    for pattern in _LOGINS:
+        text = pattern.sub(remove, text)
+    return text, found
 
 
 def remember_the_users(checkout: Path) -> None:
@@ -58,7 +59,7 @@ def remember_the_users(checkout: Path) -> None:
     stores = (*places.REGISTRY_LOGINS, *places.REGISTRY_SETTINGS, "~/.aws/credentials")
     for path in places.find(*stores, "~/.git-credentials", "~/.docker/config.json"):
         values = split(read(path))[1]
-        secrets.remember(*(v for v in values if len(v) >= 12 and not v.startswith(("/", "~", "$"))))
+        secrets.remember(*(v for v in values if not _NO_SECRET.fullmatch(v)))
     for path in (checkout / ".env", checkout / ".env.local"):
         remember_variables(path)
 

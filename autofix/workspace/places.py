@@ -128,5 +128,5 @@ def find(*places: str) -> list[Path]:
 
 def expand(paths: Iterable[str]) -> list[Path]:
     """Fills in `~` and variables. A path with an unset variable is left out."""
-    filled = (os.path.expanduser(os.path.expandvars(path)) for path in paths)  # noqa: PTH111
-    return [Path(path) for path in filled if path and "$" not in path]
+    filled = (path for path in map(os.path.expandvars, paths) if path and "$" not in path)
+    return [Path(os.path.expanduser(path)) for path in filled]  # noqa: PTH111

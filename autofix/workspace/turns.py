@@ -1,20 +1,23 @@
-"""Lets checks run side by side or alone, across all autofix processes of a repository."""
+"""Lets checks or agents run side by side or alone, across all autofix processes of a repository."""
 
 import fcntl
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from autofix.workspace import process
+from autofix.workspace.git import Git
 
 _POLL_SECONDS = 0.02
 
 
 @contextmanager
-def turn(folder: Path, *, alone: bool) -> Iterator[Callable[[], bool]]:
-    """Yields a function that tells whether another check has run during this turn."""
+def turn(
+    git: Git, among: Literal["checks", "agents"], *, alone: bool
+) -> Iterator[Callable[[], bool]]:
+    """Yields a function that tells whether another has run during this turn."""
+    folder = git.folder / "autofix" / "locks" / among
     folder.mkdir(parents=True, exist_ok=True)
     newest, ours = folder / "newest", uuid.uuid4().hex
     with (folder / "running").open("ab") as running:

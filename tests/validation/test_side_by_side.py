@@ -117,3 +117,36 @@ def test_it(): assert app.VALUE == 1 and not os.path.exists(os.environ["NOTES"] 
     (shop.notes / "down").unlink()
 
     assert shop.run("B").only["outcome"] == "failed"
+
+
+def test_a_pass_against_another_worktrees_server_does_not_count(make_shop):
+    """The check finds the port taken, says so, and goes on to test whoever holds it."""
+    line = """
+        if mkdir "$NOTES/port"; then cat A.py B.py > "$NOTES/served"; mine=1
+        else echo Address already in use; fi
+        if grep -q good A.py; then touch "$NOTES/good"; timeout 9 sh -c \\
+            'until [ -e "$NOTES/tested" ]; do sleep 0.05; done'; fi
+        ! grep bad "$NOTES/served"; code=$?
+        [ -z "$mine" ] && touch "$NOTES/tested" || rmdir "$NOTES/port"; exit $code"""
+    agent = """
+        if [ $AUTOFIX_ISSUE = A ]; then echo '# good' > A.py
+        else until [ -e "$NOTES/good" ]; do sleep 0.05; done; echo '# bad' > B.py; fi"""
+    issues = [issue(id, f"{id}.py") for id in IDS[:2]]
+    shop = make_shop(issues=issues, agent=agent, attempts=1, checks=[{"run": line}])
+
+    assert [fix["outcome"] for fix in shop.run().issues.values()] == ["opened", "failed"]
+
+
+def test_a_port_that_another_issues_agent_holds_is_not_blamed_on_the_fix(make_shop):
+    line = 'if [ -e "$NOTES/port" ]; then touch "$NOTES/met"; echo EADDRINUSE; false; fi'
+    agent = """
+        wait_for() { until [ -e "$NOTES/$1" ]; do sleep 0.05; done; }
+        if [ $AUTOFIX_ISSUE = A ]; then wait_for port
+        else touch "$NOTES/port"; wait_for met; sleep 0.3; rm "$NOTES/port"; fi
+        echo '# done' > $FILES"""
+    issues = [issue(id, f"{id}.py") for id in IDS[:2]]
+    shop = make_shop(issues=issues, agent=agent, attempts=1, checks=[{"run": line}])
+
+    fixes = shop.run().issues.values()
+
+    assert [(fix["outcome"], fix["draft_reasons"]) for fix in fixes] == [("opened", [])] * 2

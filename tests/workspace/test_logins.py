@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from autofix.workspace import logins
 from tests.support.sandboxes import OVERLAYS, program, with_overlays_by, write
 from tests.support.shop import PYTEST, issue
 
@@ -28,8 +29,10 @@ REGISTRIES = {
     ".pypirc": "[pypi]\npassword = {}\n",
     ".config/pip/pip.conf": "[global]\nindex-url = https://me:{}@pypi.example/simple\n",
     ".cargo/credentials.toml": '[registry]\ntoken = "{}"\n',
-    ".m2/settings.xml": "<settings>\n  <server><password>{}</password></server>\n</settings>\n",
+    ".m2/settings.xml": "<settings>\n  <server><password>\n<![CDATA[{}]]></password></server>\n</settings>\n",
     ".gradle/gradle.properties": "repoPassword={}\n",
+    ".bunfig.toml": '[install.scopes]\n"@acme" = {{ token = "{}", url = "https://npm.example" }}\n',
+    ".condarc": "channels:\n  - https://conda.example/t/{}/acme\n",
     ".gem/credentials": "{}\n",
 }
 IGNORED = (".env", "config/local.json", "keys/deploy", "app/local_settings.py")
@@ -44,6 +47,10 @@ def plant(shop):
     for name in IGNORED:
         write(shop.root / name, f"{CANARY}-ignored")
     write(shop.root / ".git/info/exclude", ".env\nlocal*\nkeys/\n")
+    (shop.home / ".ssh/linked").symlink_to(write(shop.home / "dotfiles/key", f"{CANARY}-link"))
+    write(shop.root / ".git/logins", f"https://me:{CANARY}-git@forge.example\n")
+    shop.git("config", "credential.helper", "store --file=.git/logins")
+    shop.git("config", "credential.https://a.example.helper", f"!echo password={CANARY}-git; :")
     shop.env |= dict.fromkeys(FORGES_AND_CLOUDS, f"{CANARY}-variable")
     shop.env |= {"NPM_TOKEN": f"{CANARY}-registry", "OPENAI_API_KEY": f"{CANARY}-codex"}
     shop.env["PIP_INDEX_URL"] = f"https://me:{CANARY}-registry@pypi.example/simple"
@@ -172,3 +179,18 @@ def test_an_agent_that_lives_in_an_ignored_folder_runs(make_shop):
     shop.configure(agent={"command": ["./local/agent"]})
 
     assert shop.run().only["outcome"] == "opened"
+
+
+def test_a_copy_without_logins_keeps_every_other_setting():
+    kept = """\
+[registry]
+global-credential-providers = [
+  "cargo:token",
+]
+always-auth = true
+init-author-name = "Alexandra Featherstonehaugh"
+index = "ssh://git@git.example/index"
+"""
+    text, found = logins.split(f'{kept}token = "{CANARY}"\n')
+
+    assert (text, found) == (f'{kept}token = ""\n', [CANARY])

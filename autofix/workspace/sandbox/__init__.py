@@ -34,8 +34,8 @@ class Sandbox:
         self._program, self._git, self._hosts = program, git, config.sandbox_hosts
         self.strict = config.sandbox == "strict"
         ignored_paths.cache_clear()  # A worker opens one for each run.
-        self._view = View(config, git, ignored_paths(git), never, self._as_file)
-        self._overlays, self._empty_file = Overlays.NONE, self._as_file("")
+        self._view = View(config, git, ignored_paths(git), never, self.as_file)
+        self._overlays, self._empty_file = Overlays.NONE, self.as_file("")
 
     def start(self) -> str | None:
         """Finds the best way to mount that works here. If none does, returns why."""
@@ -94,7 +94,7 @@ class Sandbox:
         options, relay = [], list[str]()
         if self.strict and not access.any_host:
             closed = network.closed_except([*self._hosts, *access.hosts])
-            mounts.add(Kind.READ_ONLY, Path("/etc/hosts"), source=self._as_file(closed.hosts_file))
+            mounts.add(Kind.READ_ONLY, Path("/etc/hosts"), source=self.as_file(closed.hosts_file))
             options, relay = ["--unshare-net"], closed.relay
         line = CommandLine(self._program, self._overlays, self._empty_file)
         first, bubblewrap = line.build(mounts, options)
@@ -116,7 +116,7 @@ class Sandbox:
         finally:
             remove(folder)
 
-    def _as_file(self, text: str) -> Path:
+    def as_file(self, text: str) -> Path:
         path = self._git.folder / "autofix" / "sandbox" / digest(text)
         if not path.exists():
             with self._git.exclusively():

@@ -41,13 +41,13 @@ class Mounts:
     def add(self, kind: Kind, *paths: Path, source: Path | None = None) -> None:
         """Replaces what was said of these paths. Those that do not exist are left out."""
         for path in paths:
-            if os.path.exists(path):  # noqa: PTH110 - This one does not raise.
+            if os.path.exists(path):
                 self.entries[self.follow(path)] = Mount(kind, source)
 
     def show(self, *paths: Path) -> None:
         """Makes these readable, unless something else was said of them."""
         for path in paths:
-            if os.path.exists(path):  # noqa: PTH110
+            if os.path.exists(path):
                 self.entries.setdefault(self.follow(path), Mount(Kind.SHOWN))
 
     def follow(self, path: Path) -> Path:

@@ -15,7 +15,7 @@ from autofix.workspace.access import Access, CacheWrites
 from autofix.workspace.git import Git
 from autofix.workspace.ignored import few_enough
 from autofix.workspace.sandbox.mounts import Kind, Mount, Mounts
-from autofix.workspace.sandbox.tools import Tools
+from autofix.workspace.sandbox.tools import Tools, is_system, real
 
 ABSOLUTE_PATH = re.compile(r"(?:(?<![\w.$}/])|(?<=://))(?:/[^/\0\s:;'\"=,&|()<>`]+)+")
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "$XDG_RUNTIME_DIR")
@@ -35,23 +35,25 @@ class View:
         """Nothing opens the paths of `never`. `as_file` stores a text and returns its path."""
         self._git, self._never, self._strict = (
             git,
-            [path.resolve() for path in never],
+            [real(path) for path in never],
             config.sandbox == "strict",
         )
         self.home = next(iter(places.find("~")), Path("/")).resolve()
-        self.private = [path.resolve() for path in places.find(*_PRIVATE)]
+        self.private = [real(path) for path in places.find(*_PRIVATE)]
         self._tools = Tools([self.home, git.root])
         stores = [path for path in places.find(*places.LOGINS) if os.path.lexists(path)]
-        stores = self._tools.narrow([*stores, *filter_keys(git)])
-        self._logins = [path.resolve() for path in stores if not path.is_relative_to("/dev")]
-        self._ignored = {path.resolve() for path in few_enough(ignored) if _can_hide(path)}
+        settings = git("config", "--list", "-z", "--show-origin")
+        stores += [*_linked_files(stores), *filter_keys(git), *_credential_files(git, settings)]
+        stores = self._tools.narrow(stores)
+        self._logins = [real(path) for path in stores if not path.is_relative_to("/dev")]
+        self._ignored = {real(path) for path in few_enough(ignored) if self._can_hide(path)}
         self._opened = {
             Kind.READ_ONLY: [git.root / path for path in places.expand(config.sandbox_readable)],
             Kind.WRITABLE: [git.root / path for path in places.expand(config.sandbox_writable)],
         }
         self._settings: dict[Path, Path | None] = {}
         """Each settings file, with its copy if it holds a login."""
-        for path in (*places.find(*places.REGISTRY_SETTINGS), *_git_configs(git)):
+        for path in (*places.find(*places.REGISTRY_SETTINGS), *_git_configs(git, settings)):
             if text := logins.read(path):
                 clean = secrets.mask(logins.split(text)[0])
                 self._settings[path] = as_file(clean) if clean != text else None
@@ -95,14 +97,23 @@ class View:
         opened = {Kind.DISCARDING: self._tools.narrow(access.logins), **self._opened}
         for kind, paths in opened.items():
             mounts.add(kind, *paths)
-        real = {path.resolve() for paths in opened.values() for path in paths}
-        closed = (*(path for path in self._logins if path not in real), *self._never)
+        open_paths = {real(path) for paths in opened.values() for path in paths}
+        closed = (*(path for path in self._logins if path not in open_paths), *self._never)
         mounts.add(Kind.HIDDEN, *(path for path in closed if not mounts.at(path).hides))
         return mounts
 
+    def _can_hide(self, ignored: Path) -> bool:
+        """A mount follows a link, which may lead to a program or to what is not private."""
+        if not ignored.is_symlink():
+            return True
+        target = real(ignored)
+        is_own_folder = os.path.isdir(target) and not target.is_relative_to(self._git.root)
+        is_private = _is_data(target) or (is_own_folder and self._tools.narrow([target]))
+        return bool(is_private) and not is_system(target)
+
     def _show_tools(self, mounts: Mounts, paths: Iterable[Path]) -> None:
         for path in paths:
-            if path.resolve() in self._ignored:
+            if real(path) in self._ignored:
                 mounts.add(Kind.SHOWN, path)
             else:
                 mounts.show(path)
@@ -111,16 +122,17 @@ class View:
         self, mounts: Mounts, argv: Sequence[str], env: Mapping[str, str]
     ) -> None:
         for path in map(Path, set(ABSOLUTE_PATH.findall("\0".join(argv)))):
-            if os.path.isfile(path) and os.access(path, os.X_OK):  # noqa: PTH113
+            if os.path.isfile(path) and os.access(path, os.X_OK):
                 self._show_tools(mounts, self._tools.of_program(path))
         if self._strict:
             return
-        named = "\0".join([*argv, *env.values(), str(self._git.root)])
+        read = (re.sub(r"(?:>|\btee(?: -a)?|--basetemp=?) *\S+", "", word) for word in argv)
+        named = "\0".join([*read, *env.values(), str(self._git.root)])
         for name in set(ABSOLUTE_PATH.findall(named)):
             if name.startswith(("/tmp/", "/var/tmp/")):
                 mounts.show(Path(*re.findall(r"^(?:/var)?/tmp/[^/]+", name)))
             if _is_for_sockets(Path(name)):
-                path = Path(name).resolve()
+                path = real(Path(name))
                 if path not in mounts.entries and not any(map(path.is_relative_to, self._logins)):
                     mounts.add(Kind.READ_ONLY, Path(name))  # No socket works through an overlay.
 
@@ -130,7 +142,7 @@ class View:
         names = [name for names in places.CACHES.values() for name in names]
         found = places.find(*names, *([] if self._strict else [places.ALL_CACHES]))
         holders = {*self.home.parents, self.home, *self._git.root.parents, self._git.root}
-        caches = [path for path in found if os.path.isdir(path) and path not in holders]  # noqa: PTH112
+        caches = [path for path in found if os.path.isdir(path) and path not in holders]
         for path in (cache for cache in caches if not set(cache.parents).intersection(caches)):
             layer = private / digest(str(path)) if private else None
             if writes == CacheWrites.USER:
@@ -160,9 +172,19 @@ def _is_for_sockets(path: Path) -> bool:
     return False
 
 
-def _can_hide(path: Path) -> bool:
-    """A mount follows a link, and a linked folder or program may be anyone's."""
-    return not path.is_symlink() or (path.is_file() and not os.access(path, os.X_OK))
+def _linked_files(stores: Iterable[Path]) -> list[Path]:
+    """The links in these folders, such as a dotfile manager makes."""
+    entries = (entry for store in stores if os.path.isdir(store) for entry in store.glob("*"))
+    return [entry for entry in entries if os.path.islink(entry) and _is_data(entry)]
+
+
+def _is_data(path: Path) -> bool:
+    return os.path.isfile(path) and not os.access(path, os.X_OK)
+
+
+def _credential_files(git: Git, settings: str) -> list[Path]:
+    names = re.findall(r"\0credential\.[^\0]*\bstore --file[= ]+[\"']?([^\0\"']+)", settings)
+    return [git.root / path for path in places.expand(names)]
 
 
 def _make_caches() -> None:
@@ -173,7 +195,7 @@ def _make_caches() -> None:
                 path.mkdir(parents=True, exist_ok=True)
 
 
-def _git_configs(git: Git) -> list[Path]:
-    origins = re.findall(r"(?:^|\0)file:([^\0]+)", git("config", "--list", "-z", "--show-origin"))
+def _git_configs(git: Git, settings: str) -> list[Path]:
+    origins = re.findall(r"(?:^|\0)file:([^\0]+)", settings)
     of_submodules = (*git.folder.glob("modules/*/config"), *git.folder.glob("modules/*/*/config"))
     return [*(git.root / origin for origin in dict.fromkeys(origins)), *of_submodules]
