@@ -36,10 +36,9 @@ def filter_options(git: Git, shell: Shell) -> list[str]:
         if shell.sandbox:  # With all its mounts it may be too long for a setting.
             script = shell.sandbox.as_file(f'{command} "$@"\n')
             command = shlex.join(["/bin/sh", str(script)])
-        options += [
-            "-c",
-            f"{key}={command.replace('%', '%%') + ' %f' if takes_a_path else command}",
-        ]
+        if takes_a_path:
+            command = f"{command.replace('%', '%%')} %f"
+        options += ["-c", f"{key}={command}"]
     return options
 
 

@@ -142,7 +142,7 @@ def test_a_port_that_another_issues_agent_holds_is_not_blamed_on_the_fix(make_sh
     agent = """
         wait_for() { until [ -e "$NOTES/$1" ]; do sleep 0.05; done; }
         if [ $AUTOFIX_ISSUE = A ]; then wait_for port
-        else touch "$NOTES/port"; wait_for met; sleep 0.3; rm "$NOTES/port"; fi
+        else touch "$NOTES/port"; wait_for met; sleep 0.3; /bin/rm "$NOTES/port"; fi
         echo '# done' > $FILES"""
     issues = [issue(id, f"{id}.py") for id in IDS[:2]]
     shop = make_shop(issues=issues, agent=agent, attempts=1, checks=[{"run": line}])

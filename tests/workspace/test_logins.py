@@ -31,7 +31,7 @@ REGISTRIES = {
     ".cargo/credentials.toml": '[registry]\ntoken = "{}"\n',
     ".m2/settings.xml": "<settings>\n  <server><password>\n<![CDATA[{}]]></password></server>\n</settings>\n",
     ".gradle/gradle.properties": "repoPassword={}\n",
-    ".bunfig.toml": '[install.scopes]\n"@acme" = {{ token = "{}", url = "https://npm.example" }}\n',
+    ".bunfig.toml": '[install.scopes]\n"@acme" = {{ token = "{}" }}\n',
     ".condarc": "channels:\n  - https://conda.example/t/{}/acme\n",
     ".gem/credentials": "{}\n",
 }
