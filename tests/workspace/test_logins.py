@@ -29,7 +29,7 @@ REGISTRIES = {
     ".pypirc": "[pypi]\npassword = {}\n",
     ".config/pip/pip.conf": "[global]\nindex-url = https://me:{}@pypi.example/simple\n",
     ".cargo/credentials.toml": '[registry]\ntoken = "{}"\n',
-    ".m2/settings.xml": "<settings>\n  <server><password>\n<![CDATA[{}]]></password></server>\n</settings>\n",
+    ".m2/settings.xml": "<server><password>\n<![CDATA[{}]]></password></server>\n",
     ".gradle/gradle.properties": "repoPassword={}\n",
     ".bunfig.toml": '[install.scopes]\n"@acme" = {{ token = "{}" }}\n',
     ".condarc": "channels:\n  - https://conda.example/t/{}/acme\n",

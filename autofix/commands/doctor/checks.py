@@ -55,14 +55,17 @@ def _check(project: Project, runner: CheckRunner, command: plan.Command, worktre
     open_baselines(project).plain.set(command, comparison)
     differences = "\n".join(plain.describe(comparison))
     if not run.has_results:
-        return _report_failure(command, run, differences or run.surroundings or "")
+        same = f"It does so on a plain run in {plain.place} too."
+        return _report_failure(command, run, differences or same)
     if differences:
-        log.warning(f"{differences}\nA fix is a draft while a test fails only under autofix.")
+        log.warning(differences)
+    if run.failing & comparison.differing.keys():
+        log.warning("A fix is a draft while a test fails only under autofix.")
     if comparison.failing:
         log.warning(f"These fail on the base, and block nothing: {listed(comparison.failing)}")
     skipped = run.having(Status.SKIPPED)
     said = f"{len(run.passed)} of {len(run.tests)} tests pass on the base"
-    said += f", and {len(skipped)} are skipped" if skipped else ""
+    said += f", with {len(skipped)} skipped" if skipped else ""
     return said if differences else f"{said}, as on a plain run in {plain.place}"
 
 

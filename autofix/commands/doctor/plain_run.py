@@ -1,5 +1,6 @@
 """For `doctor`: runs a check as the user would, and finds why a test has another result there."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -107,27 +108,35 @@ class PlainRun:
 
     def _variables(self) -> str:
         shell = self._worktree.shell
-        named = advice.named_variables(shell, self._text)
-        names = listed(named or self._mentioned(advice.withheld_variables(shell)), 20)
+        named, withheld = (
+            advice.named_variables(shell, self._text),
+            advice.withheld_variables(shell),
+        )
+        names = listed(named or self._mentioned(withheld) or withheld, 20)
         return f'they need a variable that is withheld ({names}). Name it in "sandbox_env"'
 
     def _paths_of_the_sandbox(self) -> str:
         shell = self._worktree.shell
         assert shell.sandbox
         stores = {path.name: path for path in places.find(*places.LOGINS)}
-        hidden = [name for name, path in stores.items() if shell.sandbox.hides(path)]
+        hidden = [
+            name for name, path in stores.items() if name[0] == "." and shell.sandbox.hides(path)
+        ]
         likely = [str(stores[name]) for name in self._mentioned(hidden)]
         names = listed(advice.named_hidden_paths(shell, self._text) or likely)
+        as_root = ". Or they notice that root has no privileges there" if os.getuid() == 0 else ""
         return (
             f"they need a path or socket that the sandbox closes{names and f' (perhaps {names})'}. "
             'Name it in "sandbox_readable" or "sandbox_writable"'
+            f"{as_root}"
         )
 
     def _files_of_the_checkout(self) -> str:
         git, shell = self._git, self._worktree.shell
         self._worktree.prepare(self._worktree.base_tree, self._command.install)
         ignored = advice.named_ignored_files(git, shell, self._text)
-        ignored = ignored or self._mentioned(advice.missing_ignored_files(git, shell))
+        missing = advice.missing_ignored_files(git, shell)
+        ignored = ignored or self._mentioned(missing) or missing
         causes = ["it is in another folder and has its own installed packages"]
         if self._changed:
             causes.insert(0, f"it differs from the base in {listed(self._changed)}")
@@ -140,11 +149,11 @@ class PlainRun:
         return f"{self._command.run}\n{self._here.output}"
 
     def _mentioned(self, names: list[str]) -> list[str]:
-        """Those that the project's files mention, or else all."""
+        """Those that the project's files mention."""
         words = {name.rstrip("/").rpartition("/")[2]: name for name in names}
         grep = ("grep", "-IFwoh", "-f", "-", self._base, "--", ":!*ignore")
         found = self._git.attempt(*grep, stdin="\n".join(words))[1].splitlines() if words else []
-        return [name for word, name in words.items() if word in found] or names
+        return [name for word, name in words.items() if word in found]
 
 
 def _is_ours(project: Project, name: str) -> bool:

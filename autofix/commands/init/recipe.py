@@ -17,7 +17,7 @@ DATA_FILES = ("*.json", "*.toml", "*.yaml", "*.yml")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _MAX_DEPTH = 2
 _NOT_THE_PRODUCT = re.compile(
-    r"(^|/)(\.[^/]+|(doc|example|sample|demo|test|fixture|template|bench(mark)?|playground)s?"
+    r"(^|/)([._][^/]+|(doc|example|sample|demo|test|fixture|template|bench(mark)?|playground)s?"
     r"|benches|e2e|fuzz|testdata|vendor|third[-_]party|node_modules|venv)/"
 )
 
