@@ -94,3 +94,13 @@ def test_an_agents_commit_in_the_checkout_is_not_run_plainly(make_shop):
 
     assert "in a worktree with your ignored files" in finding(shop)["detail"]
     assert not (shop.notes / "ran").exists()
+
+
+def test_a_runner_that_follows_links_finds_no_worktree_in_the_checkout(make_shop):
+    line = f"find -L . -name test_app.py | tee -a $NOTES/found; {QUIET}"
+    shop = make_shop({"app.py": "", "test_app.py": TESTS}, checks=[{"name": "tests", "run": line}])
+
+    assert "in your checkout" in finding(shop)["detail"]
+    shop.autofix("start", "ISS-1")
+    assert "in a worktree with your ignored files" in finding(shop)["detail"]
+    assert set((shop.notes / "found").read_text().split()) == {"./test_app.py"}

@@ -18,6 +18,7 @@ from autofix.workspace import advice, places
 from autofix.workspace.access import Access
 from autofix.workspace.commits import read_commits
 from autofix.workspace.git import fields
+from autofix.workspace.issue_files import issue_file
 from autofix.workspace.shell import Shell
 from autofix.workspace.variables import Policy
 from autofix.workspace.worktree import Worktree
@@ -75,7 +76,12 @@ class PlainRun:
         """None if the check would change files or run an agent's code there, or cannot start."""
         git = self._git
         own = read_commits(git, "HEAD", "--not", self._base) if git.resolve("HEAD") else []
-        if self._here.rewrote or any(commit.is_ours for commit in own):
+        # Some test runners, such as Vitest, follow the links to worktrees.
+        links = [path for path in issue_file(git, "").iterdir() if path.is_symlink()]
+        for link in (link for link in links if link.resolve() == self._worktree.path.resolve()):
+            link.unlink()
+        has_others = any(link.is_symlink() for link in links)
+        if self._here.rewrote or has_others or any(commit.is_ours for commit in own):
             return None
         added = {"PYTHONDONTWRITEBYTECODE": "1"}
         shell = replace(self._with_no_sandbox, directory=git.root, added=added)
