@@ -3,7 +3,7 @@
 import json
 import threading
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 from autofix.config import Budget, Config, SandboxLevel
 from autofix.errors import AutofixError, Interrupted
@@ -101,10 +101,10 @@ class StepRunner:
                 self._setups = {**latest, key: (project, validator, pool)}
             return self._setups[key]
 
-    def _own_settings(self, request: FixRequest) -> dict[str, object]:
+    def _own_settings(self, request: FixRequest) -> dict[str, Any]:
         """A worker that insists on a sandbox lets no submitter weaken it or open its secrets."""
         own = self._project.config
-        settings: dict[str, object] = {"remote": own.remote, "worktrees": own.worktrees}
+        settings: dict[str, Any] = {"remote": own.remote, "worktrees": own.worktrees}
         if own.sandbox in ("on", "strict"):
             levels = own.sandbox, request.config.get("sandbox", "auto")
             settings["sandbox"] = max(levels, key=get_args(SandboxLevel).index)

@@ -8,7 +8,7 @@ from pathlib import Path
 from autofix.text import listed
 from autofix.workspace.git import Git
 from autofix.workspace.ignored import ignored_paths
-from autofix.workspace.sandbox.view import ABSOLUTE_PATH
+from autofix.workspace.sandbox.view import paths_in
 from autofix.workspace.shell import Shell
 
 _NO_NETWORK = re.compile(
@@ -93,7 +93,7 @@ def named_ignored_files(git: Git, shell: Shell, text: str) -> list[str]:
 def named_hidden_paths(shell: Shell, text: str) -> list[str]:
     sandbox, home = shell.sandbox, shell.environment.get("HOME", "/")
     text = re.sub(r"(?:~|\$HOME|\$\{HOME\})(?=/)", lambda _: home, text)
-    names = list(dict.fromkeys(name.rstrip(".]") for name in ABSOLUTE_PATH.findall(text)))
+    names = list(dict.fromkeys(name.rstrip(".]") for name in paths_in([text])))
     pool = shell.directory.parent.parent
     paths = (path for path in map(Path, names[:_MOST_PATHS]) if not path.is_relative_to(pool))
     hidden = (path for path in paths if sandbox and sandbox.hides(path))

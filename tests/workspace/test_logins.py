@@ -194,3 +194,20 @@ index = "ssh://git@git.example/index"
     text, found = logins.split(f'{kept}token = "{CANARY}"\n')
 
     assert (text, found) == (f'{kept}token = ""\n', [CANARY])
+
+
+@pytest.mark.real
+def test_a_link_in_an_agents_state_folder_opens_no_other_store(make_shop):
+    shop = make_shop(sandbox="on")
+    plant(shop)
+    write(shop.home / "dotfiles/CLAUDE.md", "Be brief.")
+    state = write(shop.home / ".claude/settings.json", "{}").parent
+    (state / "CLAUDE.md").symlink_to(shop.home / "dotfiles/CLAUDE.md")
+    (state / "left.sh").symlink_to(shop.home / ".aws/credentials")
+    claude = program(shop.folder / "claude", "cat ~/.claude/* > $NOTES/read.agent")
+    shop.configure(attempts=1, agent={"kind": "claude", "command": [str(claude)]})
+
+    shop.run()
+
+    assert "Be brief." in (shop.notes / "read.agent").read_text()
+    assert canaries_read_by(shop, "agent") == set()

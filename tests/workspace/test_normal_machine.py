@@ -14,7 +14,7 @@ from tests.support.sandboxes import (
     with_overlays_by,
     write,
 )
-from tests.support.shop import PYTEST, issue
+from tests.support.shop import PYTEST, Shop, issue
 
 pytestmark = pytest.mark.real
 LEVELS = pytest.mark.parametrize("level", ["on", "strict"])
@@ -159,3 +159,15 @@ def test_setup_installs_a_package_from_git(make_shop, tmp_path, level):
     )  # fmt: skip
 
     assert is_regular(shop.run().only), shop.log()
+
+
+@LEVELS
+@pytest.mark.parametrize("way", OVERLAYS[:2])
+def test_paths_with_spaces_commas_and_a_python_in_the_checkout(tmp_path, level, way):
+    files = {"app.py": "", ".gitignore": ".venv\n"}
+    shop = Shop(tmp_path / "my files, old", files, sandbox=level, sandbox_env="NOTES")
+    program(shop.root / ".venv/bin/python", 'touch ~/written "$NOTES/compiled"')
+    with_overlays_by(shop, way)
+
+    assert is_regular(shop.run().only), shop.log()
+    assert ((shop.notes / "compiled").exists(), (shop.home / "written").exists()) == (True, False)

@@ -21,6 +21,7 @@ from autofix.workspace.reset import remove
 from autofix.workspace.sandbox import network
 from autofix.workspace.sandbox.bubblewrap import CommandLine, Overlays
 from autofix.workspace.sandbox.mounts import Kind, Mount, Mounts
+from autofix.workspace.sandbox.tools import real
 from autofix.workspace.sandbox.view import View
 
 _NOTHING = ("--", "/bin/sh", "-c", ":")
@@ -69,7 +70,8 @@ class Sandbox:
         mounts.add(Kind.WRITABLE, *writable)
         for path in read_only:
             _create_if_missing(path)
-        mounts.add(Kind.READ_ONLY, *read_only)
+        # A link that an agent has left in its state folder must not open what is hidden.
+        mounts.add(Kind.READ_ONLY, *(path for path in read_only if not mounts.at(real(path)).hides))
         layered = {path: m for path, m in mounts.entries.items() if m.kind == Kind.LAYERED}
         if layered and private and not self._can_keep_layers(private):
             mounts.entries |= {path: Mount(Kind.WRITABLE, m.layer) for path, m in layered.items()}

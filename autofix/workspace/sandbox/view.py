@@ -17,7 +17,8 @@ from autofix.workspace.ignored import few_enough
 from autofix.workspace.sandbox.mounts import Kind, Mount, Mounts
 from autofix.workspace.sandbox.tools import Tools, is_system, real
 
-ABSOLUTE_PATH = re.compile(r"(?:(?<![\w.$}/])|(?<=://))(?:/[^/\0\s:;'\"=,&|()<>`]+)+")
+_QUOTED_PATH = re.compile(r"""(?:^|["':])(/[^/"':\n\0][^"':\n\0]{0,500})(?=$|["':])""")
+_BARE_PATH = re.compile(r"(?:(?<![\w.$}/])|(?<=://))(?:/[^/\0\s:;'\"=,&|()<>`]+)+")
 _PRIVATE = ("/tmp", "/var/tmp", "/run", "$XDG_RUNTIME_DIR")
 
 
@@ -33,19 +34,18 @@ class View:
         as_file: Callable[[str], Path],
     ) -> None:
         """Nothing opens the paths of `never`. `as_file` stores a text and returns its path."""
-        self._git, self._never, self._strict = (
-            git,
-            [real(path) for path in never],
-            config.sandbox == "strict",
-        )
+        self._git, self._strict = git, config.sandbox == "strict"
+        self._never = [real(path) for path in never]
         self.home = next(iter(places.find("~")), Path("/")).resolve()
         self.private = [real(path) for path in places.find(*_PRIVATE)]
         self._tools = Tools([self.home, git.root])
         stores = [path for path in places.find(*places.LOGINS) if os.path.lexists(path)]
         settings = git("config", "--list", "-z", "--show-origin")
-        stores += [*_linked_files(stores), *filter_keys(git), *_credential_files(git, settings)]
+        stores += [*filter_keys(git), *_credential_files(git, settings)]
         stores = self._tools.narrow(stores)
         self._logins = [real(path) for path in stores if not path.is_relative_to("/dev")]
+        self._linked = {real(link): real(link.parent) for link in _linked_files(stores)}
+        """Files elsewhere that belong to a store."""
         self._ignored = {real(path) for path in few_enough(ignored) if self._can_hide(path)}
         self._opened = {
             Kind.READ_ONLY: [git.root / path for path in places.expand(config.sandbox_readable)],
@@ -64,8 +64,7 @@ class View:
         mounts.show(*places.find(*places.SYSTEM))
         if self._strict:
             values = (v for k, v in os.environ.items() if variables.TOOLCHAIN.fullmatch(k))
-            named = map(Path, ABSOLUTE_PATH.findall(" ".join(values)))
-            mounts.show(*self._tools.narrow(named))
+            mounts.show(*self._tools.narrow(map(Path, paths_in(values))))
             if str(self._git.root.parent) not in ("/", "/usr", "/etc"):
                 mounts.add(Kind.HIDDEN, self._git.root.parent)  # It may be /opt or /usr/src.
         else:
@@ -98,7 +97,8 @@ class View:
         for kind, paths in opened.items():
             mounts.add(kind, *paths)
         open_paths = {real(path) for paths in opened.values() for path in paths}
-        closed = (*(path for path in self._logins if path not in open_paths), *self._never)
+        closed = [*(path for path in self._logins if path not in open_paths), *self._never]
+        closed += (file for file, store in self._linked.items() if not {file, store} & open_paths)
         mounts.add(Kind.HIDDEN, *(path for path in closed if not mounts.at(path).hides))
         return mounts
 
@@ -121,14 +121,13 @@ class View:
     def _show_what_is_named(
         self, mounts: Mounts, argv: Sequence[str], env: Mapping[str, str]
     ) -> None:
-        for path in map(Path, set(ABSOLUTE_PATH.findall("\0".join(argv)))):
+        for path in map(Path, paths_in(argv)):
             if os.path.isfile(path) and os.access(path, os.X_OK):
                 self._show_tools(mounts, self._tools.of_program(path))
         if self._strict:
             return
         read = (re.sub(r"(?:>|\btee(?: -a)?|--basetemp=?) *\S+", "", word) for word in argv)
-        named = "\0".join([*read, *env.values(), str(self._git.root)])
-        for name in set(ABSOLUTE_PATH.findall(named)):
+        for name in paths_in([*read, *env.values(), str(self._git.root)]):
             if name.startswith(("/tmp/", "/var/tmp/")):
                 mounts.show(Path(*re.findall(r"^(?:/var)?/tmp/[^/]+", name)))
             if _is_for_sockets(Path(name)):
@@ -159,6 +158,12 @@ class View:
             if (private / "home").exists():
                 kind = Kind.DISCARDING if writes == CacheWrites.DISCARDED else Kind.WRITABLE
                 mounts.add(kind, self.home, source=private / "home")
+
+
+def paths_in(texts: Iterable[str]) -> list[str]:
+    """The absolute paths in commands, values or output. One with a space is found if quoted."""
+    patterns = _BARE_PATH, _QUOTED_PATH
+    return list(dict.fromkeys(p for text in texts for one in patterns for p in one.findall(text)))
 
 
 def filter_keys(git: Git) -> list[Path]:
