@@ -133,8 +133,8 @@ class CheckRunner:
         worktree.shell.note(f"check {command.name!r} twice at once")
         worktree.prepare(tree, command.install)
         with ThreadPoolExecutor() as threads:
-            about = execute, worktree.shell, worktree.git, command, paths
-            runs = [threads.submit(copy_context().run, partial(*about)) for _ in range(2)]
+            start = partial(execute, worktree.shell, worktree.git, command, paths)
+            runs = [threads.submit(copy_context().run, start) for _ in range(2)]
         return [run.result() for run in runs]
 
     def _run(self, command: Command, paths: list[str], tree: str, label: str) -> Run:
