@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autofix.text import listed
+from autofix.workspace import neighbours
 from autofix.workspace.git import Git
 from autofix.workspace.ignored import ignored_paths
 from autofix.workspace.sandbox.view import paths_in
@@ -30,6 +31,8 @@ def likely_causes(git: Git, shell: Shell, text: str) -> Iterator[str]:
             f"{listed(names)} is ignored by git, so only the checkout has it: "
             'name it in "copy", or make it with "setup"'
         )
+    if names := named_neighbours(git, shell, text):
+        yield f'{listed(names)} is beside the checkout alone: name it in "sandbox_readable"'
     if PORT_IN_USE.search(text):
         yield "a port that it needs is in use by another program"
     if not shell.sandbox:
@@ -88,6 +91,12 @@ def named_ignored_files(git: Git, shell: Shell, text: str) -> list[str]:
         )
 
     return list(filter(is_named, missing_ignored_files(git, shell)))
+
+
+def named_neighbours(git: Git, shell: Shell, text: str) -> list[str]:
+    above = rf"(?:\.\.|{re.escape(str(shell.directory.parent))})/"
+    names = (name for name in neighbours.missing(git.root, shell.directory) if name in text)
+    return [f"../{name}" for name in names if re.search(rf"{above}{re.escape(name)}\b", text)]
 
 
 def named_hidden_paths(shell: Shell, text: str) -> list[str]:

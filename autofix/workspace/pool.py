@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from autofix.config import Config
-from autofix.workspace import build_folders
+from autofix.workspace import build_folders, neighbours
 from autofix.workspace.git import Git
 from autofix.workspace.issue_files import issue_file
 from autofix.workspace.leases import Lease, Leases
@@ -21,6 +21,7 @@ class Pool:
     def __init__(self, git: Git, config: Config, shell: Shell, remote: Remote) -> None:
         self._git, self._config, self._shell, self._remote = git, config, shell, remote
         self._build_variables = build_folders.shared_variables(shell.environment)
+        self._neighbours = neighbours.opened(git.root, config)
         self._leases = Leases(git, config)
         self._scratch = ScratchRepo(git, read_only=shell.sandboxed)
         self._snapshots: dict[Path, Snapshot | None] = {}
@@ -34,7 +35,11 @@ class Pool:
         lease = Lease(id, base, None, None, by_person)
         if by_person and branch:
             lease = Lease(id, base, branch, self._git.resolve(f"refs/heads/{branch}"), by_person)
-        with self._leases.take(lease) as (path, folder), self._logged(id, path) as shell:
+        with (
+            self._leases.take(lease) as (path, folder),
+            self._logged(id, path) as shell,
+            neighbours.linked(self._git.root, path, self._neighbours),
+        ):
             scratch = None if by_person else partial(self._scratch.make, folder, base, branch)
             worktree = Worktree(self._git, self._config, folder, shell, base, self._remote, scratch)
             worktree.last_snapshot = self._snapshots.pop(path, None)

@@ -104,3 +104,23 @@ def test_a_runner_that_follows_links_finds_no_worktree_in_the_checkout(make_shop
     shop.autofix("start", "ISS-1")
     assert "in a worktree with your ignored files" in finding(shop)["detail"]
     assert set((shop.notes / "found").read_text().split()) == {"./test_app.py"}
+
+
+@pytest.mark.parametrize("level", ["off", pytest.param("strict", marks=pytest.mark.real)])
+def test_a_folder_beside_the_checkout_is_named_and_can_be_opened(make_shop, level):
+    tests = TESTS + "def test_prices(): open('../fixtures/prices.csv')\n"
+    files = {"app.py": "", "test_app.py": tests, ".gitignore": "run\n"}
+    check = {"name": "tests", "run": f"sh run && {PYTEST}"}
+    shop = make_shop(files, sandbox=level, sandbox_env="NOTES", setup="touch run", checks=[check])
+    write(shop.folder / "fixtures/prices.csv", "")
+
+    [reason] = shop.run("--no-publish").only["draft_reasons"]
+    cause = cause_of(finding(shop)["detail"], "test_prices")
+    shop.configure(sandbox_readable="../fixtures", format="true")
+    opened = shop.run().only
+    shop.autofix("clean")
+
+    assert '../fixtures is beside the checkout alone: name it in "sandbox_readable"' in reason
+    assert '../fixtures beside it, which "sandbox_readable" opens' in cause
+    assert opened["tests"]["already_failing"] == ["test_app.py::test_broken"]
+    assert (opened["draft_reasons"], list(shop.folder.glob("*-worktrees"))) == ([], [])

@@ -1,6 +1,7 @@
 """For `doctor`: runs a check as the user would, and finds why a test has another result there."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -14,7 +15,7 @@ from autofix.validation.junit import Status
 from autofix.validation.plain_results import Comparison
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
-from autofix.workspace import advice, places
+from autofix.workspace import advice, neighbours, places
 from autofix.workspace.access import Access
 from autofix.workspace.commits import read_commits
 from autofix.workspace.git import fields
@@ -23,6 +24,7 @@ from autofix.workspace.shell import Shell
 from autofix.workspace.variables import Policy
 from autofix.workspace.worktree import Worktree
 
+_NEVER_NEEDED = re.compile(r"cache|\.lock$")
 WHOLE_CHECK = "the check"
 """Stands for the tests of a check that reports none."""
 
@@ -94,7 +96,9 @@ class PlainRun:
         for name in advice.missing_ignored_files(self._git, shell) if with_ignored_files else ():
             if (worktree.path / name).parent.is_dir():
                 (worktree.path / name).symlink_to(self._git.root / name)
-        return execute(shell, self._git, self._command, self._paths)
+        beside = neighbours.missing(self._git.root, worktree.path) if with_ignored_files else []
+        with neighbours.linked(self._git.root, worktree.path, beside):
+            return execute(shell, self._git, self._command, self._paths)
 
     @property
     def _paths(self) -> list[str]:
@@ -142,12 +146,19 @@ class PlainRun:
         self._worktree.prepare(self._worktree.base_tree, self._command.install)
         ignored = advice.named_ignored_files(git, shell, self._text)
         missing = advice.missing_ignored_files(git, shell)
-        ignored = ignored or self._mentioned(missing) or missing
+        missing = [name for name in missing if not _NEVER_NEEDED.search(name)]
+        named = advice.named_neighbours(git, shell, self._text)
+        beside = [f"../{name}" for name in neighbours.missing(git.root, shell.directory)]
+        beside = named or self._mentioned(beside)
+        ignored = ignored or self._mentioned(missing) or ([] if beside else missing)
         causes = ["it is in another folder and has its own installed packages"]
         if self._changed:
             causes.insert(0, f"it differs from the base in {listed(self._changed)}")
         if ignored:
             causes.insert(0, f'it has ignored files ({listed(ignored)}), which "copy" hands over')
+        if beside:
+            opens = f'it has {listed(beside)} beside it, which "sandbox_readable" opens'
+            causes.insert(0 if named else -1, opens)
         return f"the checkout is not like a worktree: {'; or '.join(causes)}"
 
     @property

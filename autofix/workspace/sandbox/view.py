@@ -10,7 +10,7 @@ from pathlib import Path
 from autofix import secrets
 from autofix.config import Config
 from autofix.model import digest
-from autofix.workspace import logins, places, variables
+from autofix.workspace import logins, neighbours, places, variables
 from autofix.workspace.access import Access, CacheWrites
 from autofix.workspace.git import Git
 from autofix.workspace.ignored import few_enough
@@ -51,6 +51,7 @@ class View:
             Kind.READ_ONLY: [git.root / path for path in places.expand(config.sandbox_readable)],
             Kind.WRITABLE: [git.root / path for path in places.expand(config.sandbox_writable)],
         }
+        self._neighbours = neighbours.opened(git.root, config)
         self._settings: dict[Path, Path | None] = {}
         """Each settings file, with its copy if it holds a login."""
         for path in (*places.find(*places.REGISTRY_SETTINGS), *_git_configs(git, settings)):
@@ -88,6 +89,9 @@ class View:
         for program in map(Path, access.programs):
             self._show_tools(mounts, self._tools.of_program(program, with_its_folder=True))
         self._add_caches(mounts, access.cache_writes, private)
+        for link in (private.parent / name for name in self._neighbours) if private else ():
+            if link.is_symlink():
+                mounts.follow(link)
         for path, copy in self._settings.items():
             if copy:
                 mounts.add(Kind.READ_ONLY, path, source=copy)
