@@ -20,11 +20,13 @@ from autofix.state.journal import Journal
 from autofix.text import log
 from autofix.validation.baselines import Baselines
 from autofix.validation.guards import Rules
+from autofix.validation.plain_results import PlainResults
 from autofix.validation.validator import Validator
-from autofix.workspace import live_runs, process
+from autofix.workspace import issue_files, live_runs, logins, process
 from autofix.workspace.pool import Pool
 from autofix.workspace.sandbox import open_sandbox
-from autofix.workspace.shell import Shell, untrusted_environment
+from autofix.workspace.shell import Shell, git_restrictions
+from autofix.workspace.variables import Policy, users_environment
 
 Watch = Callable[[Progress], None]
 
@@ -40,7 +42,7 @@ class Run:
     @cached_property
     def pool(self) -> Pool:
         """Ask for it only after connecting to the forge, whose token it has to withhold."""
-        return Pool(self.project.git, self.project.config, untrusted_shell(self.project))
+        return open_pool(self.project)
 
     @cached_property
     def validator(self) -> Validator:
@@ -66,6 +68,8 @@ def open_run(project: Project, command: str, watch: Watch = lambda _: None) -> I
         try:
             run.events.audit.start()
             live_runs.clear(project.git, project.config)
+            if command not in ("clean", "doctor"):  # These two work even if the pool is unusable.
+                project.leases.idle.drop_outside_the_pool()
             journal.begin_run(run.id, process.OWNER, command)
             run.events.record(f"{command} started")
             yield run
@@ -82,15 +86,30 @@ def open_run(project: Project, command: str, watch: Watch = lambda _: None) -> I
 def open_validator(project: Project, own_files: frozenset[str] = frozenset()) -> Validator:
     """`own_files` stands in for the backlog on a worker, which has none."""
     config = project.config
-    conditions = digest(config.verdict_digest, os.environ.get("PATH"), config.sandbox)
-    baselines = Baselines(project.state / "baselines", conditions)
-    return Validator(config, Rules(config.triage, own_files or project.own_files), baselines)
+    rules = Rules(config.triage, own_files or project.own_files)
+    return Validator(config, rules, open_baselines(project))
+
+
+def open_baselines(project: Project, name: str = "") -> Baselines:
+    """Those with different names share no results."""
+    config, folder = project.config, project.state
+    sandbox = {key: value for key, value in config if key.startswith("sandbox")}
+    settings = digest(config.setup, config.copied, sandbox)
+    conditions = digest(name, settings, config.verdict_digest, os.environ.get("PATH"))
+    return Baselines(folder / "baselines", conditions, PlainResults(folder / "plain", settings))
+
+
+def open_pool(project: Project) -> Pool:
+    return Pool(project.git, project.config, untrusted_shell(project), project.remote)
 
 
 def untrusted_shell(project: Project) -> Shell:
     """Runs agents and checks: in the sandbox, with no token, audit key or notification login."""
     git, config = project.git, project.config
     withheld = (*forges.known_tokens(git.root), *notify.credentials(config.notify.urls))
-    environment = untrusted_environment(git, withheld)
-    sandbox = open_sandbox(config, git, (git.root / TOKEN_FILE, AuditLog(project.state).key_file))
-    return Shell(git.root, None, environment, sandbox, withheld=withheld)
+    environment = users_environment(withheld)
+    logins.remember_the_users(git.root)
+    never = (git.root / TOKEN_FILE, AuditLog(project.state).key_file, git.root / issue_files.FOLDER)
+    sandbox = open_sandbox(config, git, never)
+    policy, added = Policy(config.sandbox == "strict", config.sandbox_env), git_restrictions(git)
+    return Shell(git.root, None, environment, sandbox, policy, added=added, withheld=withheld)

@@ -74,6 +74,8 @@ def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
         "Already failing on the base": verdict.already_failing,
     }
     facts = [f"{label}: {_some(names)}" for label, names in tests.items() if names]
+    if count := len(verdict.already_failing):
+        facts[-1] += " (1 test excused)" if count == 1 else f" ({count} tests excused)"
     room = _EVIDENCE_LINES - len(facts) - 2
     checks = sorted(
         verdict.checks, key=lambda check: (check.result == CheckState.PASSED, not check.tests)

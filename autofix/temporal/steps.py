@@ -3,8 +3,9 @@
 import json
 import threading
 from dataclasses import replace
+from typing import Any, get_args
 
-from autofix.config import Budget, Config
+from autofix.config import Budget, Config, SandboxLevel
 from autofix.errors import AutofixError, Interrupted
 from autofix.model import Candidate, Decision, DecisionKind, Fix, Step
 from autofix.pipeline.assignment import Assignment
@@ -13,7 +14,7 @@ from autofix.pipeline.failures import ending_on_error
 from autofix.pipeline.fixers import AgentFixer
 from autofix.pipeline.judging import judge
 from autofix.pipeline.record import Record
-from autofix.pipeline.run import open_validator, untrusted_shell
+from autofix.pipeline.run import open_pool, open_validator
 from autofix.project import Project
 from autofix.temporal.edits import edits_of, rebuild
 from autofix.temporal.payloads import ERRORS, FixRequest, ProblemKind, StepState
@@ -92,11 +93,20 @@ class StepRunner:
         key = json.dumps([request.config, request.own_files, request.purse])
         with self._lock:
             if key not in self._setups:
-                own = self._project.config
-                local = {"remote": own.remote, **({"sandbox": "on"} if own.sandbox == "on" else {})}
-                project = replace(self._project, config=Config(**{**request.config, **local}))
+                settings = request.config | self._own_settings(request)
+                project = replace(self._project, config=Config(**settings))
                 validator = open_validator(project, frozenset(request.own_files))
-                pool = Pool(self._git, project.config, untrusted_shell(project))
+                pool = open_pool(project)
                 latest = dict(list(self._setups.items())[-3:])
                 self._setups = {**latest, key: (project, validator, pool)}
             return self._setups[key]
+
+    def _own_settings(self, request: FixRequest) -> dict[str, Any]:
+        """A worker that insists on a sandbox lets no submitter weaken it or open its secrets."""
+        own = self._project.config
+        settings: dict[str, Any] = {"remote": own.remote, "worktrees": own.worktrees}
+        if own.sandbox in ("on", "strict"):
+            levels = own.sandbox, request.config.get("sandbox", "auto")
+            settings["sandbox"] = max(levels, key=get_args(SandboxLevel).index)
+            settings |= own.model_dump(include={"sandbox_readable", "sandbox_env", "sandbox_hosts"})
+        return settings
