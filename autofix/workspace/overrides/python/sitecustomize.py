@@ -2,7 +2,7 @@
 
 An import that leads to the user's checkout, as with an editable install, is redirected. An
 installed copy of a changed module cannot be, so it is reported, as is what was imported from the
-worktree.
+worktree. pytest and unittest get their adapters as they are imported.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import os
 import re
 import sys
 from contextlib import suppress
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from itertools import takewhile
@@ -58,6 +59,20 @@ class Redirector:
         return spec
 
 
+class AdapterLoader:
+    """Finds no module of its own. It only watches for those of the test runners."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if "AUTOFIX_REPORTS" not in os.environ:
+            return None
+        if name == "_pytest.config":
+            theirs = os.environ.get("PYTEST_PLUGINS")
+            os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, [theirs, "autofix_pytest"]))
+        elif name == "unittest.main":  # The package imports it after all that the adapter needs.
+            import_module("autofix_unittest")
+        return None
+
+
 def report_imports() -> None:
     plain = (module for module in list(sys.modules.values()) if type(module) is type(sys))
     files = [str(vars(module).get("__file__")) for module in plain]
@@ -88,5 +103,6 @@ def run_the_hidden_sitecustomize() -> None:
 if CHECKOUT:
     sys.path[:] = [redirect(p) if Path(redirect(p)).exists() else p for p in sys.path]
     sys.meta_path.insert(0, Redirector())
+    sys.meta_path.insert(0, AdapterLoader())
     atexit.register(report_imports)
 run_the_hidden_sitecustomize()
