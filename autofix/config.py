@@ -29,6 +29,7 @@ SandboxLevel = Literal["off", "auto", "on", "strict"]
 """Weakest first."""
 ForgeKind = Literal["github", "local"]
 """Each is a module of `forges/`. A remote belongs to the first that recognises it."""
+BuiltInCheck = Literal["python", "markdown", "skill", "yaml", "json", "toml", "build"]
 _LISTS_OF_TABLES = (("checks",), ("agent", "fallback"))
 _PROBLEMS = {
     "string_type": "must be text in quotes",
@@ -120,6 +121,12 @@ class AgentsSettings(AgentSettings):
     fallback: list[AgentSettings] = _key([], "Agents for later attempts, or if one is unavailable.")
 
 
+class ReviewSettings(AgentSettings):
+    mode: Literal["read", "challenge"] = _key(
+        "read", "It compares the diff with the plan, or writes tests against the fix."
+    )
+
+
 class ForgeSettings(Table):
     kind: ForgeKind | None = _key(None, "By default, told from the remote's URL.")
     repo: Annotated[str, Field(pattern=_REPO)] | None = _key(None, "The repository: owner/name.")
@@ -139,6 +146,7 @@ class TriageSettings(Table):
         [
             *("test/", "tests/", "__tests__/"),
             *("test_*.py", "conftest.py", "*_test.*", "*.test.*", "*.spec.*"),
+            *("tests.py", "tests.rs", "test.js", "testdata/", "__snapshots__/", "__mocks__/"),
         ],
         "The files that are tests.",
     )
@@ -162,6 +170,7 @@ class Check(Table):
     cwd: RepoPath = _key(".", "The folder that it runs in.")
     timeout: Seconds = _key(900, "Seconds for one run of it.")
     exclusive: bool = _key(False, "No other check runs at the same time.")
+    proves: bool = _key(False, "It replays the failure of the issue in $AUTOFIX_ISSUE.")
 
 
 class Config(Table):
@@ -182,6 +191,9 @@ class Config(Table):
     )
     format: Text | None = _key(None, "A shell line that formats {files} before validation.")
     require_proof: bool = _key(False, "A fix that no test proves is a draft.")
+    disable_checks: Annotated[list[BuiltInCheck], _one_or_more(BuiltInCheck)] = _key(
+        [], "Built-in checks that are not run."
+    )
     worktrees: Text | None = _key(None, "The folder for worktrees, if not beside the checkout.")
     sandbox: SandboxLevel = _key("auto", "Contain agent, setup and checks.")
     sandbox_writable: Texts = _key([], "More paths that may be written in the sandbox.")
@@ -194,7 +206,7 @@ class Config(Table):
     )
     regression: Text | None = _key(None, "A shell line that `sync` runs after a merge.")
     agent: AgentsSettings = Field(default_factory=AgentsSettings, description="Who edits.")
-    review: AgentSettings | None = _key(None, "An agent that reads each fix that has passed.")
+    review: ReviewSettings | None = _key(None, "A second agent, for each fix that has passed.")
     forge: ForgeSettings = Field(default_factory=ForgeSettings, description="Where fixes go.")
     triage: TriageSettings = Field(default_factory=TriageSettings, description="What is a draft.")
     budget: Budget = Field(default_factory=Budget, description="When to stop.")
@@ -205,6 +217,7 @@ class Config(Table):
     def verdict_digest(self) -> str:
         """A hash of the settings on which a verdict depends. It is stored with saved work."""
         names = {"setup", "copied", "format", "require_proof", "review", "triage", "checks"}
+        names.add("disable_checks")
         when_it_runs = {"checks": {"__all__": {"exclusive"}}}
         return digest(self.model_dump(include=names, exclude=when_it_runs))
 

@@ -27,5 +27,11 @@ class Skipped(AutofixError):
         self.pull = pull
 
 
+class Declined(Skipped):
+    """The agent has found nothing to fix, or the plan wrong."""
+
+    PREFIX = "the agent declined: "
+
+
 class Interrupted(BaseException):
     """The run was told to stop. Not an `Exception`, so that nothing takes it for a failure."""

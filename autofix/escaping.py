@@ -37,6 +37,19 @@ def prose(raw: str, most: int = 500) -> str:
     return re.sub(r"^(?=#|`{3}|~{3})", r"\\", escaped)
 
 
+def paragraphs(raw: str) -> str:
+    """Several lines of Markdown, of which none can hide or imitate what follows."""
+    parts = re.split(r"(?ms)^[ \t]*```\w*\n(.*?)^[ \t]*```[ \t]*$", text(raw))
+    parts[::2] = ["\n".join(map(_prose_line, part.split("\n"))) for part in parts[::2]]
+    parts[1::2] = map(fenced, parts[1::2])
+    return "".join(parts).strip()
+
+
+def _prose_line(raw: str) -> str:
+    escaped = re.sub(r"```|~~~", lambda fence: "".join(f"\\{c}" for c in fence[0]), raw)
+    return re.sub(r"^(?=[=-]+$|\*\*Evidence)", r"\\", prose(escaped, 4000))
+
+
 def code(raw: str, most: int = 200) -> str:
     clean = line(raw, most)
     ticks = _ticks(clean, 1)
@@ -49,6 +62,11 @@ def fenced(raw: str, language: str = "") -> str:
     clean = re.sub(rf"(?m)^([ \t+-]*@){_NO_WIDTH}(?=\w+[.(]\S)", r"\1", text(raw)).strip("\n")
     ticks = _ticks(clean, 3)
     return f"{ticks}{language}\n{clean}\n{ticks}"
+
+
+def commands(raw: str) -> str:
+    """Shell lines in a fence, from which they can be pasted."""
+    return fenced(raw, "sh").replace(f"@{_NO_WIDTH}", "@")
 
 
 def _ticks(content: str, least: int) -> str:

@@ -175,6 +175,21 @@ class Verdict:
     flaky: tuple[str, ...] = ()
     bent: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    """The tests for which it failed."""
+    unexecuted: tuple[str, ...] = ()
+    """Changed lines that no passing test executes, as `cart.py:4-7`."""
+    lacks_proof: bool = False
+    """It passed, and one more test could make it `proven` or execute those lines."""
+    notes: tuple[str, ...] = ()
+    objection: str = ""
+    """A challenger's test that fails with and without the fix, and its output."""
+
+
+@dataclass(frozen=True, slots=True)
+class TestFile:
+    path: str
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -187,6 +202,9 @@ class Fix:
     verdict: Verdict | None = None
     attempts: int = 0
     cost_usd: float | None = None
+    asked_for_proof: bool = False
+    challenges: tuple[TestFile, ...] = ()
+    """A challenger's tests that an attempt has failed. Each later one has to pass them."""
 
     @property
     def passed(self) -> bool:

@@ -27,7 +27,7 @@ class CommandAgent:
         finished = replace(shell, access=access).run(
             [*self.argv, *self.settings.args],
             stdin=request.prompt,
-            env={"AUTOFIX_ISSUE": request.task.id, "AUTOFIX_ATTEMPT": str(request.attempt)},
+            env=request.variables,
             timeout=self.settings.timeout,
             idle_timeout=self.settings.idle_timeout,
             on_line=on_line if request.on_progress else None,

@@ -189,7 +189,7 @@ class Conversation:
             finished = replace(shell, access=access).run(
                 [*self._argv, *launch.arguments],
                 stdin=launch.stdin,
-                env=launch.env,
+                env={**request.variables, **launch.env},
                 writable=launch.state,
                 read_only=launch.guarded,
                 timeout=self._settings.timeout,

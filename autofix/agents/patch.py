@@ -25,7 +25,7 @@ class PatchAgent:
         self._applied = False
 
     def ask(self, shell: Shell, request: Request) -> Reply:
-        if request.read_only:
+        if request.step == "review":
             return Reply(error="the patch agent cannot review: it has no model")
         blocks = list(_diff_blocks(request.task.plan))
         if not blocks:

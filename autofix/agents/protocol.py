@@ -19,12 +19,19 @@ class Request:
     """A review: the agent gets no tool that edits."""
     on_progress: Callable[[str], None] | None = None
     """Gets short lines on what the agent is doing, with secrets masked."""
+    step: str = "fix"
+    """Or `review`."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        values = {"ISSUE": self.task.id, "ATTEMPT": str(self.attempt), "STEP": self.step}
+        return {f"AUTOFIX_{name}": value for name, value in values.items()}
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str = ""
-    """The agent's final message. The last line describes the change."""
+    """The agent's final message, which describes the change."""
     cost_usd: float | None = None
     """Of this request alone; None if the agent reports no cost."""
     error: str | None = None

@@ -53,6 +53,8 @@ def start(id: str, shared_branch: bool, retry: bool) -> int:
     from autofix.cli import output, progress
     from autofix.commands import manual
     from autofix.pipeline import result
+    from autofix.pipeline.fixers import checks_of
+    from autofix.workspace.trees import Files
 
     project = open_project()
     with manual.by_hand(project, id, "start", progress.plain_line, retry=retry) as work:
@@ -62,16 +64,19 @@ def start(id: str, shared_branch: bool, retry: bool) -> int:
         why = f"{id} was not started: {result.reason_of(started.outcomes[0])}"
         output.show({**started.document(), "id": id, "worktree": None}, [why])
         return started.exit_code or 1
-    rules = prompt.rules(proof=project.config.require_proof)
+    checks = checks_of(project.config, Files(project.git, project.remote.base_commit()), task)
+    rules = prompt.rules(task, checks)
     document = result.assessment([(record.issue, record.decision)])
     document |= {"id": id, "worktree": str(started), "branch": branch}
     document |= {"title": task.title, "files": task.files, "plan": task.plan, "rules": rules}
+    document["checks"] = checks.lines
     lines = [
         f"Worktree: {started}",
         f"Decision: {record.decision.kind} ({'; '.join(record.decision.reasons)})\n",
         prompt.describe(task),
         "\nRules:",
         *(f"- {rule}" for rule in rules),
+        *(["\nChecks:", *(f"$ {line}" for line in checks.lines)] if checks.lines else []),
         f"\nEdit the files in the worktree. Then: autofix check {id} && autofix publish {id}",
     ]
     output.show(document, lines)
@@ -99,9 +104,10 @@ def check(id: str) -> int:
 @command("autofix publish ISS-0026")
 @id_argument
 @click.option("--draft", is_flag=True, help="Open a draft, whatever the evidence.")
-def publish(id: str, draft: bool) -> Printable:
+@click.option("--message", "-m", default="", metavar="TEXT", help="The cause and the change.")
+def publish(id: str, draft: bool, message: str) -> Printable:
     """Open the pull request for a worktree that has passed `check`, exactly as it is."""
     from autofix.cli import progress
     from autofix.commands import manual
 
-    return manual.publish(open_project(), id, progress.plain_line, draft=draft)
+    return manual.publish(open_project(), id, progress.plain_line, draft=draft, message=message)

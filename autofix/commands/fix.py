@@ -13,7 +13,7 @@ from autofix.pipeline.attempts import needs_verdict
 from autofix.pipeline.deliver import deliver
 from autofix.pipeline.destinations import Destination
 from autofix.pipeline.failures import ending_on_error
-from autofix.pipeline.fixers import AgentFixer, check_out
+from autofix.pipeline.fixers import AgentFixer, Fixer, check_out
 from autofix.pipeline.interruption import until_interrupted
 from autofix.pipeline.record import Progress
 from autofix.pipeline.result import Result
@@ -87,20 +87,26 @@ def _until_decided(work: ByHand, person: Person, *, retry: bool) -> Choice | Non
     return fixer.choice
 
 
-class _PersonAndAgent:
+class _PersonAndAgent(Fixer):
     """Asks the person whenever the agent has finished and its edit has been judged."""
 
     def __init__(self, person: Person, agent: AgentFixer) -> None:
         self._person, self._agent, self._record = person, agent, agent.record
         self._last_shown: Fix | None = None
+        self._adds_proof = False
         self.choice: Choice | None = None
         """The one that ended the dialogue."""
 
     def wants_turn(self, fix: Fix, base_tree: str) -> bool:
         return not self.choice and not needs_verdict(fix, base_tree)
 
+    def may_add_proof(self, fix: Fix) -> bool:
+        self._adds_proof = self._agent.may_add_proof(fix)
+        return self._adds_proof
+
     def edit(self, worktree: Worktree, fix: Fix) -> Fix:
-        if self._agent.wants_turn(fix, worktree.base_tree):
+        adds_proof, self._adds_proof = self._adds_proof, False
+        if adds_proof or self._agent.wants_turn(fix, worktree.base_tree):
             return self._agent.edit(worktree, fix)
         shown, has_failed = self._last_shown, fix.candidate.tree in self._record.failed_trees
         if shown and shown.candidate == fix.candidate and not has_failed:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from autofix import secrets
 from autofix.commands.held_worktree import HeldWorktree
 from autofix.errors import AutofixError, Interrupted, Skipped
 from autofix.model import Fix, OutcomeKind, PullRequest, PullState, Task
@@ -60,7 +61,7 @@ class ByHand:
             return replace(work.fix, verdict=None)
         return saved_work.resume(self.run, record, branch, parent)
 
-    def publish(self, fix: Fix | None, *, draft: bool) -> None:
+    def publish(self, fix: Fix | None, *, draft: bool, message: str = "") -> None:
         """With no `fix`, publishes what an earlier `publish` or `run --no-publish` validated."""
         project, journal, record = self.run.project, self.run.journal, self.record
         id = record.task.id
@@ -75,6 +76,8 @@ class ByHand:
         if fix.candidate.tree == project.git.tree_of(fix.candidate.base):
             where = f"fits on {branch.name}" if self.worktree.exists else "has been made"
             raise AutofixError(f"no fix of {id} {where}. Begin with `autofix start {id}`.")
+        if message.strip():
+            record.keep(fix := replace(fix, summary=secrets.mask(message).strip()))
         if fix.passed:
             journal.drop_refusal(id)  # If the push fails, the next run finishes it.
         else:
@@ -148,7 +151,7 @@ def check(project: Project, id: str, watch: Watch) -> tuple[Result, Fix]:
         return ending.result([record]), record.fix or fix
 
 
-def publish(project: Project, id: str, watch: Watch, *, draft: bool) -> Result:
+def publish(project: Project, id: str, watch: Watch, *, draft: bool, message: str) -> Result:
     with by_hand(project, id, "publish", watch) as work:
         record, flush = work.record, work.upstream.write_back.flush
         with until_interrupted(work.run.events, flush) as ending, ending_on_error(record):
@@ -158,7 +161,7 @@ def publish(project: Project, id: str, watch: Watch, *, draft: bool) -> Result:
                 why = fix.failure or f"run `autofix check {id}` first"
                 record.end(OutcomeKind.FAILED, f"the worktree has not passed as it is now: {why}")
             else:
-                work.publish(fix, draft=draft)
+                work.publish(fix, draft=draft, message=message)
         return ending.result([record])
 
 

@@ -31,6 +31,7 @@ from autofix.pipeline.upstream import Upstream
 from autofix.project import Project
 from autofix.publishing import description
 from autofix.publishing.delivery import Delivery
+from autofix.workspace.commits import Commit
 
 
 def revise(project: Project, id: str, message: str, watch: Watch) -> Result:
@@ -71,9 +72,10 @@ def _answer(
     files = [*record.task.files, *(file for other in others for file in other.task.files)]
     record.whole_task = replace(record.task, files=tuple(dict.fromkeys(files)))
     fixer = AgentFixer(project, record, project.config.attempts)
+    earlier = _summary(commits, record.task)
     if not (start := _saved_revision(run, record, commits[-1].tree, request)):
         # The whole pull request is judged again, not only what is new in it.
-        start = Fix(Candidate(commits[0].parents, commits[-1].tree))
+        start = Fix(Candidate(commits[0].parents, commits[-1].tree), earlier)
         fixer.ask_for(request, start)
     last = run.journal.last_fix(record.task.id, {commit.tree for commit in commits})
     proof = last.verdict.proving if last and last.verdict else ()
@@ -86,6 +88,10 @@ def _answer(
     deliver([Assignment(record, lambda _: start, fixer, validator, run.pool)], destination)
     if record.fix and record.fix.failure and not record.error:
         run.journal.drop_work(record.task.id)
+
+
+def _summary(commits: Sequence[Commit], task: Task) -> str:
+    return "\n\n".join(commit.as_fix().summary for commit in commits if commit.is_of(task.id))
 
 
 def _saved_revision(run: Run, record: IssueRecord, pushed_tree: str, request: str) -> Fix | None:
@@ -109,13 +115,15 @@ class _Revision(ToPullRequest):
         tip = self.branch.pushed_commits()[-1]
         if tip.tree == fix.candidate.tree:  # An earlier run got this far.
             return self.branch.move_to(tip.sha)
-        return super().commit(task, replace(fix, candidate=Candidate(tip.sha, fix.candidate.tree)))
+        summary = fix.summary.removeprefix(_summary(self.branch.pushed_commits(), task)).strip()
+        return super().commit(task, replace(fix, candidate=Candidate(tip.sha, fix.candidate.tree), summary=summary))
 
     def open(self, deliveries: Sequence[Delivery]) -> PullRequest:
         self.record.pull = pull = super().open(deliveries)
         [delivery], commit = deliveries, str(self.branch.pushed)
         evidence = "\n".join(description.evidence_lines(delivery.fix, delivery.verdict))
-        reply = f"Revised in {commit}: {escaping.prose(delivery.fix.summary)}\n\n{evidence}"
+        summary = escaping.paragraphs(self.branch.pushed_commits()[-1].as_fix().summary)
+        reply = f"Revised in {commit}: {summary}\n\n{evidence}"
         try:
             if self.forge.comments:
                 self.forge.comments.comment(pull, commit, reply, self.answers)

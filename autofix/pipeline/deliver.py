@@ -61,6 +61,6 @@ def fix_and_judge(assignment: Assignment, fix: Fix, branch: str | None) -> Fix:
             if fixer.wants_turn(fix, base_tree):
                 fix = fixer.edit(worktree, fix)
             elif needs_verdict(fix, base_tree):
-                fix = judge(assignment.validator, worktree, fix, record)
+                fix = judge(assignment, worktree, fix)
             else:
                 return fix

@@ -9,18 +9,26 @@ from typing import Protocol
 from autofix import secrets
 from autofix.agents import prompt
 from autofix.agents.conventions import conventions
+from autofix.agents.conversation import one_line
 from autofix.agents.fallback import FallbackAgent
 from autofix.agents.protocol import Reply, Request
-from autofix.errors import Interrupted, Outage, Postponed
-from autofix.model import Candidate, Fix, Step, Verdict
+from autofix.config import Config
+from autofix.errors import Declined, Interrupted, Outage, Postponed, Skipped
+from autofix.model import Candidate, Fix, Step, Task, Verdict
+from autofix.patterns import matches
 from autofix.pipeline.attempts import has_begun, next_step
 from autofix.pipeline.record import Record
 from autofix.project import Project
+from autofix.validation import plan
+from autofix.validation.code.effect import is_code
 from autofix.validation.excerpt import excerpt
 from autofix.workspace.issue_files import save_patch
 from autofix.workspace.setup import SetupFailed
+from autofix.workspace.trees import Files
 from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
+
+_LONGEST_SUMMARY = 4000
 
 
 class Fixer(Protocol):
@@ -30,8 +38,12 @@ class Fixer(Protocol):
     def edit(self, worktree: Worktree, fix: Fix) -> Fix:
         """Goes on from `fix`. The result has no verdict, unless the edit itself has failed."""
 
+    def may_add_proof(self, fix: Fix) -> bool:
+        """Whether it can be asked for a test, for a fix that has passed without one."""
+        return False
 
-class NoFixer:
+
+class NoFixer(Fixer):
     def wants_turn(self, fix: Fix, base_tree: str) -> bool:
         return False
 
@@ -40,7 +52,7 @@ class NoFixer:
 
 
 @dataclass
-class AgentFixer:
+class AgentFixer(Fixer):
     project: Project
     record: Record
     attempts: int
@@ -64,6 +76,10 @@ class AgentFixer:
             return self.record.budget.allowance(fix) > 0
         return False
 
+    def may_add_proof(self, fix: Fix) -> bool:
+        has_a_model = self.project.config.agent.kind != "patch"
+        return has_a_model and not self._request and fix.attempts < self.attempts
+
     def edit(self, worktree: Worktree, fix: Fix) -> Fix:
         record, attempt, self._request_is_new = self.record, fix.attempts + 1, False
         allowance = record.budget.allowance(fix)
@@ -86,6 +102,10 @@ class AgentFixer:
         if reply.over_budget:
             record.keep(replace(fix, verdict=Verdict("the agent was stopped by the budget")))
             raise Postponed("the agent reached budget.issue_usd or budget.run_usd")
+        if reason := prompt.declined(secrets.mask(reply.text)):
+            record.fix = replace(before, attempts=attempt, cost_usd=fix.cost_usd)
+            # A request that it turns down says nothing of the issue.
+            raise (Skipped if self._request else Declined)(Declined.PREFIX + one_line(reason))
         if reply.error:
             worktree.shell.note(reply.error)
         record.keep(fix := self._after_reply(before, replace(fix, attempts=attempt), reply))
@@ -93,11 +113,12 @@ class AgentFixer:
 
     def _prompt(self, worktree: Worktree, fix: Fix) -> str:
         trusted_base = self.project.has_backlog  # A heal's base is the very change under test.
+        checks = checks_of(self.project.config, Files(worktree.git, worktree.base_tree), self.record.whole_task)
         return prompt.fix_prompt(
             self.record.whole_task,
-            proof=self.project.config.require_proof,
+            checks if trusted_base else replace(checks, wants_proof=False),
             conventions=conventions(worktree.git, worktree.base_tree) if trusted_base else "",
-            failed=fix.verdict,
+            last=fix.verdict,
             message=self._request,
         )
 
@@ -110,9 +131,21 @@ class AgentFixer:
             return replace(fix, verdict=error)
         if fix.candidate == self._before_request:
             return replace(fix, verdict=Verdict("no change: the request was not acted on"))
-        said = secrets.mask(reply.text).strip().rpartition("\n")[2]
-        summary = said if changed or not fix.summary else fix.summary
+        said = secrets.mask(reply.text).strip()
+        if len(said) > _LONGEST_SUMMARY:  # A command's reply is all that it has printed.
+            said = "… " + said[-_LONGEST_SUMMARY:].split("\n", 1)[-1]
+        is_news = not fix.summary or (changed and said not in fix.summary)
+        summary = f"{fix.summary}\n\n{said}".strip() if is_news else fix.summary
         return replace(fix, summary=summary, verdict=None)
+
+
+def checks_of(config: Config, files: Files, task: Task) -> prompt.Checks:
+    commands = list(plan.configured(config.checks, [files.unchanged(path) for path in task.files]))
+    is_about_code = not task.files or any(is_code(p) or files.is_folder(p) for p in task.files)
+    can_prove = any(command.runs_tests or "test" in command.name for command in commands)
+    has_tests = can_prove or any(matches(path, config.triage.tests) for path in task.files)
+    wants_proof = config.require_proof or (can_prove and is_about_code)
+    return prompt.Checks(plan.lines_for(config, files, task), has_tests, wants_proof)
 
 
 def check_out(worktree: Worktree, fix: Fix) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
-from autofix.errors import AutofixError, Interrupted, Outage
+from autofix.errors import AutofixError, Declined, Interrupted, Outage
 from autofix.model import Alert, Decision, Fix, Issue, OutcomeKind, PullRequest, Step, digest
 from autofix.pipeline.record import Progress, Record
 from autofix.pipeline.run import Run
@@ -40,6 +40,7 @@ class IssueRecord(Record):
         """True if the issue stays claimed after this record has ended, until the command does."""
         self._lock: IO[bytes] | None = None
         self._step: Step | None = None
+        self._progress: Progress | None = None
 
     def claim(self) -> None:
         """Keeps other runs from the issue until this record ends."""
@@ -74,7 +75,12 @@ class IssueRecord(Record):
             self._run.outages.require_going()
         self._journal.add_step(self._run.id, self.task.id, step, attempt)
         cost = self.fix.cost_usd if self.fix else None
-        self._run.watch(Progress(self.task.id, step, attempt, cost, worker=self.worker))
+        self._progress = Progress(self.task.id, step, attempt, cost, worker=self.worker)
+        self._run.watch(self._progress)
+
+    def begin_check(self, what: str, last_seconds: float | None) -> None:
+        if self._progress:
+            self._run.watch(replace(self._progress, check=what, last_seconds=last_seconds))
 
     def add_cost(self, usd: float | None) -> None:
         self._run.add_cost(self.task.id, usd)
@@ -99,6 +105,9 @@ class IssueRecord(Record):
         run, id = self._run, self.task.id
         if kind == OutcomeKind.FAILED and self._failure_is_final:
             self._journal.refuse(id, self.task.digest, f"it failed in an earlier run ({error})")
+            self._journal.drop_work(id)
+        if isinstance(self.error, Declined):
+            self._journal.refuse(id, self.task.digest, str(self.error))
             self._journal.drop_work(id)
         if isinstance(self.error, Outage):
             run.outages.count(self._step, self.error)

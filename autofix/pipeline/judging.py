@@ -1,34 +1,71 @@
-"""The step that gives an edit its verdict: format, validate, review, and rule out flakiness."""
+"""The step that gives an edit its verdict: format, validate, ask for proof, and review."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from autofix import agents
-from autofix.agents import prompt
-from autofix.agents.protocol import Request
-from autofix.config import AgentSettings
-from autofix.model import Evidence, Fix, Step
-from autofix.pipeline.fixers import pay
+from autofix.errors import AutofixError
+from autofix.model import Candidate, Evidence, Fix, Step
+from autofix.pipeline.assignment import Assignment
 from autofix.pipeline.record import Record
-from autofix.validation.validator import Validator
+from autofix.pipeline.second_agent import reviewed
+from autofix.text import listed
+from autofix.validation import check_runner
 from autofix.workspace import trees
 from autofix.workspace.worktree import Worktree
 
 
-def judge(validator: Validator, worktree: Worktree, fix: Fix, record: Record) -> Fix:
-    record.begin(Step.VALIDATE, fix.attempts)
-    candidate = validator.format(worktree, fix.candidate)
-    verdict = validator.validate(worktree, record.whole_task, candidate)
-    fix = replace(fix, candidate=candidate, verdict=verdict)
+def judge(assignment: Assignment, worktree: Worktree, fix: Fix) -> Fix:
+    record, validator = assignment.record, assignment.validator
+    check_runner.watch.set(record.begin_check)
+    fix = _validated(assignment, worktree, fix)
+    if fix.verdict and fix.verdict.lacks_proof and not fix.asked_for_proof:
+        fix = _with_proof_if_possible(assignment, worktree, replace(fix, asked_for_proof=True))
     if fix.passed and validator.config.review:
-        fix = _review(validator.config.review, worktree, fix, record)
+        fix = reviewed(validator, worktree, fix, record)
     if fix.failure:
-        record.note_failed_tree(candidate.tree, fix.failure)
-    elif earlier := record.failed_trees.get(candidate.tree):
+        record.note_failed_tree(fix.candidate.tree, fix.failure)
+    elif earlier := record.failed_trees.get(fix.candidate.tree):
         fix = _as_flaky(fix, earlier)
     assert fix.verdict
     worktree.shell.note(fix.failure or f"passed: {fix.verdict.evidence}")
     record.keep(fix)
     return fix
+
+
+def _validated(assignment: Assignment, worktree: Worktree, fix: Fix) -> Fix:
+    record, validator = assignment.record, assignment.validator
+    record.begin(Step.VALIDATE, fix.attempts)
+    candidate = validator.format(worktree, fix.candidate)
+    verdict = validator.validate(worktree, record.whole_task, candidate)
+    return replace(fix, candidate=candidate, verdict=verdict)
+
+
+def _with_proof_if_possible(assignment: Assignment, worktree: Worktree, first: Fix) -> Fix:
+    """Spends one attempt on asking for a test. The fix that has passed stays unless that is better."""
+    record, second = assignment.record, None
+    assert first.verdict
+    if not assignment.fixer.may_add_proof(first):
+        return first
+    record.keep(replace(first, verdict=None))  # If we are stopped now, it is only judged again.
+    with suppress(AutofixError):  # A spent budget, an outage or a refusal.
+        second = assignment.fixer.edit(worktree, first)
+    paid = record.fix or first
+    first = replace(first, attempts=paid.attempts, cost_usd=paid.cost_usd)
+    if not second or second.failure or second.candidate == first.candidate:
+        return first
+    second = _validated(assignment, worktree, second)
+    assert first.verdict and second.verdict
+    if second.passed:
+        is_worse = second.verdict.draft_reasons and not first.verdict.draft_reasons
+        is_better = second.verdict.proving or second.verdict.draft_reasons != first.verdict.draft_reasons
+        return second if is_better and not is_worse else first
+    added = trees.changes(worktree.git, Candidate(first.candidate.tree, second.candidate.tree))
+    if second.verdict.broken and all(assignment.validator.rules.is_test(c.path) for c in added):
+        doubt = f"a test that the agent wrote for it fails: {listed(second.verdict.broken)}"
+        reasons = (*first.verdict.draft_reasons, doubt)
+        verdict = replace(first.verdict, draft_reasons=reasons, objection=second.verdict.feedback)
+        return replace(first, verdict=verdict)
+    return first
 
 
 def with_draft_reasons(fix: Fix, reasons: tuple[str, ...], record: Record) -> Fix:
@@ -46,17 +83,3 @@ def _as_flaky(fix: Fix, earlier_failure: str) -> Fix:
     reasons = (*fix.verdict.draft_reasons, f"flaky: on this very tree, {earlier_failure}")
     verdict = replace(fix.verdict, evidence=Evidence.UNCHECKED, draft_reasons=reasons)
     return replace(fix, verdict=verdict)
-
-
-def _review(settings: AgentSettings, worktree: Worktree, fix: Fix, record: Record) -> Fix:
-    from autofix.agents import review
-
-    assert fix.verdict
-    record.begin(Step.REVIEW, fix.attempts)
-    worktree.prepare(fix.candidate.tree)
-    task, allowance = record.whole_task, record.budget.allowance(fix)
-    text = prompt.review_prompt(task, trees.patch(worktree.git, fix.candidate), review.SCHEMA)
-    request = Request(task, text, fix.attempts, allowance, read_only=True)
-    with worktree.shell.for_agent(read_only=True) as shell:
-        reply = agents.create(settings, worktree.git.root).ask(shell, request)
-    return replace(pay(fix, reply, record), verdict=review.apply_review(fix.verdict, reply))

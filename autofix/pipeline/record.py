@@ -21,6 +21,10 @@ class Progress:
     cost_usd: float | None
     outcome: Outcome | None = None
     worker: str | None = None
+    check: str = ""
+    """What has started to run."""
+    last_seconds: float | None = None
+    """How long that took the last time."""
 
 
 class Record:
@@ -59,6 +63,9 @@ class Record:
 
     def begin(self, step: Step, attempt: int) -> None:
         """Is told of each step before it is taken. It may raise to prevent that."""
+
+    def begin_check(self, what: str, last_seconds: float | None) -> None:
+        """Is told of each run of a check."""
 
     def add_cost(self, usd: float | None) -> None:
         self.budget.costs.append(usd)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from autofix.errors import Declined
 from autofix.model import Decision, Fix, Issue, Outcome, OutcomeKind
 from autofix.text import listed
 
@@ -110,6 +111,7 @@ def verdict_lines(fix: Fix, draft_reasons: Sequence[str]) -> Iterator[str]:
         ("flaky", verdict.flaky),
     ):
         yield from (f"  {label}: {test}" for test in tests[:_MOST_IDS])
+    yield from (f"{note}." for note in verdict.notes)
     yield from (f"It will be a draft: {reason}" for reason in draft_reasons)
 
 
@@ -130,6 +132,11 @@ def _triage(id: str, decision: Decision) -> dict[str, Any]:
     return {"id": id, "decision": decision.kind.value, "reasons": list(decision.reasons)}
 
 
+def _declined(decision: Decision) -> str | None:
+    said = (reason for reason in decision.reasons if reason.startswith(Declined.PREFIX))
+    return next((reason.removeprefix(Declined.PREFIX) for reason in said), None)
+
+
 def _entry(outcome: Outcome) -> dict[str, Any]:
     verdict, pull = outcome.verdict, outcome.pull
     passed = verdict if verdict and not verdict.failure else None
@@ -137,6 +144,7 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
         **_triage(outcome.id, outcome.decision),
         "outcome": outcome.kind.value,
         "error": outcome.error,
+        "declined": _declined(outcome.decision),
         "evidence": passed and passed.evidence.value,
         "draft_reasons": list(outcome.draft_reasons),
         "tests": passed
@@ -144,6 +152,7 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
             name: list(getattr(passed, name))
             for name in ("proving", "already_failing", "flaky", "bent")
         },
+        "unexecuted": list(passed.unexecuted) if passed else [],
         "attempts": outcome.attempts,
         "cost_usd": outcome.cost_usd and round(outcome.cost_usd, 6),
         "branch": outcome.branch,

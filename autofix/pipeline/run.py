@@ -90,12 +90,11 @@ def open_validator(project: Project, own_files: frozenset[str] = frozenset()) ->
     return Validator(config, rules, open_baselines(project))
 
 
-def open_baselines(project: Project, name: str = "") -> Baselines:
-    """Those with different names share no results."""
+def open_baselines(project: Project) -> Baselines:
     config, folder = project.config, project.state
     sandbox = {key: value for key, value in config if key.startswith("sandbox")}
     settings = digest(config.setup, config.copied, sandbox)
-    conditions = digest(name, settings, config.verdict_digest, os.environ.get("PATH"))
+    conditions = digest(settings, config.verdict_digest, os.environ.get("PATH"))
     return Baselines(folder / "baselines", conditions, PlainResults(folder / "plain", settings))
 
 

@@ -5,15 +5,16 @@ import re
 from autofix import escaping
 from autofix.model import Fix, Task
 from autofix.publishing.description import subject
+from autofix.text import listed
 from autofix.workspace.commits import Committer
 
 
 def commit_fix(committer: Committer, task: Task, fix: Fix) -> str:
     """Commits exactly the tree that has passed."""
     assert fix.verdict and fix.passed
-    summary = escaping.line(fix.summary or f"Change {', '.join(fix.verdict.files)}", 200)
+    summary = escaping.text(fix.summary or f"Change {listed(fix.verdict.files)}").strip()
     # A summary such as "Signed-off-by: me" must not read as a trailer.
-    paragraphs = [subject(task), re.sub(r"^(\w+(?:-\w+)+):", r"\1", summary)]
+    paragraphs = [subject(task), re.sub(r"(?m)^(\s*\w+(?:-\w+)+) *:", r"\1", summary)]
     if task.closes:
         paragraphs.append(f"Closes {task.closes}")
     co_author = f"Co-Authored-By: {fix.co_author}\n" if fix.co_author else ""

@@ -22,7 +22,6 @@ from autofix.text import listed
 _TITLE_LIMIT = 256 - len("[Draft] ")
 _BODY_LIMIT = 60_000
 """Bytes. GitHub takes 65,536 characters; the rest is room for a later note on conflicts."""
-_EVIDENCE_LINES = 10
 _NAMED_AT_THE_TOP = 3
 _MARK = re.compile(r"^<!-- autofix v1 task (\S+) (\w+) -->\r?$", re.MULTILINE)
 
@@ -67,25 +66,28 @@ def closes(pull: PullRequest, issue: str, repo: str) -> bool:
 
 def evidence_lines(fix: Fix, verdict: Verdict) -> list[str]:
     """The evidence in at most ten lines, for the top of a pull request."""
-    tests = {
-        "Red to green": verdict.proving,
-        "Bent (skipped, gone or rewritten)": verdict.bent,
-        "Flaky, so no proof": verdict.flaky,
-        "Already failing on the base": verdict.already_failing,
-    }
-    facts = [f"{label}: {_some(names)}" for label, names in tests.items() if names]
+    facts = []
+    for label, names in _tests(verdict).items():
+        is_short = len(names) <= _NAMED_AT_THE_TOP
+        facts.append(f"{label}: {_some(names) if is_short else f'{len(names)} tests'}")
     if count := len(verdict.already_failing):
         facts[-1] += " (1 test excused)" if count == 1 else f" ({count} tests excused)"
-    room = _EVIDENCE_LINES - len(facts) - 2
-    checks = sorted(
-        verdict.checks, key=lambda check: (check.result == CheckState.PASSED, not check.tests)
-    )
-    facts += map(_check, checks if len(checks) <= room else checks[: room - 1])
-    if len(checks) > room:
-        facts.append(f"{len(checks) - room + 1} more checks, under Validation")
+    facts += (escaping.prose(note) for note in verdict.notes)
     cost = "not reported" if fix.cost_usd is None else f"${fix.cost_usd:.2f}"
     facts.append(f"Attempts: {fix.attempts} · Cost: {cost} · Tree: `{fix.candidate.tree}`")
     return [_headline(verdict), *(f"- {fact}" for fact in facts)]
+
+
+def _tests(verdict: Verdict) -> dict[str, Sequence[str]]:
+    """Those that no reason for a draft names."""
+    reasons = "\n".join(verdict.draft_reasons)
+    tests = {
+        "Red to green": verdict.proving,
+        "Also bent": [test for test in verdict.bent if test not in reasons],
+        "Flaky, so no proof": [test for test in verdict.flaky if test not in reasons],
+        "Already failing on the base": verdict.already_failing,
+    }
+    return {label: names for label, names in tests.items() if names}
 
 
 def _headline(verdict: Verdict) -> str:
@@ -98,7 +100,8 @@ def _headline(verdict: Verdict) -> str:
     }[verdict.evidence]
     if not any(check.tests for check in verdict.checks):
         own = any(check.command and not check.built_in for check in verdict.checks)
-        meaning += ", and no test ran that reported its result" if own else ", and no test ran"
+        if verdict.evidence != Evidence.PROVEN:
+            meaning += ", and no test ran that reported its result" if own else ", and no test ran"
     elif verdict.evidence == Evidence.CHECKED:
         meaning += ", but no test proves the fix"
     return f"**Evidence: {verdict.evidence}**: {meaning}."
@@ -107,8 +110,8 @@ def _headline(verdict: Verdict) -> str:
 def _describe(delivery: Delivery, room: int, *, titled: bool) -> str:
     task, fix, verdict = delivery.task, delivery.fix, delivery.verdict
     head = [f"# {escaping.prose(subject(task))}"] if titled else []
-    head += ["\n".join(evidence_lines(fix, verdict)), "## Summary"]
-    head += [escaping.prose(fix.summary or task.title), f"Files: {_some(verdict.files, 20)}"]
+    head += ["\n".join(evidence_lines(fix, verdict)), *_why_a_draft(delivery), "## Summary"]
+    head += [escaping.paragraphs(fix.summary or task.title), f"Files: {_some(verdict.files, 20)}"]
     before = _cut("\n\n".join([*head, "## Fix Plan"]), room // 2)
     after = _cut("\n\n".join(_after_the_plan(delivery)), room - len(before.encode()) - 300)
     room -= len(before.encode()) + len(after.encode()) + 10
@@ -129,39 +132,41 @@ def _plan(plan: str, room: int) -> str:
         keep = keep * 9 // 10
 
 
-def _after_the_plan(delivery: Delivery) -> Iterator[str]:
-    verdict = delivery.verdict
-    yield "## Validation"
-    ran = [
-        f"- [{'x' if check.result == CheckState.PASSED else ' '}] {_check(check)}"
-        for check in verdict.checks
-    ]
-    yield "\n".join(ran) or "No check applies to these files."
+def _why_a_draft(delivery: Delivery) -> Iterator[str]:
     if delivery.draft_reasons:
         yield "## Why this is a draft"
         yield "\n".join(f"- {escaping.prose(reason, 1000)}" for reason in delivery.draft_reasons)
+
+
+def _after_the_plan(delivery: Delivery) -> Iterator[str]:
+    verdict = delivery.verdict
+    if verdict.objection:
+        yield from ("## The test against it", escaping.fenced(verdict.objection[:12_000]))
+    yield "## Validation"
+    yield "\n".join(map(_check, verdict.checks)) or "No check applies to these files."
     if any(posixpath.basename(path) == "SKILL.md" for path in verdict.files):
         yield "## Regression cases"
         cases = (f"- [ ] {escaping.prose(case)}" for case in delivery.task.regression_cases)
         yield "\n".join(cases) or "The issue lists none."
-    for heading, tests in (
-        ("Red to green", verdict.proving),
-        ("Bent", verdict.bent),
-        ("Flaky", verdict.flaky),
-        ("Already failing", verdict.already_failing),
-    ):
+    for heading, tests in _tests(verdict).items():
         if len(tests) > _NAMED_AT_THE_TOP:
             yield f"### {heading}: all {len(tests)} tests"
             yield "\n".join(f"- {escaping.code(test)}" for test in tests)
 
 
 def _check(check: CheckResult) -> str:
-    words = escaping.prose(check.name, 80)
+    """A check that has not passed has its cause among the reasons for a draft."""
+    has_passed, start = check.result == CheckState.PASSED, check.name.partition("{")[0]
+    is_its_line = " " in start and start in (check.command or "")
+    words = "Check" if check.command and is_its_line else escaping.prose(check.name, 80)
     if check.command:
-        tests = f"{check.tests} tests, " if check.tests else ""
-        words += f": {escaping.code(check.command)} ({tests}{check.seconds:.1f} s)"
-    outcome = "failed" if check.result == CheckState.FAILED else "could not judge"
-    return words + (f", {outcome}: {escaping.prose(check.note)}" if check.note else "")
+        words += f" ({f'{check.tests} tests, ' if check.tests else ''}{check.seconds:.1f} s)"
+    if check.result == CheckState.UNJUDGED:
+        words += ": could not judge"
+    elif has_passed and check.note:
+        words += f": {escaping.prose(check.note)}"
+    command = f"\n{escaping.commands(check.command[:4000])}" if check.command else ""
+    return f"- [{'x' if has_passed else ' '}] {words}{command}".replace("\n", "\n  ")
 
 
 def _some(names: Sequence[str], most: int = _NAMED_AT_THE_TOP) -> str:
@@ -169,7 +174,9 @@ def _some(names: Sequence[str], most: int = _NAMED_AT_THE_TOP) -> str:
 
 
 def _cut(text: str, room: int) -> str:
-    """Shortens the text at the end of a line, so that no code span is left open."""
+    """Shortens the text at the end of a line, so that no code span or fence is left open."""
     if len(text.encode()) <= room:
         return text
-    return text.encode()[: max(room - 10, 0)].rpartition(b"\n")[0].decode() + "\n\n…"
+    kept = text.encode()[: max(room - 10, 0)].rpartition(b"\n")[0].decode()
+    closed = re.match(r"(?ms)(?:^ *(`{3,})\w*\n.*?^ *\1$\n?|^(?! *```)[^\n]*\n?)*", kept)
+    return (closed[0] if closed else "") + "\n\n…"

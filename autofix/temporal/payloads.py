@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum, auto
 from typing import Any, TypeVar
 
-from autofix.errors import AutofixError, Outage, Postponed
+from autofix.errors import AutofixError, Declined, Outage, Postponed
 from autofix.model import Fix, Task
 from autofix.state.journal import load
 from autofix.temporal.edits import Edit
@@ -19,12 +19,14 @@ _VERSION = b"\x01"
 class ProblemKind(StrEnum):
     OUTAGE = auto()
     POSTPONED = auto()
+    DECLINED = auto()
     FAULT = auto()
 
 
 ERRORS = {
     ProblemKind.OUTAGE: Outage,
     ProblemKind.POSTPONED: Postponed,
+    ProblemKind.DECLINED: Declined,
     ProblemKind.FAULT: AutofixError,
 }
 Problem = tuple[ProblemKind, str]

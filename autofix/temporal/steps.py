@@ -50,14 +50,14 @@ class StepRunner:
                 if step == Step.AGENT:
                     fixer.edit(tree, fix)
                 else:
-                    judge(validator, tree, fix, record)
+                    judge(assignment, tree, fix)
             if record.fix:
                 sent = self._with_fix(validator, request, record.fix, sent)
         if isinstance(record.error, Interrupted):
             raise record.error
         if record.outcome:
             kinds = (kind for kind, error in ERRORS.items() if isinstance(record.error, error))
-            problem = next(kinds, ProblemKind.FAULT), record.outcome.error or ""
+            problem = next(kinds, ProblemKind.FAULT), record.outcome.error or str(record.error)
             sent = replace(sent, problem=problem)
         if log.exists():
             with log.open("rb") as file:

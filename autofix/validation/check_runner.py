@@ -2,11 +2,11 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from autofix.model import Candidate, digest
@@ -17,13 +17,16 @@ from autofix.validation.plan import Command
 from autofix.validation.run import Run
 from autofix.workspace import trees
 from autofix.workspace.advice import general_advice
-from autofix.workspace.git import to_bytes
+from autofix.workspace.git import fields, to_bytes
 from autofix.workspace.setup import SetupFailed
 from autofix.workspace.trees import Change, Files
 from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
 _ISOLATED_PYTHON = re.compile(r"python[\d.]*(?: +-\w+)*? +-[A-Za-z]*[IE][A-Za-z]*?(?: +-\w*)?m ")
+
+watch: ContextVar[Callable[[str, float | None], None]] = ContextVar("watch", default=lambda *_: None)
+"""Is told what starts to run, and how many seconds that took the last time."""
 
 
 def _is_clean(run: Run) -> bool:
@@ -35,48 +38,67 @@ class CheckRunner:
         self,
         worktree: Worktree,
         candidate: Candidate,
-        changes: Sequence[Change],
         baselines: Baselines,
         *,
         has_setup: bool,
         is_test: Callable[[str], bool] = lambda _: True,
     ) -> None:
-        self.changes, self._has_setup, self._is_test = changes, has_setup, is_test
-        self._worktree, self._candidate, self._baselines = worktree, candidate, baselines
+        self.worktree, self.candidate, self.baselines = worktree, candidate, baselines
+        self._has_setup, self.is_test = has_setup, is_test
+        self.changes = changes = list(trees.changes(worktree.git, candidate))
+        self.tests = [change for change in changes if is_test(change.path)]
+        self.source = [change for change in changes if not is_test(change.path)]
         self._python_files = [change.path for change in changes if change.path.endswith(".py")]
+
+    @cached_property
+    def files(self) -> Files:
+        return Files(self.worktree.git, self.candidate.tree)
+
+    def tests_that_mention(self, words: Iterable[str]) -> list[str]:
+        """The candidate's files of tests that hold one of the words."""
+        tree, wanted = self.candidate.tree, "\n".join(filter(None, words))
+        grep = ("grep", "-IFwlz", "-f", "-", tree, "--")
+        found = fields(self.worktree.git.attempt(*grep, stdin=wanted)[1]) if wanted else []
+        return list(filter(self.is_test, (name.removeprefix(f"{tree}:") for name in found)))
+
+    def base_key(self, command: Command, repeat: int = 1) -> str:
+        line = command.line(_paths(command, ()))
+        return digest(self.candidate.base, line, command.install, command.timeout, command.issue, repeat)
 
     def run(
         self,
         command: Command,
         applied: Sequence[Change],
         repeat: int = 1,
-        like: Run | None = None,
         *,
         alone: bool = False,
         is_expected: Callable[[Run], bool] = _is_clean,
     ) -> Run:
         """Runs the command on the base with the `applied` changes. With none, all issues share
-        one run for each `repeat`, and a stored one is used if it ended `like` this other run.
+        one run of the whole check for each `repeat`.
 
         If other checks ran beside it and its result is not expected, it is run again alone.
         """
-        paths = [c.path for c in command.covers if not (c.deleted if c in applied else c.added)]
+        paths = _paths(command, applied)
         if command.line(paths) is None:
             return Run(ending="had no file to check", had_no_file=True)
-        git, base = self._worktree.git, self._candidate.base
+        git, base = self.worktree.git, self.candidate.base
         command = replace(command, exclusive=command.exclusive or alone)
+        if list(applied) == self.changes and applied:
+            return self._confirmed(command, paths, self.candidate.tree, "the fix", is_expected)
         if applied:
-            whole = list(applied) == list(self.changes)
-            tree = self._candidate.tree if whole else trees.with_changes(git, base, applied)
-            label = "the fix" if whole else f"the base with {listed(c.path for c in applied)}"
-            return self._confirmed(command, paths, tree, label, is_expected)
-        key = digest(base, command.line(paths), command.install, command.timeout, repeat)
-        make = partial(self._confirmed, command, paths, git.tree_of(base), "the base", _is_clean)
-        return self._baselines.get(command, key, make, like)
+            label = f"the base with {listed(c.path for c in applied)}"
+            label += ", with probes" if command.writable else ""
+            return self._confirmed(command, paths, trees.with_changes(git, base, applied), label, is_expected)
+        on_the_base = partial(self._confirmed, command, paths, git.tree_of(base), "the base")
+        if command.selection:
+            return on_the_base(is_expected)
+        key = self.base_key(command, repeat)
+        return self.baselines.get(key, partial(on_the_base, _is_clean), remember=repeat == 1 and command.has_adapters)
 
     def why_not_excused(self, command: Command, base: Run, tests: set[str]) -> str | None:
         """Why these failures of the base may be autofix's own."""
-        plain = self._baselines.plain.get(command)
+        plain = self.baselines.plain.get(command)
         if differing := sorted(tests & plain.differing.keys()):
             cause = plain.differing[differing[0]]
             return f"`autofix doctor` saw {listed(differing)} fail only under autofix: {cause}"
@@ -89,10 +111,10 @@ class CheckRunner:
 
     def has_collided(self, command: Command, run: Run) -> bool:
         """Whether a run's failures are put down to the checks beside it."""
-        return run.crowded and command.run in self._baselines.colliding
+        return run.crowded and command.run in self.baselines.colliding
 
     def advice(self, run: Run) -> str:
-        return run.surroundings or general_advice(self._worktree.shell)
+        return run.surroundings or general_advice(self.worktree.shell)
 
     def _confirmed(
         self,
@@ -104,17 +126,19 @@ class CheckRunner:
     ) -> Run:
         run = self._run(command, paths, tree, label)
         run_alone = partial(self._run, replace(command, exclusive=True), paths, tree)
-        if run.port_in_use and command.run not in self._baselines.always_in_use:
-            self._baselines.colliding.add(command.run)
+        if run.port_in_use and command.run not in self.baselines.always_in_use:
+            self.baselines.colliding.add(command.run)
             run = run_alone(f"{label}, alone") if run.crowded else run
             if run.port_in_use:  # An agent may be running the tests.
-                with turn(self._worktree.git, "agents", alone=True):
+                with turn(self.worktree.git, "agents", alone=True):
                     run = run_alone(f"{label}, with no agent at work")
             if run.port_in_use:
-                self._baselines.always_in_use.add(command.run)
-                self._baselines.colliding.discard(command.run)
+                self.baselines.always_in_use.add(command.run)
+                self.baselines.colliding.discard(command.run)
             return run
         if not run.crowded or is_expected(run):
+            return run
+        if self._fail_alone_too(command, paths, tree, label, run):
             return run
         alone = run_alone(f"{label}, alone")
         if not run.is_worse_than(alone):
@@ -123,13 +147,23 @@ class CheckRunner:
             any(one.is_worse_than(alone) for one in self._run_twice_at_once(command, paths, tree))
             and not run_alone(f"{label}, alone again").is_worse_than(alone)
         ):
-            self._baselines.colliding.add(command.run)
+            self.baselines.colliding.add(command.run)
             return alone
         return replace(alone, flaky=sorted(run.failing - alone.failing) or [command.name])
 
+    def _fail_alone_too(
+        self, command: Command, paths: list[str], tree: str, label: str, run: Run
+    ) -> bool:
+        """Runs only the failing tests again, since the other checks have to wait meanwhile."""
+        if not (run.failing and (selection := run.selection(run.failing))):
+            return False
+        part = replace(command, exclusive=True, selection=selection)
+        alone = self._run(part, paths, tree, f"{label}, alone")
+        return set(run.failures) <= set(alone.failures) and run.failing <= alone.with_ids_of(run).failing
+
     def _run_twice_at_once(self, command: Command, paths: list[str], tree: str) -> list[Run]:
         """Tells a check that collides with itself from one that is flaky."""
-        worktree = self._worktree
+        worktree = self.worktree
         worktree.shell.note(f"check {command.name!r} twice at once")
         worktree.prepare(tree, command.install)
         with ThreadPoolExecutor() as threads:
@@ -138,9 +172,12 @@ class CheckRunner:
         return [run.result() for run in runs]
 
     def _run(self, command: Command, paths: list[str], tree: str, label: str) -> Run:
-        worktree, baselines = self._worktree, self._baselines
-        worktree.shell.note(f"check {command.name!r} on {label}")
+        worktree, baselines = self.worktree, self.baselines
+        what = f"check {command.name!r} on {label}{_part(command)}"
         with baselines.cores, tempfile.TemporaryDirectory(prefix="autofix-") as scratch:
+            last = baselines.last_seconds(command)
+            worktree.shell.note(what)
+            watch.get()(what, last)
             try:
                 worktree.prepare(tree, command.install)
             except SetupFailed as failure:
@@ -148,7 +185,8 @@ class CheckRunner:
             if command.run in baselines.colliding:
                 command = replace(command, exclusive=True)
             imports = Path(scratch), self._python_files
-            run = execute(worktree.shell, worktree.git, command, paths, imports, self._is_test)
+            run = execute(worktree.shell, worktree.git, command, paths, imports, self.is_test)
+            baselines.note_seconds(command, run.seconds)
             return replace(
                 run,
                 rewrote=worktree.modified(),
@@ -161,8 +199,8 @@ class CheckRunner:
         """Reports an import of a copy that `setup`, which runs on the base, made of old source."""
         if not self._has_setup or not imported:
             return None
-        tracked = Files(self._worktree.git, self._candidate.tree).blobs
-        files = (self._worktree.path / path for path in imported if path not in tracked)
+        tracked = self.files.blobs
+        files = (self.worktree.path / path for path in imported if path not in tracked)
         made = {file.read_bytes() for file in files if file.is_file()}
         edited = (c for c in self.changes if c.path in self._python_files and c.old != c.new)
         stale = [c.path for c in edited if c.old.strip() and to_bytes(c.old) in made]
@@ -180,6 +218,18 @@ class CheckRunner:
             "with -I or -E, Python imports what is installed and cannot be led to the worktree. "
             'Drop the option, or install the package with "setup"'
         )
+
+
+def _paths(command: Command, applied: Sequence[Change]) -> list[str]:
+    """The files that it covers and that are there."""
+    deleted = {change.path: change.deleted for change in applied}
+    return [c.path for c in command.covers if not deleted.get(c.path, c.added)]
+
+
+def _part(command: Command) -> str:
+    if count := len(command.selection.only):
+        return f" ({count} {'test' if count == 1 else 'tests'})"
+    return " (some tests)" if command.selection else ""
 
 
 def _lines(file: Path) -> tuple[str, ...]:

@@ -1,8 +1,8 @@
-"""Puts the base's form of doctests and in-source tests back, so that a check can run them."""
+"""Puts another version of doctests and in-source tests into a file, for a check to run."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from textwrap import dedent
 
 from autofix.patterns import matches
@@ -76,9 +76,15 @@ def restored(changes: Sequence[Change], *, add_removed: bool) -> dict[str, Chang
                 if add_removed:
                     text += "".join(_to_append(kind, old, text, changes) for old in removed)
             if text != change.new:
-                sha = change.git("hash-object", "-w", "--stdin", stdin=text)
-                result[change.path] = replace(change, new_mode=change.old_mode, new_sha=sha)
+                result[change.path] = change.with_text(text)
     return result
+
+
+def on_old_code(changes: Sequence[Change]) -> list[Change]:
+    """Each change that adds or edits such a test, with only that edit kept."""
+    edited = {c.path: c for c in changes if not (c.added or c.deleted or c.is_link)}
+    only_tests = restored([change.undone() for change in edited.values()], add_removed=True)
+    return [edited[path].with_text(change.new) for path, change in only_tests.items()]
 
 
 def _undo_edits(kind: _Kind, old: str, new: str) -> tuple[str, list[re.Match[str]]]:

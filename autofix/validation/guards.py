@@ -11,6 +11,7 @@ from autofix.model import Task, Verdict
 from autofix.patterns import matches
 from autofix.text import listed
 from autofix.validation import markdown
+from autofix.validation.file_kinds import only_adds_to_a_changelog
 from autofix.workspace.git import to_bytes
 from autofix.workspace.trees import Change
 
@@ -25,6 +26,10 @@ PROTECTED = (
     *(".mcp.json", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".cursorrules"),
     *("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "copilot-instructions.md"),
 )
+_DOCUMENTED_EXAMPLE = re.compile(
+    r"\A\S*EXAMPLE\S*\Z|/T0{8}/B0{8}/X{20}|_16C7e42F292c6912E7710c838347Ae178B4a\Z"
+)
+"""The keys in the manuals of AWS, Slack and GitHub, and others that say what they are."""
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 
 
@@ -58,7 +63,7 @@ def added_secrets(changes: Sequence[Change]) -> dict[str, str]:
     added: dict[str, str] = {}
     for change in changes:
         for secret, kind in secrets.find(f"{change.path}\n{change.new}").items():
-            if secret not in known:
+            if secret not in known and not _DOCUMENTED_EXAMPLE.search(secret):
                 added.setdefault(change.path, kind)
     return added
 
@@ -68,7 +73,7 @@ def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | No
     for change in changes:
         if kind := added.get(change.path):
             return Verdict(secrets.mask(f"{change.path} adds a secret: {kind}"), refused=True)
-        if rules.protects(change.path) and not _in_scope(change.path, task):
+        if rules.protects(change.path) and not in_scope(change.path, task):
             why = f"{change.path} is a protected path, and the issue's affects does not name it"
             return Verdict(why, refused=True)
     marked = [c.path for c in changes if gains(_CONFLICT_MARKER, c.old, c.new)]
@@ -84,12 +89,13 @@ def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | No
 
 def draft_reasons(changes: Sequence[Change], patch: str, task: Task, rules: Rules) -> Iterator[str]:
     paths = [change.path for change in changes]
+    outside = [c for c in changes if task.files and not in_scope(c.path, task)]
+    if len(outside) < len(changes):
+        outside = [change for change in outside if not only_adds_to_a_changelog(change)]
     found = {
         "touches a protected path": [p for p in paths if rules.protects(p)],
         "touches a high-risk path": [p for p in paths if matches(p, rules.triage.high_risk)],
-        "changes files outside affects": [
-            p for p in paths if task.files and not _in_scope(p, task) and not rules.is_test(p)
-        ],
+        "changes files outside affects": [c.path for c in outside if not rules.is_test(c.path)],
         "adds a top-level SKILL.md section": [
             f'"{heading}" in {change.path}'
             for change in changes
@@ -108,7 +114,7 @@ def gains(pattern: re.Pattern[str], old: str, new: str) -> bool:
     return len(pattern.findall(new)) > len(pattern.findall(old))
 
 
-def _in_scope(path: str, task: Task) -> bool:
+def in_scope(path: str, task: Task) -> bool:
     return any(path == file or path.startswith(f"{file}/") for file in task.files)
 
 

@@ -1,17 +1,21 @@
 """What one run of a check reported."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from autofix.patterns import matches
-from autofix.validation.junit import Status
+from autofix.validation.lint import Message
+from autofix.validation.runners.report import FAILING, Place, Selection, Status
 
 NOT_FOUND = 127
 """The shell's status for a missing program."""
-_TEST_MODULES = ("test_*.py", "*_test.py", "*.test.*", "*.spec.*")
+TEST_MODULES = ("test_*.py", "*_test.py", "*_test.go", "*.test.*", "*.spec.*")
 _FAILED_TEST = re.compile(r"Test Failed|\b[1-9]\d* failed|^FAIL|AssertionError", re.MULTILINE)
+_MOST_SELECTED = 200
+"""Their names go on a command line."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +25,18 @@ class Run:
     output: str = ""
     seconds: float = 0
     tests: Mapping[str, Status] = field(default_factory=dict)
+    places: Mapping[str, Place] = field(default_factory=dict)
+    """Of the tests that can be selected."""
+    traces: Mapping[str, str] = field(default_factory=dict)
     failures: Sequence[str] = ()
-    """Tells how its tests failed. See `junit.failures`."""
+    """A hash of each failing test with its message, less what differs from run to run."""
+    languages: Sequence[str] = ()
+    """Those of its test runners."""
+    crashed: bool = False
+    """A runner ended before it had come to every test."""
+    is_selection: bool = False
+    messages: Sequence[Message] = ()
+    """What it says of places in the code, if it failed as a linter does."""
     had_no_file: bool = False
     rewrote: tuple[str, ...] = ()
     """Tracked files that the command changed."""
@@ -50,7 +64,7 @@ class Run:
 
     @property
     def failing(self) -> set[str]:
-        return self.having(Status.FAILED, Status.ERRORED, Status.UNLOADABLE)
+        return self.having(*FAILING)
 
     @property
     def ran(self) -> set[str]:
@@ -80,15 +94,76 @@ class Run:
     def is_worse_than(self, base: "Run") -> bool:
         if not (self.has_results and base.has_results):
             return bool(self.code) and not base.code
-        return bool(set(self.failures) - set(base.failures) or self.dropped_since(base))
+        has_new_failure = set(self.failures) - set(base.failures)
+        return bool(has_new_failure or self.dropped_since(base.with_ids_of(self)))
+
+    def file_of(self, test: str) -> str:
+        return self.places[test].file if test in self.places else test.partition("::")[0]
+
+    def tests_in(self, path: str) -> set[str]:
+        """Some runners give only the end of a file's path."""
+        return {test for test in self.tests if f"/{path}".endswith(f"/{self.file_of(test)}")}
 
     def ran_file(self, path: str) -> bool:
         """Whether tests of this file ran, as far as their names tell."""
-        files = {name.partition("::")[0] for name in self.ran}
-        named = [file for file in files if matches(file, _TEST_MODULES)]
-        if named and matches(path, _TEST_MODULES):
-            return any(f"/{path}".endswith(f"/{file}") for file in named)
-        return bool(files)
+        ran = self.ran
+        names_files = any(matches(file, TEST_MODULES) for file in set(map(self.file_of, ran)))
+        return bool(ran & self.tests_in(path) if names_files and matches(path, TEST_MODULES) else ran)
+
+    def selection(self, tests: Set[str]) -> Selection | None:
+        """How to run these tests again, with as few others as can be. None if that is unknown."""
+        if not tests <= self.places.keys():
+            return None
+        places = sorted({self.places[test] for test in tests})
+        files = tuple(dict.fromkeys(file for file, _ in places))
+        if len(places) <= _MOST_SELECTED:
+            return Selection(files, only=tuple(places))
+        skip = {self.places[test] for test in self.failing - tests if test in self.places}
+        is_most = len(files) > _MOST_SELECTED or 2 * len(tests) > len(self.tests)
+        return Selection(() if is_most else files, skip=tuple(sorted(skip)[:_MOST_SELECTED]))
+
+    def only(self, tests: Set[str]) -> Self:
+        return replace(self, tests={t: status for t, status in self.tests.items() if t in tests})
+
+    def with_ids_of(self, other: "Run", key: Callable[[str], str] | None = None) -> Self:
+        """Gives the other run's id to each test that is the same by `key`, and has another here.
+
+        By default that is a test whose id holds a value of the moment, such as a fresh UUID.
+        """
+        ours = _grouped((test for test in self.tests if test not in other.tests), key or shape)
+        theirs = _grouped((test for test in other.tests if test not in self.tests), key or shape)
+        ids = {
+            test: new
+            for same, tests in ours.items()
+            if len(tests) == len(theirs[same])
+            for test, new in zip(tests, theirs[same], strict=True)
+        }
+        return replace(
+            self,
+            tests={ids.get(test, test): status for test, status in self.tests.items()},
+            places={ids.get(test, test): place for test, place in self.places.items()},
+            traces={ids.get(test, test): trace for test, trace in self.traces.items()},
+        )
+
+
+def shape(test: str) -> str:
+    """The id without its parameters, or else without the words of its title that hold a digit."""
+    if ".py::" in test:
+        return _function(test)
+    file, _, name = test.partition("::")
+    return f"{file}::{without_values(name)}"
+
+
+def without_values(text: str) -> str:
+    uuid = r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+    return re.sub(rf"{uuid}|(?<![^\W_])[^\W\d_]*\d[^\W_]*", "#", text)
+
+
+def _grouped(tests: Iterable[str], key: Callable[[str], str]) -> defaultdict[str, list[str]]:
+    groups = defaultdict(list)
+    for test in tests:
+        groups[key(test)].append(test)
+    return groups
 
 
 def _function(test: str) -> str:

@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ruamel.yaml import YAML, events
@@ -12,13 +12,18 @@ from ruamel.yaml.error import YAMLError
 
 from autofix.patterns import matches
 from autofix.validation import markdown
+from autofix.validation.finding import Finding
+from autofix.validation.run import Run
 from autofix.workspace.git import to_bytes
+from autofix.workspace.trees import Change
 
 _JSON_STRING = r'("(?:[^"\\]|\\.)*")'
 
 
 @dataclass(frozen=True, slots=True)
 class Syntax:
+    key: str
+    """As `disable_checks` gives it."""
     name: str
     paths: tuple[str, ...]
     parse: Callable[[str, str], object]
@@ -94,17 +99,25 @@ def _json_with_comments(text: str, _: str) -> None:
     _json(text, "")
 
 
+def _template(text: str, before: str) -> None:
+    for start, end in _TEMPLATE_MARKS:
+        if text.count(start) - text.count(end) > max(before.count(start) - before.count(end), 0):
+            raise ValueError(f"a {start} is never closed")
+
+
+_TEMPLATE_MARKS = (("{{", "}}"), ("{%", "%}"), ("<%", "%>"))
+_TEMPLATE = Syntax("template", "Template tags are closed", (), _template)
 _JSONC = ("*.jsonc", "[tj]sconfig*.json", "**/.vscode/*.json", "devcontainer.json")
-PYTHON = Syntax("Python compiles", ("*.py", "*.pyi"), _python)
+PYTHON = Syntax("python", "Python compiles", ("*.py", "*.pyi"), _python)
 _SYNTAXES = (
     PYTHON,
-    Syntax("SKILL.md front matter and fences", ("SKILL.md",), _skill),
-    Syntax("Markdown fences", ("*.md", "*.markdown", "*.mdx"), _fences),
-    Syntax("YAML parses", ("*.yaml", "*.yml"), _yaml),
-    Syntax("JSON with comments parses", (*_JSONC, ".eslintrc.json"), _json_with_comments),
-    Syntax("JSON parses", ("*.json",), _json),
+    Syntax("skill", "SKILL.md front matter and fences", ("SKILL.md",), _skill),
+    Syntax("markdown", "Markdown fences", ("*.md", "*.markdown", "*.mdx"), _fences),
+    Syntax("yaml", "YAML parses", ("*.yaml", "*.yml"), _yaml),
+    Syntax("json", "JSON with comments parses", (*_JSONC, ".eslintrc.json"), _json_with_comments),
+    Syntax("json", "JSON parses", ("*.json",), _json),
     Syntax(
-        "TOML parses", ("*.toml",), lambda text, _: tomllib.loads(text.encode().decode("utf-8-sig"))
+        "toml", "TOML parses", ("*.toml",), lambda text, _: tomllib.loads(text.encode().decode("utf-8-sig"))
     ),
 )
 
@@ -115,3 +128,41 @@ warnings.filterwarnings("ignore", module="the file")
 def syntax_of(path: str) -> Syntax | None:
     name = path if "/.vscode/" in f"/{path}" else path.rpartition("/")[2]
     return next((syntax for syntax in _SYNTAXES if matches(name, syntax.paths)), None)
+
+
+def is_turned_off(path: str, keys: Sequence[str]) -> bool:
+    syntax = syntax_of(path)
+    return bool(syntax and syntax.key in keys)
+
+
+def is_template(change: Change) -> bool:
+    """Whether a program fills it in before anything can parse it."""
+    syntax = syntax_of(change.path)
+    if not syntax or not any(start in change.old + change.new for start, _ in _TEMPLATE_MARKS):
+        return False
+    if not change.added and syntax.problem(change.old, change.old):
+        return True
+    is_among_templates = matches(change.path, ("templates/", "template/")) or "{{" in change.path
+    return is_among_templates and syntax != PYTHON and bool(syntax.problem(change.new, change.old))
+
+
+def is_broken_by(formatting: Change) -> bool:
+    """Whether formatting made the file invalid, as a formatter for another language may."""
+    syntax, old = syntax_of(formatting.path), formatting.old
+    return bool(syntax and syntax.problem(formatting.new, old) and not syntax.problem(old, old))
+
+
+def check(changes: Sequence[Change]) -> Iterator[Finding]:
+    by_syntax: dict[Syntax, Finding] = {}
+    for change in changes:
+        if not change.deleted and not change.is_link and (syntax := syntax_of(change.path)):
+            syntax = _TEMPLATE if is_template(change) else syntax
+            found = by_syntax.setdefault(syntax, Finding(syntax.name, ()))
+            found.covers = [*found.covers, change]
+            if problem := syntax.problem(change.new, change.old):
+                if not change.added and syntax.problem(change.old, change.old):
+                    found.unjudged = f"{change.path} fails it on the base too"
+                else:
+                    found.failure = found.failure or f"{change.path}: {problem}"
+                    found.run = Run(output=f"{found.run.output}{change.path}: {problem}\n")
+    yield from by_syntax.values()

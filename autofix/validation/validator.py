@@ -4,24 +4,29 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import ClassVar
 
 from autofix import secrets
 from autofix.config import Config
-from autofix.model import Candidate, Evidence, Task, Verdict
+from autofix.model import Candidate, Evidence, Task, TestFile, Verdict
 from autofix.text import listed
-from autofix.validation import guards, plan
+from autofix.validation import challenge, guards, plan, relevance, syntax
 from autofix.validation.baselines import Baselines
 from autofix.validation.check_runner import CheckRunner
-from autofix.validation.evidence import Evaluation, Finding
+from autofix.validation.code.effect import is_code
+from autofix.validation.evidence import Evaluation
 from autofix.validation.excerpt import excerpt
+from autofix.validation.file_kinds import is_changelog, is_fixture
+from autofix.validation.finding import Finding
 from autofix.validation.guards import Rules
+from autofix.validation.probed_code import ProbedCode
 from autofix.validation.run import NOT_FOUND, Run
-from autofix.validation.syntax import Syntax, syntax_of
+from autofix.validation.trials import Trials
 from autofix.validation.weakened_checks import may_weaken_tests
 from autofix.workspace import trees
 from autofix.workspace.git import Git
 from autofix.workspace.setup import SetupFailed
-from autofix.workspace.trees import Change, Files
+from autofix.workspace.trees import Change
 from autofix.workspace.worktree import Worktree
 
 log = logging.getLogger(__name__)
@@ -40,6 +45,8 @@ class Validator:
     config: Config
     rules: Rules
     baselines: Baselines
+    doubts_relevance: ClassVar[bool] = True
+    """False where the task comes with its own test of whether a change matters."""
 
     def format(self, worktree: Worktree, candidate: Candidate) -> Candidate:
         """Runs `format`, and keeps what it does to the changed files only. It judges nothing."""
@@ -60,9 +67,7 @@ class Validator:
         if finished.code == NOT_FOUND:
             _warn_of_missing_formatter(self.config.format)
         formatted = trees.changes(git, Candidate(candidate.tree, worktree.snapshot()))
-        kept = [
-            change for change in formatted if change.path in paths and not _breaks_syntax(change)
-        ]
+        kept = [c for c in formatted if c.path in paths and not syntax.is_broken_by(c)]
         if not kept:
             return candidate
         return replace(candidate, tree=trees.with_changes(git, candidate.tree, kept))
@@ -80,20 +85,37 @@ class Validator:
     def validate(self, worktree: Worktree, task: Task, candidate: Candidate) -> Verdict:
         if refusal := self.apply_guards(worktree.git, task, candidate):
             return refusal
-        findings = []
-        for found in self._findings(worktree, task, candidate):
+        runner = self.runner(worktree, candidate)
+        code, findings, tests = ProbedCode(runner.source, task), list[Finding](), list[Trials]()
+        for found, trials in self._findings(runner, task, code):
             findings.append(found)
             if found.failure:
-                command = f"$ {found.command}\n" if found.command else ""
                 return Verdict(
                     _failure(found),
-                    feedback=secrets.mask(command + found.run.output),
+                    feedback=secrets.mask(found.feedback),
                     checks=tuple(found.result for found in findings),
+                    broken=_names([found.broken]),
                 )
-        changes = trees.changes(worktree.git, candidate)
+            if trials and not found.unjudged and (found.run.tests or trials.command.runs_tests or trials.command.issue):
+                trials.proving = found.proving
+                tests.append(trials)
         patch = trees.patch(worktree.git, candidate)
-        reasons = list(guards.draft_reasons(changes, patch, task, self.rules))
-        return self._passed(changes, findings, reasons)
+        reasons = list(guards.draft_reasons(runner.changes, patch, task, self.rules))
+        verdict = self._passed(runner.changes, findings, reasons, has_tests=bool(tests))
+        if not (self.doubts_relevance and any(not trials.command.issue for trials in tests)):
+            return verdict
+        doubts = relevance.judge(runner, tests, code, task)
+        verdict = replace(
+            verdict,
+            draft_reasons=(*verdict.draft_reasons, *map(secrets.mask, doubts.draft_reasons)),
+            notes=tuple(map(secrets.mask, doubts.notes)),
+            unexecuted=tuple(map(secrets.mask, doubts.unexecuted)),
+        )
+        verdict = self.with_proof(verdict, () if doubts.has_no_effect else verdict.proving)
+        can_prove = any(trials.fixed.has_results for trials in tests)
+        has_code = doubts.has_no_effect or any(is_code(change.path) for change in code.effective)
+        lacks_proof = doubts.unexecuted or (verdict.evidence == Evidence.CHECKED and has_code)
+        return replace(verdict, lacks_proof=bool(can_prove and lacks_proof))
 
     def with_proof(self, verdict: Verdict, proving: Iterable[str]) -> Verdict:
         """A passed verdict with these tests as its proof, and the evidence that follows."""
@@ -107,10 +129,27 @@ class Validator:
             reasons.append(_NO_PROOF)
         return replace(verdict, evidence=evidence, proving=tests, draft_reasons=tuple(reasons))
 
+    def can_be_challenged(self, verdict: Verdict) -> bool:
+        """Whether any check could run a challenger's test."""
+        commands = plan.configured(self.config.checks, ())
+        return any(c.runs_tests for c in commands) or any(check.tests for check in verdict.checks)
+
+    def challenged(
+        self, worktree: Worktree, candidate: Candidate, verdict: Verdict, tests: Sequence[TestFile]
+    ) -> Verdict:
+        """What becomes of a passed verdict once a challenger's tests have run."""
+        runner = self.runner(worktree, candidate)
+        files = [runner.files.unchanged(test.path).with_text(test.text) for test in tests]
+        with_results = {check.name for check in verdict.checks if check.tests}
+        commands = plan.configured(self.config.checks, [*runner.changes, *files])
+        checks = [c for c in commands if c.covers and (c.runs_tests or c.name in with_results)]
+        return challenge.apply(runner, checks, files, verdict)
+
     def breakage(self, worktree: Worktree, candidate: Candidate) -> Breakage | None:
         """The first check that fails on a merge of fixes which each passed, if one does."""
-        findings = self._findings(worktree, Task(""), candidate, only_breakage=True)
-        if not (found := next((found for found in findings if found.failure), None)):
+        runner, task = self.runner(worktree, candidate), Task("")
+        findings = self._findings(runner, task, ProbedCode((), task), only_breakage=True)
+        if not (found := next((found for found, _ in findings if found.failure), None)):
             return None
         # With no per-test results, only the output can name what broke.
         output = found.run.output.replace(f"{worktree.path}/", "")
@@ -118,40 +157,50 @@ class Validator:
         failure = ": ".join(filter(None, [_failure(found), " ".join(said.split())]))
         return Breakage(failure, _names([found.broken]))
 
+    def runner(self, worktree: Worktree, candidate: Candidate) -> CheckRunner:
+        has_setup, is_test = bool(self.config.setup), self.rules.is_test
+        return CheckRunner(worktree, candidate, self.baselines, has_setup=has_setup, is_test=is_test)
+
     def _findings(
-        self, worktree: Worktree, task: Task, candidate: Candidate, *, only_breakage: bool = False
-    ) -> Iterator[Finding]:
-        git, config, changes = worktree.git, self.config, trees.changes(worktree.git, candidate)
+        self, runner: CheckRunner, task: Task, code: ProbedCode, *, only_breakage: bool = False
+    ) -> Iterator[tuple[Finding, Trials | None]]:
+        config, worktree, changes = self.config, runner.worktree, runner.changes
         if config.setup:
             try:
-                worktree.prepare(candidate.tree)
+                worktree.prepare(runner.candidate.tree)
             except SetupFailed as failure:
                 run = Run(output=excerpt(failure.finished.output))
-                yield Finding("setup", (), config.setup, run=run, failure=failure.finished.ending)
-        compilation = plan.compilation(changes, worktree.path, git.root)
-        yield from _parse([c for c in changes if not compilation or c not in compilation.covers])
-        commands = [
-            *filter(None, [compilation]),
-            *plan.builds(changes, Files(git, candidate.tree), install=not config.setup),
-            *plan.configured(config.checks, changes),
-        ]
-        has_setup, is_test = bool(config.setup), self.rules.is_test
-        runner = CheckRunner(
-            worktree, candidate, changes, self.baselines, has_setup=has_setup, is_test=is_test
-        )
-        for command in sorted(commands, key=lambda c: (c.per_test, "{files}" not in c.run)):
+                yield Finding("setup", (), config.setup, run=run, failure=failure.finished.ending), None
+        parsed = [c for c in changes if not (c in runner.tests and is_fixture(c.path))]
+        parsed = [c for c in parsed if not syntax.is_turned_off(c.path, config.disable_checks)]
+        compilation = plan.compilation(parsed, worktree.path, worktree.git.root)
+        compiled = compilation.covers if compilation else ()
+        yield from ((found, None) for found in syntax.check([c for c in parsed if c not in compiled]))
+        commands = [*filter(None, [compilation]), *plan.for_changes(config, changes, runner.files, task.id)]
+        for command in sorted(commands, key=lambda c: (c.runs_tests, "{files}" not in c.run)):
             if command.shown:
-                evaluation = Evaluation(runner, command, task, self.rules)
-                yield evaluation.finding(only_breakage=only_breakage)
+                trials = Trials(runner, command)
+                found = Evaluation(trials, task, code).finding(only_breakage=only_breakage)
+                if command is compilation:  # Its line is of no use on another machine.
+                    found.command = None
+                yield found, trials
 
     def _passed(
-        self, changes: Sequence[Change], findings: Sequence[Finding], reasons: list[str]
+        self,
+        changes: Sequence[Change],
+        findings: Sequence[Finding],
+        reasons: list[str],
+        *,
+        has_tests: bool,
     ) -> Verdict:
         gaps = [f'check "{f.name}" could not judge: {f.unjudged}' for f in findings if f.unjudged]
         covered = {change.path for found in findings for change in found.covers}
-        tested = {c.path for found in findings for c in found.covers if found.ran_both_versions(c)}
+        kept = [change.path for change in changes if not change.deleted]
+        covered.update(path for path in kept if covered and is_changelog(path))
+        covered.update(p for p in kept if has_tests and self.rules.is_test(p) and is_fixture(p) and not is_code(p))
+        tested = {path for found in findings for path in found.compared}
         tested |= {test.partition("::")[0] for found in findings for test in found.bent}
-        if uncovered := [c.path for c in changes if not c.deleted and c.path not in covered]:
+        if uncovered := [path for path in kept if path not in covered]:
             gaps.append(f"no check covers {listed(uncovered)}")
         if bent := _names(found.bent for found in findings):
             reasons.append(f"bends tests of the base (skipped, gone or rewritten): {listed(bent)}")
@@ -173,27 +222,6 @@ class Validator:
 @cache
 def _warn_of_missing_formatter(line: str) -> None:
     log.warning(f"format `{line}` names a program that is missing, so fixes stay unformatted.")
-
-
-def _breaks_syntax(formatting: Change) -> bool:
-    """Whether formatting made the file invalid, as a formatter for another language may."""
-    syntax, old = syntax_of(formatting.path), formatting.old
-    return bool(syntax and syntax.problem(formatting.new, old) and not syntax.problem(old, old))
-
-
-def _parse(changes: Sequence[Change]) -> Iterator[Finding]:
-    by_syntax: dict[Syntax, Finding] = {}
-    for change in changes:
-        if not change.deleted and not change.is_link and (syntax := syntax_of(change.path)):
-            found = by_syntax.setdefault(syntax, Finding(syntax.name, ()))
-            found.covers = [*found.covers, change]
-            if problem := syntax.problem(change.new, change.old):
-                if not change.added and syntax.problem(change.old, change.old):
-                    found.unjudged = f"{change.path} fails it on the base too"
-                else:
-                    found.failure = found.failure or f"{change.path}: {problem}"
-                    found.run = Run(output=f"{found.run.output}{change.path}: {problem}\n")
-    yield from by_syntax.values()
 
 
 def _failure(found: Finding) -> str:

@@ -38,8 +38,8 @@ _SELECTION = re.compile(r"\b(?:collect_ignore|pytest_(?:collection_modifyitems|i
 _REPORT_OPTION = re.compile(r"--junit-?xml")
 _ARGUMENTS = re.compile(r"\bargv\b")
 _RUNNER_INTERNALS = re.compile(
-    r"<testcase\b|\b(?:xmlpath|PYTEST_CURRENT_TEST|AUTOFIX_(?:CHANGED|CHECKOUT|WORKTREE)"
-    r"|_pytest\.(?:junitxml|runner|reports)"
+    r"<testcase\b|\b(?:xmlpath|PYTEST_CURRENT_TEST|AUTOFIX_(?:CHANGED|CHECKOUT|WORKTREE|REPORTS)"
+    r"|_pytest\.(?:junitxml|runner|reports)|autofix_(?:report|pytest|unittest)"
     r"|pytest_(?:runtest_(?:makereport|logreport|protocol|call)|pyfunc_call|sessionfinish))"
 )
 _ASSERTION = re.compile(r"^.*(?:\b(?:assert\w*|expect)[ !(.]|>>> .*\n).*", re.MULTILINE)
@@ -98,25 +98,30 @@ def changes_runner_settings(changes: Sequence[Change], task: Task) -> bool:
     return any(matches(c.path, _RUNNER_SETTINGS) for c in changes if c.path not in task.files)
 
 
+def is_check_setting(path: str) -> bool:
+    return matches(path, _CHECK_SETTINGS)
+
+
+def is_the_check(change: Change, scripts: str) -> bool:
+    """Whether it is to a program that these lines start."""
+    started = {PurePosixPath(word).name for word in _PROGRAM.findall(scripts)}
+    path = PurePosixPath(change.path)
+    # A new module can stand in for the one that `python -m` runs.
+    return path.name in started or (change.added and path.parts[0].split(".")[0] in started)
+
+
 def draft_reasons(changes: Sequence[Change], scripts: str, rules: Rules) -> Iterator[str]:
     """How the changes may weaken the check whose command and called scripts are `scripts`."""
-    started = {PurePosixPath(word).name for word in _PROGRAM.findall(scripts)}
-
-    def is_the_check(change: Change) -> bool:
-        path = PurePosixPath(change.path)
-        # A new module can stand in for the one that `python -m` runs.
-        return path.name in started or (change.added and path.parts[0].split(".")[0] in started)
-
     found = {
         "may bend a test": [c for c in changes if may_weaken_tests(c, rules, strict=True)],
         "changes the settings of the check": [
             c
             for c in changes
-            if matches(c.path, _CHECK_SETTINGS)
+            if is_check_setting(c.path)
             if c.added or _settings(c.path, c.old) != _settings(c.path, c.new)
         ],
         "changes the program that is the check": [
-            c for c in changes if is_the_check(c) or tampers_with_runner(c, Task(""))
+            c for c in changes if is_the_check(c, scripts) or tampers_with_runner(c, Task(""))
         ],
         "silences the check": [c for c in changes if _adds(_SUPPRESSION, c)],
         "deletes or empties what was checked": [c for c in changes if _is_emptied(c)],

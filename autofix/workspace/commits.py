@@ -42,7 +42,7 @@ class Commit:
     def as_fix(self) -> Fix:
         """The fix that it holds, with no verdict: it has to be validated again."""
         body = self.message.partition("\n\n")[2]
-        summary = body.partition("\n\n")[0]
+        summary = re.sub(r"\n\nCloses \S+\Z", "", body.rstrip().rpartition("\n\n")[0])
         return Fix(self.candidate, summary, self._trailer("Co-Authored-By"))
 
     def _trailer(self, name: str) -> str | None:

@@ -19,7 +19,7 @@ from autofix.workspace.process import Finished
 from autofix.workspace.sandbox import Sandbox
 from autofix.workspace.variables import Policy
 
-_OVERRIDES = Path(__file__).with_name("overrides")
+OVERRIDES = Path(__file__).with_name("overrides")
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class Shell:
         writable: Sequence[Path] = (),
     ) -> Finished:
         """Runs a shell line whose Pythons import this worktree's code, not the checkout's."""
-        hook = str(_OVERRIDES / "python")
+        hook = str(OVERRIDES / "python")
         # The hook has to stay on the path even if the line sets its own.
         line = re.sub(r"(?<![\w$])PYTHONPATH=", lambda _: f"PYTHONPATH={shlex.quote(hook)}:", line)
         inherited = self.environment.get("PYTHONPATH")
@@ -143,7 +143,7 @@ class Shell:
         with tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as scratch:
             if not self.sandboxed:
                 added |= {
-                    "PATH": f"{_OVERRIDES / 'bin'}:{env.get('PATH', os.defpath)}",
+                    "PATH": f"{OVERRIDES / 'bin'}:{env.get('PATH', os.defpath)}",
                     "AUTOFIX_WORKTREE": str(self.directory.resolve()),
                     "AUTOFIX_SCRATCH": str(Path(scratch).resolve()),
                     "TMPDIR": scratch,
@@ -165,7 +165,7 @@ def _global_config(path: Path, env: Mapping[str, str]) -> str:
 def git_restrictions(git: Git) -> dict[str, str]:
     """Variables that keep git from prompting, and from pushing out of this repository."""
     folder = as_pattern(str(git.folder))
-    patterns, config = (folder, f"{folder}/worktrees/**"), str(_OVERRIDES / "gitconfig")
+    patterns, config = (folder, f"{folder}/worktrees/**"), str(OVERRIDES / "gitconfig")
     includes = [(f"includeIf.gitdir:{pattern}.path", config) for pattern in patterns]
     # husky's install script writes git's config, which a sandbox refuses.
     return as_environment(includes) | {"GIT_TERMINAL_PROMPT": "0", "HUSKY": "0"}

@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +13,7 @@ from autofix import secrets
 from autofix.model import Candidate
 from autofix.workspace.git import Git, to_text
 
-_ABSENT, _SYMLINK, _SUBMODULE = "000000", "120000", "160000"
+_ABSENT, _FILE, _SYMLINK, _SUBMODULE = "000000", "100644", "120000", "160000"
 
 
 class Files:
@@ -39,6 +39,11 @@ class Files:
 
     def read(self, path: str) -> str:
         return to_text(self._git.read(self.blobs[path])) if path in self.blobs else ""
+
+    def unchanged(self, path: str) -> "Change":
+        """Returns a change that leaves the file as it is, or else adds it."""
+        sha = self.blobs.get(path, "")
+        return Change(self._git, path, _FILE if sha else _ABSENT, _FILE, sha, sha)
 
     def nearest(self, path: str, *names: str) -> Iterator[PurePosixPath]:
         """Yields the files of these names beside `path` and above it, closest first."""
@@ -105,6 +110,14 @@ class Change:
     @cached_property
     def new(self) -> str:
         return self._content(self.new_mode, self.new_sha)
+
+    def with_text(self, text: str) -> "Change":
+        sha = self.git("hash-object", "-w", "--stdin", stdin=text)
+        mode = next(mode for mode in (self.new_mode, self.old_mode, _FILE) if mode != _ABSENT)
+        return replace(self, new_mode=mode, new_sha=sha)
+
+    def undone(self) -> "Change":
+        return Change(self.git, self.path, self.new_mode, self.old_mode, self.new_sha, self.old_sha)
 
     def _size(self, mode: str, sha: str) -> int:
         return 0 if mode in (_ABSENT, _SUBMODULE) else self.git.size(sha)

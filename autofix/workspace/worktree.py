@@ -12,6 +12,7 @@ from typing import NamedTuple
 from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.model import Candidate
+from autofix.patterns import matches
 from autofix.workspace import build_folders
 from autofix.workspace.filters import filter_options
 from autofix.workspace.git import Git, fields, to_bytes
@@ -29,6 +30,11 @@ RESET_FILE = "autofix-stamp"
 _FALSELY_MODIFIED_FILE = "autofix-noisy.json"
 
 _MOST_PATH_ARGUMENTS = 100
+_LEFTOVERS = (
+    *("*~", "*.orig", "*.rej", "*.bak", ".*.sw[a-p]", r"\#*#", ".#*", "!**/fixtures/**", "!**/testdata/**"),
+    *(".DS_Store", ".idea/", ".aider.chat*", ".aider.input*", ".aider.tags*", ".coverage", "nohup.out"),
+)
+"""Of editors and tools. They are no part of a fix, unless the issue names them."""
 
 
 class Snapshot(NamedTuple):
@@ -110,7 +116,8 @@ class Worktree:
             never = ("--exclude=__pycache__/", f"--exclude=/{build_folders.FOLDER}/")
             new = self._git("ls-files", "-zo", "--exclude-standard", *never)
             # One that ends in a slash is a nested repository.
-            paths += (path for path in fields(new) if path not in made and not path.endswith("/"))
+            found = (path for path in fields(new) if path not in made and not path.endswith("/"))
+            paths += (path for path in found if not matches(path, _LEFTOVERS))
             for path in expected:
                 if (self.path / path).is_file() and made.get(path) != self._fingerprint(path):
                     paths.append(path)

@@ -8,14 +8,14 @@ from autofix.commands.doctor.plain_run import PlainRun
 from autofix.commands.init.recipe import Folder
 from autofix.errors import AutofixError
 from autofix.model import Candidate
-from autofix.pipeline.run import open_baselines
+from autofix.pipeline.run import open_baselines, open_validator
 from autofix.project import Project
 from autofix.text import listed, log
 from autofix.validation import plan
 from autofix.validation.check_runner import CheckRunner
-from autofix.validation.junit import Status
+from autofix.validation.runners.report import Status
 from autofix.validation.run import NOT_FOUND, Run
-from autofix.workspace.trees import Change, Files
+from autofix.workspace.trees import Files
 from autofix.workspace.worktree import Worktree
 
 ID = "autofix-doctor"
@@ -23,33 +23,61 @@ SEE_THE_LOG = f"Its output is in .worktree/{ID}.log."
 _SAMPLE = 20
 
 
-def steps(project: Project, worktree: Worktree) -> Iterator[tuple[str, Callable[[], str]]]:
-    """A named step for each check, which runs it as if a few of its files had changed."""
-    git, config, base = project.git, project.config, project.remote.base_commit()
-    files = Files(git, base)
-    every = [Change(git, path, "100644", "100644", sha, sha) for path, sha in files.blobs.items()]
-    parts = {part.path for part in Folder(git.root, frozenset(files.blobs)).holding("package.json")}
-    commands = [c for c in plan.builds(every, files, install=not config.setup) if c.cwd in parts]
-    candidate = Candidate(base, worktree.base_tree)
-    baselines = open_baselines(project, "doctor")
-    runner = CheckRunner(worktree, candidate, (), baselines, has_setup=bool(config.setup))
-    for check in config.checks:
-        unused = plan.Command(check.name or check.run, check.run, ())
-        commands.append(next(plan.configured([check], every), unused))
-    for command in commands:
-        sample = replace(command, covers=command.covers[:_SAMPLE])
-        yield f'check "{command.name}"', partial(_check, project, runner, sample, worktree)
+class Checks:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._with_results: set[str] = set()
 
+    def steps(self, worktree: Worktree) -> Iterator[tuple[str, Callable[[], str]]]:
+        """A named step for each check, which runs it as if a few of its files had changed."""
+        project = self._project
+        git, config, base = project.git, project.config, project.remote.base_commit()
+        files = Files(git, base)
+        every = list(map(files.unchanged, files.blobs))
+        parts = {part.path for part in Folder(git.root, frozenset(files.blobs)).holding("package.json")}
+        builds = [c for c in plan.for_changes(config, every, files) if c.built_in and c.cwd in parts]
+        runner = open_validator(project).runner(worktree, Candidate(base, worktree.base_tree))
+        for command in (*builds, *plan.configured(config.checks, every)):
+            sample = replace(command, covers=command.covers[:_SAMPLE])
+            yield f'check "{command.name}"', partial(self._check, runner, sample)
 
-def _check(project: Project, runner: CheckRunner, command: plan.Command, worktree: Worktree) -> str:
-    if not command.covers:
-        log.warning('Its "paths" match no file of the base, so it was not run.')
+    def evidence(self) -> str:
+        checks = self._project.config.checks
+        commands = list(plan.configured(checks, ()))
+        silent = [c for c in commands if c.run not in self._with_results and not c.writes_junit]
+        advice = (
+            "pytest, unittest, Django, Jest, Vitest, Mocha, node:test, go test and cargo test do by "
+            "themselves. Have another runner write JUnit XML to {junit} in a [[checks]] entry."
+        )
+        if len(silent) == len(commands) and not any(check.proves for check in checks):
+            log.warning(f"No check reports its tests, so no fix can be proven by a test. {advice}")
+        elif tests := [c.name for c in silent if c.runs_tests or "test" in c.name]:
+            log.warning(f"{listed(tests)} reports no tests, so those prove nothing. {advice}")
+        elif len(silent) < len(commands):
+            return "tests are compared with the base one by one"
+        else:
+            return 'only a check with "proves" can prove a fix'
         return ""
-    run = runner.run(command, ())
-    if run.wrong_code:
-        log.warning(f"{run.wrong_code}.")
-    if not run.code and not command.per_test:
-        return "passes on the base"
+
+    def _check(self, runner: CheckRunner, command: plan.Command) -> str:
+        if not command.covers:
+            log.warning('Its "paths" match no file of the base, so it was not run.')
+            return ""
+        run = runner.run(command, ())
+        if run.wrong_code:
+            log.warning(f"{run.wrong_code}.")
+        if run.has_results:
+            self._with_results.add(command.run)
+        elif not run.code and not command.writes_junit:
+            return "passes on the base"
+        elif run.messages:
+            return "fails on the base, so a fix is judged by the findings that it adds"
+        if run.crashed or run.incomplete:
+            log.warning(f"Fixes will be drafts: {run.incomplete or 'the runner crashes before it has come to every test'}.")
+        return _compare(self._project, command, runner.worktree, run)
+
+
+def _compare(project: Project, command: plan.Command, worktree: Worktree, run: Run) -> str:
     plain = PlainRun(project, worktree, command, run)
     comparison = plain.compare()
     open_baselines(project).plain.set(command, comparison)
@@ -73,7 +101,7 @@ def _report_failure(command: plan.Command, run: Run, cause: str) -> str:
     ending = run.ending if run.code else "wrote no test result to {junit}"
     last = [f"| {line}" for line in run.output.strip().splitlines()[-8:]]
     said = "\n".join(filter(None, [f"`{command.run}` {ending} on the base.", *last, cause]))
-    if "{files}" in command.run and not command.per_test and run.code != NOT_FOUND:
+    if "{files}" in command.run and not command.runs_tests and run.code != NOT_FOUND:
         log.warning(f"{said}\nA fix to a file that already fails it will be a draft.")
         return ""
     remedy = 'Install the program, or add it to "setup".' if run.code == NOT_FOUND else "Mend it."

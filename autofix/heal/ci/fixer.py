@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from autofix.heal.ci.heals_file import Entry
 from autofix.model import Candidate, Decision, DecisionKind, Fix, Step, Task
-from autofix.pipeline.fixers import AgentFixer, check_out
+from autofix.pipeline.fixers import AgentFixer, Fixer, check_out
 from autofix.pipeline.record import Progress, Record
 from autofix.pipeline.run import Run
 from autofix.workspace import trees
@@ -32,7 +32,7 @@ class HealRecord(Record):
             self._run.events.record_attempt(self.task.id, fix)
 
 
-class KnownPatchesFirst:
+class KnownPatchesFirst(Fixer):
     def __init__(self, agent: AgentFixer, start: Fix, patches: list[tuple[Entry, str]]) -> None:
         self._agent, self._start = agent, start
         self._untried: list[tuple[Entry, Candidate]] = []

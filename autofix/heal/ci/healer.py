@@ -89,7 +89,7 @@ class Healer:
     def _validator(self, found: Reproduction, why: cause.Cause, failure: Failure) -> HealValidator:
         usual, own = self.run.validator, found.rerun and found.rerun.shown
         config, triage = usual.config, usual.config.triage
-        checks = [*(check for check in config.checks if check.run != own), *self.committed]
+        checks = [*(check for check in config.checks if check.run != own and not check.proves), *self.committed]
         triage = triage.model_copy(update={"protected": [*triage.protected, "/.learnings/"]})
         config = config.model_copy(update={"checks": checks})
         rules = replace(usual.rules, triage=triage)

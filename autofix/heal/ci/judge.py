@@ -21,6 +21,7 @@ from autofix.workspace.worktree import Worktree
 class HealValidator(Validator):
     """Validates a heal. It is `proven` if the failed check passes, with any draft reasons."""
 
+    doubts_relevance = False
     found: Reproduction
     cause: Cause
     has_pr: bool

@@ -65,9 +65,8 @@ class Rerun:
         )
         line = line if "{junit}" in line else _REPORT + line
         command = Command("failed check", line, (), ".", self.timeout, install or None, False)
-        changes, has_setup = trees.changes(worktree.git, candidate), bool(setup or install)
-        runner = CheckRunner(worktree, candidate, changes, validator.baselines, has_setup=has_setup)
-        return runner.run(command, changes, next(_turns))
+        runner = CheckRunner(worktree, candidate, validator.baselines, has_setup=bool(setup or install))
+        return runner.run(command, runner.changes, next(_turns))
 
 
 class Match(IntEnum):

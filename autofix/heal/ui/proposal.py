@@ -159,6 +159,7 @@ def _task(plan: _Plan) -> Task:
 class _HealedTestsValidator(Validator):
     """Passes only if each healed test fails on the base and passes with the new locators."""
 
+    doubts_relevance = False
     tests: Sequence[str]
     base_name: str
 
@@ -186,7 +187,8 @@ def _validator(project: Project, plan: _Plan, folder: str, arguments: Sequence[s
     # On the base, each of them sits through a driver's time-out.
     check = check.model_copy(update={"timeout": check.timeout + 60 * len(plan.tests)})
     triage = config.triage.model_copy(update={"tests": []})
-    config = config.model_copy(update={"triage": triage, "checks": [check, *config.checks]})
+    checks = [check, *(other for other in config.checks if not other.proves)]
+    config = config.model_copy(update={"triage": triage, "checks": checks})
     usual = vars(open_validator(replace(project, config=config)))
     return _HealedTestsValidator(**usual, tests=plan.tests, base_name=project.remote.base_name)
 

@@ -1,0 +1,112 @@
+"""Puts a probe before statements: a call that marks a file when the statement is reached.
+
+The project needs no coverage tool for that, and a probe works through any build or subprocess.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tree_sitter import Node
+
+from autofix.validation.code.languages import GO, PYTHON
+from autofix.validation.code.source import Source, ancestors, attributes, function_name, text
+from autofix.workspace.git import to_bytes, to_text
+
+_ONLY_FOR_TYPES = re.compile(r"if (?:\w+\.)?TYPE_CHECKING:|(?:pub\S* )?const (?:unsafe )?fn ")
+_DECLARES_NO_VALUE = re.compile(r"export (?:default )?(?:type|interface|declare|(?:const )?enum|[*{])")
+_ABSTRACT = re.compile(r"raise NotImplementedError")
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A place for a probe."""
+
+    start: int
+    end: int
+    form: str
+    """What takes the place of the bytes between those two, which are CODE."""
+    line: int
+    function: str
+    code: str
+
+
+def sites(source: Source, tokens: Iterable[Node]) -> dict[Site | None, set[int]]:
+    """The lines of these tokens, by the probe that tells whether they run. None has no probe."""
+    found: dict[Site | None, set[int]] = {}
+    for token in tokens:
+        found.setdefault(_site(source, token), set()).add(token.start_point.row + 1)
+    return found
+
+
+def with_probes(source: Source, marks: Mapping[Site, Path]) -> str:
+    insertions: list[tuple[int, int, str]] = []
+    for site, mark in marks.items():
+        probe = source.language.probe.replace("PATH", json.dumps(str(mark), ensure_ascii=False))
+        before, _, after = site.form.partition("CODE")
+        # Where two meet, one ends before the next begins, and the outer one is outermost.
+        insertions += [(site.start, len(source.data) - site.end, before.replace("PROBE", probe))]
+        insertions += [(site.end, -site.start - 1, after)]
+    if marks and source.language is GO:
+        package = next(node for node in source.root.children if node.type == "package_clause")
+        insertions.append((package.end_byte, 0, '; import autofixSyscall "syscall"'))
+    data = source.data
+    for offset, _, inserted in sorted(insertions, reverse=True):
+        data = data[:offset] + to_bytes(inserted) + data[offset:]
+    return to_text(data)
+
+
+def _site(source: Source, token: Node) -> Site | None:
+    language, chain = source.language, [token, *ancestors(token)]
+    for node in chain[:-1]:
+        start = to_text(source.data[node.start_byte : node.start_byte + 40])
+        if node.type in language.never_run or _ONLY_FOR_TYPES.match(start):
+            return None
+        if _DECLARES_NO_VALUE.match(start):
+            return None
+    for node, parent in zip(chain, chain[1:], strict=False):
+        field = parent.field_name_for_child(parent.children.index(node)) or ""
+        if node.is_named and (form := language.wrappers.get(f"{parent.type}.{field}")):
+            return _at(source, node, node.start_byte, form)
+        if node.is_named and parent.type in language.blocks and field != "value":
+            return _before(source, node)
+        if parent.type in (*language.functions, *language.branches):
+            body = parent.child_by_field_name("body") or parent.named_children[-1]
+            first = next((n for n in source.walk(body) if n and not n.child_count), None)
+            if node != body and first:
+                return _site(source, first)
+            if parent.type in language.functions:
+                return None
+    return None
+
+
+def _before(source: Source, statement: Node) -> Site | None:
+    if source.language is PYTHON:
+        if _ABSTRACT.match(text(statement)) and not statement.prev_named_sibling:
+            return None
+        line = source.data[statement.start_byte - statement.start_point.column : statement.start_byte]
+        is_compound = statement.type.endswith("definition") or any(
+            child.type == "block" for child in statement.children
+        )
+        gap = "\n" + to_text(line).lstrip("\ufeff") if is_compound else "; "
+        return _at(source, statement, statement.start_byte, f"PROBE{gap}CODE")
+    # In Rust, the probe must not take a statement's attributes, and is compiled only if it is.
+    own = attributes(statement)
+    conditions = "".join(text(one) for one in own if text(one).startswith("#[cfg("))
+    start = own[-1].start_byte if own else statement.start_byte
+    end = "" if source.language.probe.endswith("}") else ";"
+    return _at(source, statement, start, f"{conditions}PROBE{end} CODE")
+
+
+def _at(source: Source, node: Node, start: int, form: str) -> Site:
+    line, code = node.start_point.row + 1, text(node).partition("\n")[0].strip()
+    return Site(start, node.end_byte, form, line, function_name(source, node), code)
+
+
+def with_text_in_a_comment(source: Source, content: str, other: str) -> str:
+    """The content, in which a search also finds all of the other text."""
+    start, end = source.language.block_comment
+    harmless = other.replace(end, " ").replace("/*", " ").replace("\ufeff", "")
+    return f"{content}\n{start}\n{harmless}\n{end}\n"

@@ -1,0 +1,150 @@
+"""Whether a change matters: it has an effect, in an affected file, and a passing test runs it."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from autofix.model import Task
+from autofix.text import listed
+from autofix.validation import guards
+from autofix.validation.check_runner import CheckRunner
+from autofix.validation.code import test_files
+from autofix.validation.code.effect import is_code
+from autofix.validation.edited_tests import tests_named
+from autofix.validation.file_kinds import is_changelog
+from autofix.validation.plan_words import asks_for_no_effect
+from autofix.validation.probed_code import ProbedCode, Statement, Statements
+from autofix.validation.trials import Trials
+from autofix.workspace.trees import Change
+
+_MOST_FILES_READ = 30
+
+
+@dataclass
+class Relevance:
+    draft_reasons: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unexecuted: list[str] = field(default_factory=list)
+    has_no_effect: bool = False
+
+
+def judge(runner: CheckRunner, checks: Sequence[Trials], code: ProbedCode, task: Task) -> Relevance:
+    """`checks` are those that run tests, and have passed."""
+    found, changed = Relevance(), [change.path for change in runner.changes]
+    source = [change for change in runner.source if not is_changelog(change.path)]
+    if task.files and not any(guards.in_scope(path, task) for path in changed):
+        found.draft_reasons.append(f"changes none of the affected files: {listed(task.files)}")
+    effective = [change for change in code.effective if change in source]
+    is_about_tests = bool(runner.tests) and any(map(runner.is_test, task.files))
+    if source and not (effective or is_about_tests or asks_for_no_effect(task)):
+        found.has_no_effect = True
+        found.draft_reasons.append(
+            f"has no effect: in {listed(c.path for c in source)} it changes only comments, "
+            "layout, local names or code that does nothing"
+        )
+    measured = _measure(code.added, runner.changes, checks, must_pass=True)
+    if unexecuted := [one for one in code.added.left if one[0] in measured]:
+        found.unexecuted = _ranges(code.added, unexecuted)
+        found.draft_reasons.append(f"no passing test executes {listed(found.unexecuted, 20)}")
+    unknown = {path for path, _ in code.added.left} - measured
+    unknown |= {c.path for c in effective if is_code(c.path) and c.path not in code.added.sources}
+    if unknown:
+        found.notes.append(f"Executed lines could not be measured in {listed(sorted(unknown))}")
+    measured = _measure(code.removed, runner.tests, checks, must_pass=False)
+    if untested := [one for one in code.removed.left if one[0] in measured]:
+        lines = listed(_ranges(code.removed, untested), 20)
+        found.draft_reasons.append(
+            f"removes code that no test executes and the plan does not name: {lines} on the base"
+        )
+    return found
+
+
+def _measure(
+    statements: Statements, applied: Sequence[Change], checks: Sequence[Trials], *, must_pass: bool
+) -> set[str]:
+    """Runs more and more tests with the probes, until each is reached or no test is left.
+
+    Returns the files in which a statement that is left is known not to be executed.
+    """
+    failed: list[Trials] = []
+    for stage in (_proving, _related, _all):
+        for trials in checks:
+            paths = {change.path for change in trials.command.covers}
+            left = [one for one in statements.left if one[0] in paths]
+            if not left or trials in failed or not (trials.fixed.has_results or trials.command.issue):
+                continue
+            if not _run_with_probes(statements, applied, trials, stage(trials, left), must_pass):
+                failed.append(trials)
+    return {
+        change.path
+        for trials in checks
+        for change in trials.command.covers
+        if change.path in statements.sources and not any(change in t.command.covers for t in failed)
+        if trials.fixed.has_results and not trials.command.issue
+        if statements.sources[change.path][1].language.name in trials.fixed.languages
+        or any(path == change.path for path, _ in statements.executed)
+    }
+
+
+def _run_with_probes(
+    statements: Statements,
+    applied: Sequence[Change],
+    trials: Trials,
+    tests: set[str],
+    must_pass: bool,
+) -> bool:
+    """False if the check does not work with probes in the code."""
+    fixed, tried = trials.fixed, statements.tried.get(trials.command.run, set())
+    if not (tests := tests - tried):
+        return True
+    with statements.probes(applied) as probed:
+        run = trials.some(probed.changes, tests, fixed, marks=probed.marks)
+        if not run:
+            run = trials.whole(probed.changes, may_fail=True, marks=probed.marks)
+            tests = _all(trials, [])
+    if trials.command.issue:
+        works = not (must_pass and run.code)
+    else:
+        good = tests & (run.passed if must_pass else run.ran)
+        works = run.code >= 0 and not run.crashed and 2 * len(good) >= len(tests)
+    if works:
+        statements.note(probed, trials, tests)
+    return works or bool(trials.command.issue)
+
+
+def _proving(trials: Trials, _: Sequence[Statement]) -> set[str]:
+    return set() if trials.command.issue else trials.proving
+
+
+def _related(trials: Trials, left: Sequence[Statement]) -> set[str]:
+    """The tests that name one of the functions, or else those whose file names the module."""
+    runner, fixed = trials.runner, trials.fixed
+    if trials.command.issue or not fixed.places:
+        return set()
+    functions = {site.function for _, site in left if site.function}
+    tests = fixed.passed - trials.base.passed
+    for path in runner.tests_that_mention(functions)[:_MOST_FILES_READ]:
+        for part in test_files.parts(path, runner.files.read(path)) or ():
+            if part.is_test and any(function in part.code for function in functions):
+                tests |= tests_named(fixed, part.name)
+    if not tests:
+        modules = {posixpath.basename(path).partition(".")[0] for path, _ in left}
+        tests = tests.union(*map(fixed.tests_in, runner.tests_that_mention(modules)))
+    return tests & fixed.passed
+
+
+def _all(trials: Trials, _: Sequence[Statement]) -> set[str]:
+    return {trials.command.name} if trials.command.issue else trials.fixed.passed
+
+
+def _ranges(statements: Statements, chosen: Sequence[Statement]) -> list[str]:
+    """As `cart.py:4-7`."""
+    lines = sorted({(one[0], line) for one in chosen for line in statements.lines[one]})
+    return list(_joined(lines))
+
+
+def _joined(lines: Sequence[tuple[str, int]]) -> Iterator[str]:
+    for (path, _), run in groupby(enumerate(lines), lambda one: (one[1][0], one[1][1] - one[0])):
+        first, *rest = (line for _, (_, line) in run)
+        yield f"{path}:{first}-{rest[-1]}" if rest else f"{path}:{first}"
