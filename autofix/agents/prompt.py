@@ -110,8 +110,9 @@ def challenge_prompt(task: Task, checks: Checks, diff: str) -> str:
         "- Only add tests, best in one new file beside the project's own and named like them. Any "
         "other edit is thrown away.\n"
         "- Keep a test only if you have seen it fail with the fix, and a maintainer would agree "
-        "that its expectation is right: the issue, the documentation or the old behaviour backs it. "
-        "Do not test for behaviour that the issue asks to change, or for features it does not ask for.\n"
+        "that its expectation is right: the issue, the documentation or the old behaviour backs "
+        "it. Do not test for behaviour that the issue asks to change, or for features that it "
+        "does not ask for.\n"
         "- If you find nothing, leave no test. That is a good result.",
         *_commands("autofix runs your tests with these checks, with and without the fix.", checks),
         _DATA,

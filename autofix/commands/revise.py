@@ -116,7 +116,9 @@ class _Revision(ToPullRequest):
         if tip.tree == fix.candidate.tree:  # An earlier run got this far.
             return self.branch.move_to(tip.sha)
         summary = fix.summary.removeprefix(_summary(self.branch.pushed_commits(), task)).strip()
-        return super().commit(task, replace(fix, candidate=Candidate(tip.sha, fix.candidate.tree), summary=summary))
+        return super().commit(
+            task, replace(fix, candidate=Candidate(tip.sha, fix.candidate.tree), summary=summary)
+        )
 
     def open(self, deliveries: Sequence[Delivery]) -> PullRequest:
         self.record.pull = pull = super().open(deliveries)

@@ -113,7 +113,9 @@ class AgentFixer(Fixer):
 
     def _prompt(self, worktree: Worktree, fix: Fix) -> str:
         trusted_base = self.project.has_backlog  # A heal's base is the very change under test.
-        checks = checks_of(self.project.config, Files(worktree.git, worktree.base_tree), self.record.whole_task)
+        checks = checks_of(
+            self.project.config, Files(worktree.git, worktree.base_tree), self.record.whole_task
+        )
         return prompt.fix_prompt(
             self.record.whole_task,
             checks if trusted_base else replace(checks, wants_proof=False),

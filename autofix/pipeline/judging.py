@@ -41,7 +41,7 @@ def _validated(assignment: Assignment, worktree: Worktree, fix: Fix) -> Fix:
 
 
 def _with_proof_if_possible(assignment: Assignment, worktree: Worktree, first: Fix) -> Fix:
-    """Spends one attempt on asking for a test. The fix that has passed stays unless that is better."""
+    """Spends one attempt on asking for a test, and keeps the better of the two fixes."""
     record, second = assignment.record, None
     assert first.verdict
     if not assignment.fixer.may_add_proof(first):
@@ -57,7 +57,9 @@ def _with_proof_if_possible(assignment: Assignment, worktree: Worktree, first: F
     assert first.verdict and second.verdict
     if second.passed:
         is_worse = second.verdict.draft_reasons and not first.verdict.draft_reasons
-        is_better = second.verdict.proving or second.verdict.draft_reasons != first.verdict.draft_reasons
+        is_better = (
+            second.verdict.proving or second.verdict.draft_reasons != first.verdict.draft_reasons
+        )
         return second if is_better and not is_worse else first
     added = trees.changes(worktree.git, Candidate(first.candidate.tree, second.candidate.tree))
     if second.verdict.broken and all(assignment.validator.rules.is_test(c.path) for c in added):

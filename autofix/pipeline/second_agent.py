@@ -51,7 +51,13 @@ def _challenged(validator: Validator, worktree: Worktree, fix: Fix, record: Reco
 
 
 def _ask(
-    validator: Validator, worktree: Worktree, fix: Fix, record: Record, text: str, *, read_only: bool
+    validator: Validator,
+    worktree: Worktree,
+    fix: Fix,
+    record: Record,
+    text: str,
+    *,
+    read_only: bool,
 ) -> Reply:
     assert validator.config.review
     worktree.prepare(fix.candidate.tree)

@@ -30,6 +30,7 @@ _MOST_LOSSES = 10
 """A step that has lost its worker this often may be what ends them."""
 _LARGEST_INPUT = (2 << 20) - 1000
 """Temporal's limit, less its own wrapping."""
+_THE_SAME_ANYWHERE = (ProblemKind.POSTPONED, ProblemKind.DECLINED)
 
 
 class Activities:
@@ -92,7 +93,7 @@ class Activities:
             done = state.untouched(self._name, handovers.unable[self._name])
         else:
             done = await self._work(step, request, state)
-        if done.costs or not done.problem or done.problem[0] == ProblemKind.POSTPONED:
+        if done.costs or not done.problem or done.problem[0] in _THE_SAME_ANYWHERE:
             return done
         handovers.unable[self._name] = done.problem
         return None if await self._others(handovers) else done
@@ -110,8 +111,7 @@ class Activities:
             return state.untouched(self._name, (ProblemKind.OUTAGE, outages[-1]))
         self._say(f"{request.task.id} {step}")
         spending: Any = self._client.get_workflow_handle(request.purse)
-        pays = step == Step.AGENT or "review" in request.config
-        spent = await spending.query(RunSpending.balance) if pays else 0
+        spent = await spending.query(RunSpending.balance)
         take = partial(self._runner.take, step, request, state, spent)
         with suppress(Interrupted):
             state = await to_thread.run_sync(take, limiter=self._threads)

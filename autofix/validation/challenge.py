@@ -70,7 +70,9 @@ def apply(
         why = f"the {NAME}'s test passes on the base and fails with the fix"
         return Verdict(secrets.mask(f"{why}: {listed(sorted(regressions))}"), feedback=shown)
     if unfixed:
-        why = secrets.mask(f"the {NAME}'s test fails with and without the fix: {listed(sorted(unfixed))}")
+        why = secrets.mask(
+            f"the {NAME}'s test fails with and without the fix: {listed(sorted(unfixed))}"
+        )
         result = CheckResult(NAME, None, CheckState.FAILED, note=why)
         reasons, checks_so_far = (*verdict.draft_reasons, why), (*verdict.checks, result)
         return replace(verdict, draft_reasons=reasons, checks=checks_so_far, objection=shown)

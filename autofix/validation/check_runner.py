@@ -25,7 +25,9 @@ from autofix.workspace.worktree import Worktree
 
 _ISOLATED_PYTHON = re.compile(r"python[\d.]*(?: +-\w+)*? +-[A-Za-z]*[IE][A-Za-z]*?(?: +-\w*)?m ")
 
-watch: ContextVar[Callable[[str, float | None], None]] = ContextVar("watch", default=lambda *_: None)
+watch: ContextVar[Callable[[str, float | None], None]] = ContextVar(
+    "watch", default=lambda *_: None
+)
 """Is told what starts to run, and how many seconds that took the last time."""
 
 
@@ -63,7 +65,9 @@ class CheckRunner:
 
     def base_key(self, command: Command, repeat: int = 1) -> str:
         line = command.line(_paths(command, ()))
-        return digest(self.candidate.base, line, command.install, command.timeout, command.issue, repeat)
+        return digest(
+            self.candidate.base, line, command.install, command.timeout, command.issue, repeat
+        )
 
     def run(
         self,
@@ -89,12 +93,16 @@ class CheckRunner:
         if applied:
             label = f"the base with {listed(c.path for c in applied)}"
             label += ", with probes" if command.writable else ""
-            return self._confirmed(command, paths, trees.with_changes(git, base, applied), label, is_expected)
+            return self._confirmed(
+                command, paths, trees.with_changes(git, base, applied), label, is_expected
+            )
         on_the_base = partial(self._confirmed, command, paths, git.tree_of(base), "the base")
         if command.selection:
             return on_the_base(is_expected)
         key = self.base_key(command, repeat)
-        return self.baselines.get(key, partial(on_the_base, _is_clean), remember=repeat == 1 and command.has_adapters)
+        return self.baselines.get(
+            key, partial(on_the_base, _is_clean), remember=repeat == 1 and command.has_adapters
+        )
 
     def why_not_excused(self, command: Command, base: Run, tests: set[str]) -> str | None:
         """Why these failures of the base may be autofix's own."""
@@ -159,7 +167,10 @@ class CheckRunner:
             return False
         part = replace(command, exclusive=True, selection=selection)
         alone = self._run(part, paths, tree, f"{label}, alone")
-        return set(run.failures) <= set(alone.failures) and run.failing <= alone.with_ids_of(run).failing
+        return (
+            set(run.failures) <= set(alone.failures)
+            and run.failing <= alone.with_ids_of(run).failing
+        )
 
     def _run_twice_at_once(self, command: Command, paths: list[str], tree: str) -> list[Run]:
         """Tells a check that collides with itself from one that is flaky."""

@@ -117,7 +117,9 @@ class Evaluation:
         elif fixed.messages and base.messages and fixed.code == base.code:
             self._compare_messages(base, fixed)
         elif base.code and not base.has_results and not (base.tests and newly_failing):
-            found.unjudged = f"it fails on the base too: it {base.ending}. {self._runner.advice(base)}"
+            found.unjudged = (
+                f"it fails on the base too: it {base.ending}. {self._runner.advice(base)}"
+            )
         elif newly_failing:
             found.fail_for(newly_failing)
         elif (self._command.writes_junit or base.ran) and not fixed.ran:

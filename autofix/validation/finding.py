@@ -38,7 +38,9 @@ class Finding:
 
     def doubt_for(self, flaky: set[str]) -> None:
         self.flaky |= flaky
-        self.unjudged = f"flaky tests both failed and passed on the same tree: {listed(sorted(flaky))}"
+        self.unjudged = (
+            f"flaky tests both failed and passed on the same tree: {listed(sorted(flaky))}"
+        )
 
     @property
     def result(self) -> CheckResult:

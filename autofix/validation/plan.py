@@ -77,7 +77,11 @@ class Command:
     def by_hand(self, paths: Iterable[str]) -> str | None:
         """A line that can be pasted into a shell in the repo's root."""
         line = self.line(paths, _REPORT_BY_HAND)
-        return f"export AUTOFIX_ISSUE={shlex.quote(self.issue)}; {line}" if line and self.issue else line
+        return (
+            f"export AUTOFIX_ISSUE={shlex.quote(self.issue)}; {line}"
+            if line and self.issue
+            else line
+        )
 
     def line(self, paths: Iterable[str], report: Path | None = None) -> str | None:
         """The shell line for these files; None if it takes files and there are none."""

@@ -8,7 +8,8 @@ from autofix.workspace.trees import Change
 
 _WITHOUT_EFFECT = re.compile(
     r"(?i)\b(?:docstrings?|doc(?:umentation)? comments?|jsdoc|typos?|spelling|documentation|wording"
-    r"|(?:the|a|this|that|stale|outdated|wrong|misleading|code) comments?\b(?! (?:parser|char|mark))"
+    r"|(?:the|a|this|that|stale|outdated|wrong|misleading|code) comments?\b"
+    r"(?! (?:parser|char|mark))"
     r"|(?:licen[sc]e|copyright) header|reformat|trailing whitespace|indentation of|lint(?:er)?"
     r"|unused (?:import|variable)s?|rename)\b"
 )
@@ -34,7 +35,9 @@ def asks_to_remove(task: Task, change: Change, function: str, code: str) -> bool
         return True
     own = re.findall(r"[A-Za-z_]\w{3,}", code)
     sentences = filter(_REMOVAL.search, re.split(r"(?<=[.!?])\s|\n\n", text))
-    return any(_names(sentence, name) for sentence in sentences for name in (function, *own) if name)
+    return any(
+        _names(sentence, name) for sentence in sentences for name in (function, *own) if name
+    )
 
 
 def _names(text: str, name: str) -> bool:

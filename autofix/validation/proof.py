@@ -60,7 +60,10 @@ class _Proof:
     def __init__(self, trials: Trials, found: Finding, code: ProbedCode, *, select: bool) -> None:
         self._trials, self._found, self._code, self._select = trials, found, code, select
         self._base, self._fix = trials.base, trials.runner.changes
-        self._without_fix = [*trials.runner.tests, *embedded_tests.on_old_code(trials.runner.source)]
+        self._without_fix = [
+            *trials.runner.tests,
+            *embedded_tests.on_old_code(trials.runner.source),
+        ]
         self._flaky: set[str] = set()
 
     def holds_for(self, tests: set[str]) -> bool:
@@ -130,7 +133,9 @@ class _Proof:
         not_failing = run.having(Status.PASSED, Status.SKIPPED, Status.FLAKY)
         if self._without_fix and (silent := (among & base.failing) - failing - not_failing):
             on_the_base = self._select and self._trials.some((), silent, base)
-            failing |= silent & _failing_for_the_bug(on_the_base or self._trials.whole((), repeat), base)
+            failing |= silent & _failing_for_the_bug(
+                on_the_base or self._trials.whole((), repeat), base
+            )
         return failing
 
     def _run(

@@ -72,7 +72,11 @@ def _measure(
         for trials in checks:
             paths = {change.path for change in trials.command.covers}
             left = [one for one in statements.left if one[0] in paths]
-            if not left or trials in failed or not (trials.fixed.has_results or trials.command.issue):
+            if (
+                not left
+                or trials in failed
+                or not (trials.fixed.has_results or trials.command.issue)
+            ):
                 continue
             if not _run_with_probes(statements, applied, trials, stage(trials, left), must_pass):
                 failed.append(trials)

@@ -108,7 +108,9 @@ class Run:
         """Whether tests of this file ran, as far as their names tell."""
         ran = self.ran
         names_files = any(matches(file, TEST_MODULES) for file in set(map(self.file_of, ran)))
-        return bool(ran & self.tests_in(path) if names_files and matches(path, TEST_MODULES) else ran)
+        return bool(
+            ran & self.tests_in(path) if names_files and matches(path, TEST_MODULES) else ran
+        )
 
     def selection(self, tests: Set[str]) -> Selection | None:
         """How to run these tests again, with as few others as can be. None if that is unknown."""

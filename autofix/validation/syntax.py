@@ -117,7 +117,10 @@ _SYNTAXES = (
     Syntax("json", "JSON with comments parses", (*_JSONC, ".eslintrc.json"), _json_with_comments),
     Syntax("json", "JSON parses", ("*.json",), _json),
     Syntax(
-        "toml", "TOML parses", ("*.toml",), lambda text, _: tomllib.loads(text.encode().decode("utf-8-sig"))
+        "toml",
+        "TOML parses",
+        ("*.toml",),
+        lambda text, _: tomllib.loads(text.encode().decode("utf-8-sig")),
     ),
 )
 

@@ -64,13 +64,17 @@ class Trials:
         could_not_start = run.having(Status.UNLOADABLE, Status.ERRORED)
         run = run.only(run.tests.keys() - (others - could_not_start))
         missing = (tests & known.ran) - run.ran
-        if run.code < 0 or not run.is_selection or (missing and not (could_not_start or run.crashed)):
+        if (
+            run.code < 0
+            or not run.is_selection
+            or (missing and not (could_not_start or run.crashed))
+        ):
             return run if run.code < 0 else None
         return replace(run, code=int(bool(run.failing)))
 
     @property
     def base(self) -> Run:
-        """The whole check on the base: this process's run, or one of an earlier that still holds."""
+        """The whole check on the base: this process's run, or an earlier one that holds."""
         self._base = self._base or self._find_base(self.fixed)
         return self._with_our_ids(self._base)
 

@@ -96,7 +96,11 @@ class Validator:
                     checks=tuple(found.result for found in findings),
                     broken=_names([found.broken]),
                 )
-            if trials and not found.unjudged and (found.run.tests or trials.command.runs_tests or trials.command.issue):
+            if (
+                trials
+                and not found.unjudged
+                and (found.run.tests or trials.command.runs_tests or trials.command.issue)
+            ):
                 trials.proving = found.proving
                 tests.append(trials)
         patch = trees.patch(worktree.git, candidate)
@@ -159,7 +163,9 @@ class Validator:
 
     def runner(self, worktree: Worktree, candidate: Candidate) -> CheckRunner:
         has_setup, is_test = bool(self.config.setup), self.rules.is_test
-        return CheckRunner(worktree, candidate, self.baselines, has_setup=has_setup, is_test=is_test)
+        return CheckRunner(
+            worktree, candidate, self.baselines, has_setup=has_setup, is_test=is_test
+        )
 
     def _findings(
         self, runner: CheckRunner, task: Task, code: ProbedCode, *, only_breakage: bool = False
@@ -170,13 +176,21 @@ class Validator:
                 worktree.prepare(runner.candidate.tree)
             except SetupFailed as failure:
                 run = Run(output=excerpt(failure.finished.output))
-                yield Finding("setup", (), config.setup, run=run, failure=failure.finished.ending), None
+                yield (
+                    Finding("setup", (), config.setup, run=run, failure=failure.finished.ending),
+                    None,
+                )
         parsed = [c for c in changes if not (c in runner.tests and is_fixture(c.path))]
         parsed = [c for c in parsed if not syntax.is_turned_off(c.path, config.disable_checks)]
         compilation = plan.compilation(parsed, worktree.path, worktree.git.root)
         compiled = compilation.covers if compilation else ()
-        yield from ((found, None) for found in syntax.check([c for c in parsed if c not in compiled]))
-        commands = [*filter(None, [compilation]), *plan.for_changes(config, changes, runner.files, task.id)]
+        yield from (
+            (found, None) for found in syntax.check([c for c in parsed if c not in compiled])
+        )
+        commands = [
+            *filter(None, [compilation]),
+            *plan.for_changes(config, changes, runner.files, task.id),
+        ]
         for command in sorted(commands, key=lambda c: (c.runs_tests, "{files}" not in c.run)):
             if command.shown:
                 trials = Trials(runner, command)
@@ -197,7 +211,11 @@ class Validator:
         covered = {change.path for found in findings for change in found.covers}
         kept = [change.path for change in changes if not change.deleted]
         covered.update(path for path in kept if covered and is_changelog(path))
-        covered.update(p for p in kept if has_tests and self.rules.is_test(p) and is_fixture(p) and not is_code(p))
+        covered.update(
+            p
+            for p in kept
+            if has_tests and self.rules.is_test(p) and is_fixture(p) and not is_code(p)
+        )
         tested = {path for found in findings for path in found.compared}
         tested |= {test.partition("::")[0] for found in findings for test in found.bent}
         if uncovered := [path for path in kept if path not in covered]:

@@ -31,8 +31,10 @@ _FALSELY_MODIFIED_FILE = "autofix-noisy.json"
 
 _MOST_PATH_ARGUMENTS = 100
 _LEFTOVERS = (
-    *("*~", "*.orig", "*.rej", "*.bak", ".*.sw[a-p]", r"\#*#", ".#*", "!**/fixtures/**", "!**/testdata/**"),
-    *(".DS_Store", ".idea/", ".aider.chat*", ".aider.input*", ".aider.tags*", ".coverage", "nohup.out"),
+    *("*~", "*.orig", "*.rej", "*.bak", ".*.sw[a-p]", r"\#*#", ".#*"),
+    *("!**/fixtures/**", "!**/testdata/**"),
+    *(".DS_Store", ".idea/", ".coverage", "nohup.out"),
+    *(".aider.chat*", ".aider.input*", ".aider.tags*"),
 )
 """Of editors and tools. They are no part of a fix, unless the issue names them."""
 

@@ -17,7 +17,7 @@ from autofix.pipeline import preflight
 from autofix.pipeline.run import Run, open_run
 from autofix.project import Project
 from autofix.sources import write_back
-from autofix.text import listed, log
+from autofix.text import log
 from autofix.workspace import places
 from autofix.workspace.git import Git
 from autofix.workspace.setup import SetupFailed
@@ -33,6 +33,7 @@ def examine(directory: Path, config: Path | None, announce: Callable[[str], None
     # Each is opened by the first step that calls it, so a failure counts against that step.
     project = cache(lambda: Project.open(directory, config))
     run = cache(lambda: stack.enter_context(open_run(project(), "doctor")))
+    own_checks = cache(lambda: checks.Checks(project()))
 
     @cache
     def worktree() -> Worktree:
@@ -54,10 +55,10 @@ def examine(directory: Path, config: Path | None, announce: Callable[[str], None
         attempt("signer", lambda: _signer(project()), "journal", "base")
         attempt("sandbox", lambda: _sandbox(run()), "journal")
         if attempt("setup", lambda: _setup(project(), worktree()), "base", "sandbox"):
-            for name, check in checks.steps(project(), worktree()):
+            for name, check in own_checks().steps(worktree()):
                 announce(name)
                 attempt(name, check)
-        attempt("evidence", lambda: _evidence(project()), "config")
+        attempt("evidence", lambda: own_checks().evidence(), "config")
     return diagnosis
 
 
@@ -164,16 +165,3 @@ def _setup(project: Project, worktree: Worktree) -> str:
     except SetupFailed as error:
         raise AutofixError(f'{error}\nCorrect "setup". {checks.SEE_THE_LOG}') from error
     return project.config.setup or "none"
-
-
-def _evidence(project: Project) -> str:
-    configured = project.config.checks
-    plain = [c.name or c.run for c in configured if "{junit}" not in c.run]
-    advice = "Have the test runner write JUnit XML to {junit} in a [[checks]] entry."
-    if len(plain) == len(configured):
-        log.warning(f"No check has {{junit}}, so no fix can be proven by a test. {advice}")
-    elif tests := [name for name in plain if "test" in name]:
-        log.warning(f"No {{junit}} in {listed(tests)}, so those tests prove nothing. {advice}")
-    else:
-        return "tests are compared with the base one by one"
-    return ""

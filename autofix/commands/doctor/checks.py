@@ -13,8 +13,8 @@ from autofix.project import Project
 from autofix.text import listed, log
 from autofix.validation import plan
 from autofix.validation.check_runner import CheckRunner
-from autofix.validation.runners.report import Status
 from autofix.validation.run import NOT_FOUND, Run
+from autofix.validation.runners.report import Status
 from autofix.workspace.trees import Files
 from autofix.workspace.worktree import Worktree
 
@@ -34,8 +34,12 @@ class Checks:
         git, config, base = project.git, project.config, project.remote.base_commit()
         files = Files(git, base)
         every = list(map(files.unchanged, files.blobs))
-        parts = {part.path for part in Folder(git.root, frozenset(files.blobs)).holding("package.json")}
-        builds = [c for c in plan.for_changes(config, every, files) if c.built_in and c.cwd in parts]
+        parts = {
+            part.path for part in Folder(git.root, frozenset(files.blobs)).holding("package.json")
+        }
+        builds = [
+            c for c in plan.for_changes(config, every, files) if c.built_in and c.cwd in parts
+        ]
         runner = open_validator(project).runner(worktree, Candidate(base, worktree.base_tree))
         for command in (*builds, *plan.configured(config.checks, every)):
             sample = replace(command, covers=command.covers[:_SAMPLE])
@@ -46,8 +50,8 @@ class Checks:
         commands = list(plan.configured(checks, ()))
         silent = [c for c in commands if c.run not in self._with_results and not c.writes_junit]
         advice = (
-            "pytest, unittest, Django, Jest, Vitest, Mocha, node:test, go test and cargo test do by "
-            "themselves. Have another runner write JUnit XML to {junit} in a [[checks]] entry."
+            "pytest, unittest, Django, Jest, Vitest, Mocha, node:test, go test and cargo test do "
+            "by themselves. Have another runner write JUnit XML to {junit} in a [[checks]] entry."
         )
         if len(silent) == len(commands) and not any(check.proves for check in checks):
             log.warning(f"No check reports its tests, so no fix can be proven by a test. {advice}")
@@ -73,7 +77,8 @@ class Checks:
         elif run.messages:
             return "fails on the base, so a fix is judged by the findings that it adds"
         if run.crashed or run.incomplete:
-            log.warning(f"Fixes will be drafts: {run.incomplete or 'the runner crashes before it has come to every test'}.")
+            why = run.incomplete or "the runner crashes before it has come to every test"
+            log.warning(f"Fixes will be drafts: {why}.")
         return _compare(self._project, command, runner.worktree, run)
 
 

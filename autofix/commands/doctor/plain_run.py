@@ -11,10 +11,10 @@ from autofix.project import Project
 from autofix.sources.backlog.store import DEFAULT_PLACES
 from autofix.text import listed
 from autofix.validation.execution import execute
-from autofix.validation.runners.report import Status
 from autofix.validation.plain_results import Comparison
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
+from autofix.validation.runners.report import Status
 from autofix.workspace import advice, neighbours, places
 from autofix.workspace.access import Access
 from autofix.workspace.commits import read_commits
@@ -88,7 +88,12 @@ class PlainRun:
         added = {"PYTHONDONTWRITEBYTECODE": "1"}
         shell = replace(self._with_no_sandbox, directory=git.root, added=added)
         run = execute(shell, git, self._command, self._paths)
-        return run if run.has_results or not (run.code or self._command.writes_junit or self._here.has_results) else None
+        return (
+            run
+            if run.has_results
+            or not (run.code or self._command.writes_junit or self._here.has_results)
+            else None
+        )
 
     def _run_with(self, shell: Shell, *, with_ignored_files: bool = False) -> Run:
         worktree = self._worktree

@@ -116,6 +116,9 @@ def _config(
     yield "\n[agent]"
     found = f"Found on PATH: {', '.join(agents)}." if agents else "None was found on PATH."
     yield f"{_pair('kind', (*agents, 'claude')[0])}  # {found}"
+    yield "\n# A second agent writes tests against each fix, and autofix runs them. That about"
+    yield "# doubles the agent's time and cost for a fix."
+    yield f"# [review]\n# {_pair('kind', (*agents, 'claude')[0])}\n# {_pair('mode', 'challenge')}"
     remote = Remote(git, config)
     if not forges.recognise(remote):
         yield f"\n[forge]\n# Guessed from the host's name. It may be {forges.CHOICES}."
@@ -134,8 +137,8 @@ def _config(
     if any("build" in table_at(f.table("package.json"), "scripts") for f, _ in recipes):
         yield "\n# The build script of package.json needs no entry: it is a built-in check."
     if not any(recipe.checks for _, recipe in recipes):
-        yield "\n# No test command was found. With {junit}, tests can prove a fix."
-        yield '# [[checks]]\n# name = "tests"\n# run = "./run-tests --junit {junit}"'
+        yield "\n# No test command was found. Without one, no fix can be proven."
+        yield '# [[checks]]\n# name = "tests"\n# run = "./run-tests"'
 
 
 def _within(folder: Folder, line: str) -> str:

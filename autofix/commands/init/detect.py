@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 
 from autofix.commands.init import node, python
-from autofix.commands.init.recipe import DATA_FILES, MAKEFILES, Check, Folder, Recipe
+from autofix.commands.init.recipe import DATA_FILES, MAKEFILES, VALUE, Check, Folder, Recipe
 from autofix.workspace.git import Git, fields
 
 
@@ -48,30 +48,35 @@ def _go(folder: Folder) -> Recipe:
         checks.append(Check("lint", line, paths))
     if "go vet" in folder.ci_files():
         checks.append(Check("vet", "go vet ./...", paths))
-    junit = "gotestsum --junitfile {junit} ./..."
-    if shutil.which("gotestsum"):
-        checks.append(Check("tests", junit, paths))
-    else:
-        comment = f"Only pass or fail. With `{junit}`, tests can prove a fix."
-        checks.append(Check("tests", "go test ./...", paths, comment))
-    return Recipe("go mod download", checks)
+    flags = folder.ci_flags(r"\b(?:go test|gotestsum)", rf"--?tags{VALUE}|-short")
+    return Recipe("go mod download", [*checks, Check("tests", f"go test{flags} ./...", paths)])
 
 
 def _cargo(folder: Folder) -> Recipe:
-    paths = ["*.rs", "Cargo.lock", *DATA_FILES]
-    workspace = " --workspace" if "workspace" in folder.table("Cargo.toml") else ""
-    checks = []
+    paths, checks = ["*.rs", "Cargo.lock", *DATA_FILES], []
+    flags = " --workspace" if "workspace" in folder.table("Cargo.toml") else ""
+    flags += _cargo_features(folder)
     if folder.has("clippy.toml", ".clippy.toml") or "clippy" in folder.ci_files():
-        checks.append(Check("clippy", f"cargo clippy{workspace}", paths))
-    comment = "Only pass or fail: cargo writes no JUnit XML. cargo-nextest can, for {junit}."
-    checks.append(Check("tests", f"cargo test{workspace}", paths, comment))
-    return Recipe("cargo fetch", checks)
+        checks.append(Check("clippy", f"cargo clippy{flags}", paths))
+    return Recipe("cargo fetch", [*checks, Check("tests", f"cargo test{flags}", paths)])
+
+
+def _cargo_features(folder: Folder) -> str:
+    """Code behind a feature is not even compiled without it."""
+    command = r"\b(?:cargo(?: \+\S+)?(?: hack)? (?:test|nextest run)|command: test\s+args:)"
+    in_a_matrix = any("$" in arguments for arguments in folder.ci_arguments(command))
+    everything = r"--(?:all-features|feature-powerset|each-feature)"
+    if folder.ci_flags(command, everything) or (
+        in_a_matrix and "--all-features" in folder.ci_files()
+    ):
+        return " --all-features"
+    return folder.ci_flags(command, rf"(?:--features|-F){VALUE}")
 
 
 def _make(folder: Folder) -> Recipe:
     rules = re.findall(r"(?m)^([\w -]+):(?![:=]*=)", folder.read(*MAKEFILES))
     targets = " ".join(rules).split()
-    comment = "Only pass or fail. Have it write JUnit XML to {junit}: then tests can prove a fix."
+    comment = "If its runner has no adapter, have it write JUnit XML to {junit} to prove fixes."
     checks = []
     for name, *choices in (("build", "build", "all"), ("lint", "lint"), ("tests", "test", "check")):
         if target := next((choice for choice in choices if choice in targets), None):

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -21,14 +21,12 @@ LOCKS = {
 }
 _UNLOCKED = ("npm", "npm install --no-package-lock --no-audit --no-fund", "npx --no --")
 _LINTS = ("lint", "typecheck", "type-check", "check-types", "test:types")
-_RUNNER = re.compile(r"(?<![\w:.=-])(vitest|jest|mocha|--test)(?:\.js)?(?=\s|$)")
+_RUNNER = re.compile(
+    r"(?<![\w:.=-])(vitest|jest|_?mocha|--test|react-scripts test)(?:\.js)?(?=\s|$)"
+)
 _CALL = re.compile(r"(?:npm|pnpm|yarn|bun)(?: run(?:-script)?)? ([\w:.-]+)")
 _CALLS = re.compile(r"\b(?:npm-run-all|run-[sp]) ([^&]*)")
 _NEEDED_FIRST = re.compile(r"^(cd|export) |\b(build|compile|generate|tsc(?! .*--noEmit))\b")
-_NODE_REPORTERS = (
-    "--test --test-reporter=spec --test-reporter-destination=stdout "
-    "--test-reporter=junit --test-reporter-destination={junit}"
-)
 
 
 def recipe(folder: Folder) -> Recipe:
@@ -44,8 +42,7 @@ def recipe(folder: Folder) -> Recipe:
         for name in _LINTS
         if name in scripts and not re.search(r"--(fix|write|watch)\b", scripts[name])
     ]
-    if tests := _tests(scripts, needs, manager, run):
-        checks.append(tests)
+    checks += _tests(scripts, needs, manager, run)
     installs = owner == folder and (checks or "build" in scripts or _has_members(folder))
     return Recipe(install if installs else "", checks)
 
@@ -62,57 +59,47 @@ def _workspace(folder: Folder) -> Folder:
 
 def _tests(
     scripts: Mapping[str, str], needs: Mapping[str, object], manager: str, run: str
-) -> Check | None:
-    paths = [*_SOURCE, *DATA_FILES]
+) -> list[Check]:
+    """A check for each runner that the test script starts, without the linters beside it."""
     script = next((name for name in ("test", "test:unit") if name in scripts), None)
-    if not script or "no test specified" in scripts[script]:
-        script, steps = None, [name for name in ("vitest", "jest", "mocha") if name in needs]
+    if script and "no test specified" not in scripts[script]:
+        lines = _runner_lines(scripts, script, manager, run) or [f"{manager} run {script}"]
     else:
-        steps = list(_steps(scripts, script))
-    for place, step in enumerate(steps):
-        if not re.search("[|;&]", step) and (line := _with_junit(step, needs)):
-            lines = [*filter(_NEEDED_FIRST.search, steps[:place]), line]
-            return Check("tests", " && ".join(_outside_a_script(s, run) for s in lines), paths)
-    if not steps:
-        return None
-    how = "Add jest-junit" if "jest" in needs else "Have the runner write JUnit XML"
-    comment = f"Only pass or fail. {how} and give it {{junit}}: then tests can prove a fix."
-    line = f"CI=true {manager} run {script}" if script else f"{run} jest"
-    return Check("tests", line, paths, comment)
+        lines = [f"{run} {name}" for name in ("vitest", "jest", "mocha") if name in needs][:1]
+    names = ["tests", *(f"tests {number}" for number in range(2, len(lines) + 1))]
+    return [
+        # Without CI, a runner may watch, or write the snapshots that it misses.
+        Check(name, f"export CI=true; {line}", [*_SOURCE, *DATA_FILES])
+        for name, line in zip(names, lines, strict=False)
+    ]
 
 
-def _steps(scripts: Mapping[str, str], name: str, outer: tuple[str, ...] = ()) -> Iterator[str]:
-    """Yields a script's commands, with those of a script that it calls if that runs the tests."""
+def _runner_lines(
+    scripts: Mapping[str, str], name: str, manager: str, run: str, outer: tuple[str, ...] = ()
+) -> list[str]:
+    """Each line is the script itself if that does nothing else, and else the steps that matter."""
 
     def one_by_one(found: re.Match[str]) -> str:
         words = (word.strip("'\"") for word in found[1].split())
-        return "&&".join(f"npm run {n}" for word in words for n in fnmatch.filter(scripts, word))
+        names = (name for word in words for name in fnmatch.filter(scripts, word))
+        return "&&".join(f"{manager} run {name}" for name in names)
 
-    line = _CALLS.sub(one_by_one, f"{scripts.get(f'pre{name}', '')}&&{scripts[name]}")
-    for step in map(str.strip, line.split("&&")):
+    written = "&&".join(scripts.get(f"{when}{name}", "") for when in ("pre", "", "post"))
+    steps = list(filter(None, map(str.strip, _CALLS.sub(one_by_one, written).split("&&"))))
+    first, lines, is_whole = list[str](), list[str](), True
+    for step in steps:
         call = _CALL.fullmatch(step)
-        known = call and call[1] in scripts and call[1] not in outer
-        inner = list(_steps(scripts, call[1], (*outer, name))) if call and known else []
-        yield from inner if any(map(_RUNNER.search, inner)) else filter(None, [step])
-
-
-def _with_junit(step: str, needs: Mapping[str, object]) -> str | None:
-    found = _RUNNER.search(step)
-    line = re.sub(r" --(watch(All)?|bail|ui)(=\S+| \d+)?(?= |$)", "", step)
-    match found and found[1]:
-        case "vitest":
-            line = re.sub(r"\bvitest( (run|dev|watch))?(?= |$)", "vitest run", line, count=1)
-            return f"{line} --reporter=default --reporter=junit --outputFile.junit={{junit}}"
-        case "jest" if "jest-junit" in needs:
-            reporters = "--reporters=default --reporters=jest-junit"
-            return f"JEST_JUNIT_OUTPUT_FILE={{junit}} {line} --ci {reporters}"
-        case "mocha":  # It takes one reporter, so the agent reads the failures from the report.
-            line = re.sub(r" (--reporter|-R)[ =]\S+", "", line)
-            return f"{line} -R xunit -O output={{junit}} || {{ cat {{junit}}; false; }}"
-        case "--test":
-            line = re.sub(r" --test-reporter(-destination)?[ =]\S+", "", line)
-            return re.sub(r"--test(?= |$)", _NODE_REPORTERS, line, count=1)
-    return None
+        if call and call[1] in scripts and call[1] not in (*outer, name):
+            found = _runner_lines(scripts, call[1], manager, run, (*outer, name))
+            is_whole &= found in ([], [f"{manager} run {call[1]}"])
+        else:
+            found = [_outside_a_script(step, run)] if _RUNNER.search(step) else []
+        if not found and not lines and _NEEDED_FIRST.search(step):
+            first.append(_outside_a_script(step, run))
+        else:
+            is_whole &= bool(found)
+        lines += (" && ".join([*first, line]) for line in found)
+    return [f"{manager} run {name}"] if is_whole and len(lines) == 1 else lines
 
 
 def _outside_a_script(step: str, run: str) -> str:

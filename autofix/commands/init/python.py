@@ -1,5 +1,6 @@
 """Detects the setup and checks of Python with uv, Poetry or pip. Each worktree gets a `.venv`."""
 
+import posixpath
 import re
 import shlex
 import shutil
@@ -7,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from autofix.commands.init.recipe import DATA_FILES, Check, Folder, Recipe, table_at
+from autofix.commands.init.recipe import DATA_FILES, VALUE, Check, Folder, Recipe, table_at
 from autofix.workspace import process
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "requirements-dev.txt")
 _SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
 _FOR_CHECKS = re.compile(r"(^|[-_./])(test(s|ing)?|dev(elop(ment)?)?|lint(ing)?)($|[-_./])")
+_FOR_TESTS = re.compile(r"(^|[-_./])test(s|ing)?($|[-_./])")
 # Left alone, Poetry installs into the environment that is active, or into a shared one.
 _POETRY = (
     "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true "
@@ -20,6 +22,7 @@ _POETRY = (
 )
 # One module that cannot be imported would otherwise hide the results of all the others.
 _PYTEST = "-m pytest --junitxml={junit} --continue-on-collection-errors"
+_MOST_FILES_READ = 200
 _PIP = ".venv/bin/python -m pip install"
 _UV_PIP = "uv pip install -p .venv"
 _ACTIVATE = ". .venv/bin/activate && "
@@ -30,7 +33,7 @@ def recipe(folder: Folder) -> Recipe:
     if not checks:
         return Recipe()
     project = folder.table("pyproject.toml")
-    tools = [tool for tool in checks if tool != "django"]
+    tools = [tool for tool in checks if tool != "unittest"]
     if "pytest" in tools and "--cov" in folder.read(*_SETTINGS):
         tools.append("pytest-cov")
     uses_uv = bool(table_at(project, "tool", "uv") and shutil.which("uv"))
@@ -56,14 +59,53 @@ def _checks(folder: Folder) -> Iterator[tuple[str, Check]]:
     if "files" in table_at(tool, "mypy") and "mypy" in f"{folder.ci_files()} {tool.get('tox')}":
         yield "mypy", Check("mypy", "-m mypy", source)
     paths = [*source, *DATA_FILES, "setup.cfg", "requirements*.txt"]
-    manifests = [*MANIFESTS, *folder.find("/*requirements*.txt", "/requirements/*.txt")]
-    if folder.has("manage.py") and not _lists(folder.read(*manifests), "pytest-django"):
-        comment = "Django's runner writes no JUnit XML. With pytest-django, tests can prove a fix."
-        yield "django", Check("tests", "manage.py test --noinput", paths, comment)
-    elif folder.find("test_*.py", "*_test.py") or re.search(r"\[(tool[.:])?pytest", settings):
-        yield "pytest", Check("tests", _PYTEST, paths)
-    elif modules := folder.find("tests.py", "test.py"):  # pytest would not find these by itself.
-        yield "pytest", Check("tests", f"{_PYTEST} {shlex.join(modules)}", paths)
+    if tests := _tests(folder):
+        yield tests[0], Check("tests", tests[1], paths)
+
+
+def _tests(folder: Folder) -> tuple[str, str] | None:
+    """The project's own runner, and its arguments to `python`."""
+    declared = folder.read(
+        *MANIFESTS, *_SETTINGS, *folder.find("/*requirements*.txt", "/requirements/*.txt")
+    )
+    if folder.has("manage.py") and not _lists(declared, "pytest-django"):
+        return "unittest", "manage.py test --noinput"
+    named, others = folder.find("test_*.py", "*_test.py"), folder.find("tests.py", "test.py")
+    sources = [folder.read(file) for file in (named or others)[:_MOST_FILES_READ]]
+    mentions = "\n".join([declared, folder.ci_files(), *sources])
+    is_pytest = re.search(r"\bpy\.?test\b", mentions) or folder.find("conftest.py")
+    if sources and not (is_pytest or any(re.search(r"(?m)^def test", text) for text in sources)):
+        if own := _with_unittest(folder, named or others, "TestCase" in "".join(sources)):
+            return "unittest", own
+    flags = folder.ci_flags(r"\bpytest", rf"--doctest-modules|--ignore{VALUE}|-m [\"']not [\w ]+.")
+    if named or re.search(r"\[(tool[.:])?pytest", declared):
+        return "pytest", _PYTEST + flags
+    # pytest would not find these by itself.
+    return ("pytest", f"{_PYTEST} {shlex.join(others)}") if others else None
+
+
+def _with_unittest(folder: Folder, files: list[str], has_test_cases: bool) -> str | None:
+    """As CI runs it, or else so that it finds the files."""
+    if script := folder.find("/runtests.py", "/tests/runtests.py"):
+        return script[0]
+    for start, command in (
+        ("django test", r"\bdjango(?:-admin)? test"),
+        ("unittest", "-m unittest"),
+    ):
+        for arguments in folder.ci_arguments(command):
+            if not re.search(r"[${}]", arguments):
+                return f"-m {start} {arguments}".strip()
+    if not has_test_cases:
+        return None
+    top = posixpath.commonpath([posixpath.dirname(file) for file in files])
+    names = [posixpath.basename(file) for file in files]
+    pattern = [] if all(name.startswith("test") for name in names) else ["-p", "*test*.py"]
+    folders = (posixpath.dirname(file) for file in files)
+    if not all(folder.has(f"{path}/__init__.py") for path in folders if path != top):
+        return None  # Discovery enters only packages.
+    is_package = not top or folder.has(f"{top.partition('/')[0]}/__init__.py")
+    options = [*([] if is_package else ["-s", top]), *pattern]
+    return shlex.join(["-m", "unittest", *(["discover", *options] if options else [])])
 
 
 def _with_uv(folder: Folder, project: dict[str, Any], tools: list[str]) -> str:
@@ -127,8 +169,11 @@ def _system_python_has(folder: Folder, tools: list[str]) -> bool:
 
 
 def _wanted(sets: dict[str, Any], tools: list[str]) -> dict[str, Any]:
-    """Picks the dependency groups named like test or dev, and the first with each other tool."""
+    """Picks the dependency groups named like test, or else like dev, and the first with each other tool."""
     wanted = {name: needs for name, needs in sets.items() if _FOR_CHECKS.search(name)}
+    # Beside a group for tests, one for development brings editors' and publishers' tools.
+    if any(_FOR_TESTS.search(name) for name in wanted):
+        wanted = {name: needs for name, needs in wanted.items() if _FOR_TESTS.search(name)}
     for tool in tools:
         for name, needs in sets.items():
             if _lists(str(needs), tool) and not _lists(str(wanted), tool):

@@ -15,6 +15,12 @@ from autofix.workspace.git import as_pattern
 # Tests read these too, and parsing alone would otherwise pass a change to one.
 DATA_FILES = ("*.json", "*.toml", "*.yaml", "*.yml")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+VALUE = r"""[ =](?:[\w,/][\w,/.-]*|"[\w,/ .()-]+"|'[\w,/ .()-]+')"""
+"""Matches a flag's value, unless it holds a variable."""
+_CI_FILES = (
+    *("/.github/workflows/", "/.gitlab-ci.yml", "/.travis.yml", "/.circleci/config.yml"),
+    *("/.gitea/workflows/", "/.forgejo/workflows/", "/azure-pipelines.yml", "/[jJ]ustfile"),
+)
 _MAX_DEPTH = 2
 _NOT_THE_PRODUCT = re.compile(
     r"(^|/)([._][^/]+|(doc|example|sample|demo|test|fixture|template|bench(mark)?|playground)s?"
@@ -82,7 +88,19 @@ class Folder:
     def ci_files(self) -> str:
         """The text of the CI, tox and make files, which tell which tools the project runs."""
         top = replace(self, path=".")
-        return top.read(*top.find("/.github/workflows/", "/.gitlab-ci.yml"), "tox.ini", *MAKEFILES)
+        return top.read(*top.find(*_CI_FILES), "tox.ini", "noxfile.py", *MAKEFILES)
+
+    def ci_arguments(self, command: str) -> list[str]:
+        """What follows the command, a regular expression, each time that CI runs it."""
+        lines = re.sub(r"(?m)^\s*(?:#|-? *name:).*", "", self.ci_files()).replace("\\\n", " ")
+        found = re.finditer(rf"{command}(?![\w.-])([^;&|#>\n]*)", lines)
+        return [" ".join(call[1].split()) for call in found]
+
+    def ci_flags(self, command: str, flags: str) -> str:
+        """Those of these flags that CI gives the command, in the call that has most of them."""
+        wanted = re.compile(rf"(?<!\S)(?:{flags})(?!\S)")
+        calls = (wanted.findall(arguments) for arguments in self.ci_arguments(command))
+        return max(("".join(f" {flag}" for flag in call) for call in calls), key=len, default="")
 
     def patterns(self, patterns: Iterable[str]) -> list[str]:
         if self.path == ".":

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from autofix.config import Check
-from autofix.errors import Interrupted, Outage, Postponed
+from autofix.errors import Declined, Interrupted, Outage, Postponed
 from autofix.heal.ci import cause
 from autofix.heal.ci.fixer import HealRecord, KnownPatchesFirst
 from autofix.heal.ci.judge import HealValidator
@@ -43,6 +43,8 @@ class Healer:
             return self._heal(self.store.heals_file().next_id(), failure)
         except (Outage, Postponed, Interrupted) as error:
             return Heal(failure, Status.DEFERRED, str(error) or INTERRUPTED)
+        except Declined as reason:
+            return Heal(failure, Status.SKIPPED, str(reason))
 
     def advance(self, heal: Heal, commit: str) -> None:
         """The heal was pushed, so the next starts from it."""
@@ -89,7 +91,10 @@ class Healer:
     def _validator(self, found: Reproduction, why: cause.Cause, failure: Failure) -> HealValidator:
         usual, own = self.run.validator, found.rerun and found.rerun.shown
         config, triage = usual.config, usual.config.triage
-        checks = [*(check for check in config.checks if check.run != own and not check.proves), *self.committed]
+        checks = [
+            *(check for check in config.checks if check.run != own and not check.proves),
+            *self.committed,
+        ]
         triage = triage.model_copy(update={"protected": [*triage.protected, "/.learnings/"]})
         config = config.model_copy(update={"checks": checks})
         rules = replace(usual.rules, triage=triage)

@@ -65,7 +65,9 @@ class Rerun:
         )
         line = line if "{junit}" in line else _REPORT + line
         command = Command("failed check", line, (), ".", self.timeout, install or None, False)
-        runner = CheckRunner(worktree, candidate, validator.baselines, has_setup=bool(setup or install))
+        runner = CheckRunner(
+            worktree, candidate, validator.baselines, has_setup=bool(setup or install)
+        )
         return runner.run(command, runner.changes, next(_turns))
 
 

@@ -92,5 +92,5 @@ def _words(path: str, content: str) -> list[str] | None:
         return None
     kept = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
     tokens = lexer().get_tokens(content)
-    code = "".join(part for kind, part in tokens if kind not in Comment or kind in kept)
+    code = "".join(part for kind, part in tokens if kind[:1] != Comment or kind in kept)
     return [line.rstrip() for line in code.splitlines() if line.strip()]

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from tree_sitter import Node
@@ -16,7 +17,9 @@ from autofix.validation.code.source import Source, ancestors, attributes, functi
 from autofix.workspace.git import to_bytes, to_text
 
 _ONLY_FOR_TYPES = re.compile(r"if (?:\w+\.)?TYPE_CHECKING:|(?:pub\S* )?const (?:unsafe )?fn ")
-_DECLARES_NO_VALUE = re.compile(r"export (?:default )?(?:type|interface|declare|(?:const )?enum|[*{])")
+_DECLARES_NO_VALUE = re.compile(
+    r"export (?:default )?(?:type|interface|declare|(?:const )?enum|[*{])"
+)
 _ABSTRACT = re.compile(r"raise NotImplementedError")
 
 
@@ -66,7 +69,7 @@ def _site(source: Source, token: Node) -> Site | None:
             return None
         if _DECLARES_NO_VALUE.match(start):
             return None
-    for node, parent in zip(chain, chain[1:], strict=False):
+    for node, parent in pairwise(chain):
         field = parent.field_name_for_child(parent.children.index(node)) or ""
         if node.is_named and (form := language.wrappers.get(f"{parent.type}.{field}")):
             return _at(source, node, node.start_byte, form)
@@ -86,7 +89,9 @@ def _before(source: Source, statement: Node) -> Site | None:
     if source.language is PYTHON:
         if _ABSTRACT.match(text(statement)) and not statement.prev_named_sibling:
             return None
-        line = source.data[statement.start_byte - statement.start_point.column : statement.start_byte]
+        line = source.data[
+            statement.start_byte - statement.start_point.column : statement.start_byte
+        ]
         is_compound = statement.type.endswith("definition") or any(
             child.type == "block" for child in statement.children
         )

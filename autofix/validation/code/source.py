@@ -91,7 +91,9 @@ def ancestors(node: Node) -> Iterator[Node]:
 def attributes(node: Node) -> list[Node]:
     """Those of a Rust item or statement, which stand beside it in the tree. Nearest first."""
     found = []
-    while (before := node.prev_named_sibling) and before.type.endswith(("attribute_item", "comment")):
+    while (before := node.prev_named_sibling) and before.type.endswith(
+        ("attribute_item", "comment")
+    ):
         found += [before] if before.type == "attribute_item" else []
         node = before
     return found

@@ -45,14 +45,16 @@ class Edit:
 
 def parts(path: str, content: str) -> list[Part] | None:
     source = parse(path, content)
-    return source and list(_parts(source.root, ()))
+    return list(_parts(source.root, ())) if source else None
 
 
 def compare(path: str, old: str, new: str) -> Edit | None:
     before, after = parts(path, old), parts(path, new)
     if before is None or after is None:
         return None
-    lost, added = (list((Counter(a) - Counter(b)).elements()) for a, b in ((before, after), (after, before)))
+    lost, added = (
+        list((Counter(a) - Counter(b)).elements()) for a, b in ((before, after), (after, before))
+    )
     names = {(part.group, part.name) for part in before if part.name}
     groups = {(), *(part.group for part in before)}
     shared = [
@@ -63,7 +65,11 @@ def compare(path: str, old: str, new: str) -> Edit | None:
     ]
     shared += (part for part in lost if not (part.is_test or _IMPORT.match(part.code)))
     # A second test of the same name takes the place of the first.
-    lost += (p for p in before if p not in lost and any((p.group, p.name) == (a.group, a.name) for a in added))
+    lost += (
+        p
+        for p in before
+        if p not in lost and any((p.group, p.name) == (a.group, a.name) for a in added)
+    )
     tests = [part for part in lost if part.is_test], [part for part in added if part.is_test]
     return Edit(*tests, bool(shared) or _replaces_an_import(before, after))
 

@@ -29,7 +29,9 @@ def environment(
     }
     (folder / "selection.json").write_text(json.dumps(chosen))
     path, preload = users.get("PATH", os.defpath), f'--require "{OVERRIDES}/node/preload.cjs"'
-    wrappers = [f"{w}:" for w in (OVERRIDES / "programs").iterdir() if shutil.which(w.name, path=path)]
+    wrappers = [
+        f"{w}:" for w in (OVERRIDES / "programs").iterdir() if shutil.which(w.name, path=path)
+    ]
     env = {
         "AUTOFIX_REPORTS": str(folder),
         "PATH": "".join(wrappers) + path,

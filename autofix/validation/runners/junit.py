@@ -16,7 +16,9 @@ def read(report: Path, cwd: Path) -> Report:
     files = sorted(report.rglob("*.xml")) if report.is_dir() else [report]
     cases = [_case(_name(suite, case, cwd), case) for f in files for suite, case in _cases(f)]
     ids = "\n".join(case.id for case in cases)
-    return Report(next((name for name, sign in _LANGUAGES.items() if re.search(sign, ids)), ""), cases)
+    return Report(
+        next((name for name, sign in _LANGUAGES.items() if re.search(sign, ids)), ""), cases
+    )
 
 
 def _cases(file: Path) -> Iterable[tuple[ElementTree.Element, ElementTree.Element]]:
