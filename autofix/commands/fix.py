@@ -83,7 +83,10 @@ def _until_decided(work: ByHand, person: Person, *, retry: bool) -> Choice | Non
         record.work_key, destination.branch_name = work.dialogue_key, work.worktree.branch_name
         if fix.candidate.tree != project.git.tree_of(fix.candidate.base):
             agent.attempts = fix.attempts  # Edits that are there are shown before an agent is paid.
-        deliver([Assignment(record, lambda _: fix, fixer, run.validator, run.pool)], destination)
+        assignment = Assignment(
+            record, lambda _: fix, fixer, run.validator, run.pool, early_base=run.early_base
+        )
+        deliver([assignment], destination)
     return fixer.choice
 
 

@@ -90,7 +90,7 @@ def agent_assignment(run: Run, record: IssueRecord, branch: Branch) -> Assignmen
         return saved_work.resume(run, record, branch, parent)
 
     fixer = AgentFixer(run.project, record, run.project.config.attempts)
-    return Assignment(record, start, fixer, run.validator, run.pool)
+    return Assignment(record, start, fixer, run.validator, run.pool, early_base=run.early_base)
 
 
 @dataclass

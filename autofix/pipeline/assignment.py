@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from autofix.model import Fix
+from autofix.pipeline.early_base import EarlyBase
 from autofix.pipeline.fixers import Fixer
 from autofix.pipeline.record import Record
 from autofix.validation.validator import Validator
@@ -28,6 +29,7 @@ class Assignment:
     """The task may be to mend that very failure."""
     draft_reasons: tuple[str, ...] = ()
     """Added to whatever verdict passes."""
+    early_base: EarlyBase | None = None
     on_workers: Callable[["Assignment", Fix, str | None], Fix] | None = None
     """Has other machines take the steps of `fix_and_judge`."""
 

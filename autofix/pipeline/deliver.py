@@ -57,6 +57,10 @@ def fix_and_judge(assignment: Assignment, fix: Fix, branch: str | None) -> Fix:
         return fix
     record.begin(Step.SETUP, fix.attempts)
     with assignment.prepared_worktree(fix, branch) as worktree:
+        if assignment.early_base and not needs_verdict(fix, base_tree):
+            assignment.early_base.start(
+                assignment.validator, assignment.pool, worktree, record.task
+            )
         while True:
             if fixer.wants_turn(fix, base_tree):
                 fix = fixer.edit(worktree, fix)

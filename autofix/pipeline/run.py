@@ -11,6 +11,7 @@ from autofix.errors import AutofixError
 from autofix.model import Alert, digest
 from autofix.pipeline import notify
 from autofix.pipeline.budget import RunBudget
+from autofix.pipeline.early_base import EarlyBase
 from autofix.pipeline.events import EventLog
 from autofix.pipeline.failures import OutageCounter
 from autofix.pipeline.record import Progress
@@ -38,6 +39,7 @@ class Run:
         self.events = EventLog(project)
         self.id, self.verdict_digest = self.events.run_id, project.config.verdict_digest
         self.budget, self.outages = RunBudget(project.config.budget), OutageCounter(self.events)
+        self.early_base = EarlyBase()
 
     @cached_property
     def pool(self) -> Pool:
@@ -78,6 +80,7 @@ def open_run(project: Project, command: str, watch: Watch = lambda _: None) -> I
             run.events.record(f"{command} stopped", None, str(error), alert)
             raise
         finally:
+            run.early_base.close()
             run.events.notifier.send_digest()
             with suppress(AutofixError):
                 journal.end_run(run.id)

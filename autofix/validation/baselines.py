@@ -49,6 +49,13 @@ class Baselines:
                     self._store(key, asdict(replace(run, output="", traces={})))
             return self._runs[key]
 
+    def is_known(self, command: Command, key: str) -> bool:
+        return key in self._runs or bool(self.remembered(command, key))
+
+    def only_remember(self, key: str) -> None:
+        """Treats this process's result as one of an earlier process."""
+        del self._runs[key]
+
     def remembered(self, command: Command, key: str) -> Run | None:
         """What an earlier process saw, unless this one has its own result."""
         if key not in self._runs:

@@ -31,6 +31,11 @@ watch: ContextVar[Callable[[str, float | None], None]] = ContextVar(
 """Is told what starts to run, and how many seconds that took the last time."""
 
 
+def base_key(base: str, command: Command, repeat: int = 1) -> str:
+    line = command.line(_paths(command, ()))
+    return digest(base, line, command.install, command.timeout, command.issue, repeat)
+
+
 def _is_clean(run: Run) -> bool:
     return run.is_clean
 
@@ -64,10 +69,13 @@ class CheckRunner:
         return list(filter(self.is_test, (name.removeprefix(f"{tree}:") for name in found)))
 
     def base_key(self, command: Command, repeat: int = 1) -> str:
-        line = command.line(_paths(command, ()))
-        return digest(
-            self.candidate.base, line, command.install, command.timeout, command.issue, repeat
-        )
+        return base_key(self.candidate.base, command, repeat)
+
+    def run_the_base_early(self, command: Command) -> None:
+        """An agent's own test run may disturb it, so its failures are only remembered."""
+        with self.baselines.lock(key := self.base_key(command)):
+            if not self.baselines.is_known(command, key) and not self.run(command, ()).is_clean:
+                self.baselines.only_remember(key)
 
     def run(
         self,
@@ -196,7 +204,8 @@ class CheckRunner:
             if command.run in baselines.colliding:
                 command = replace(command, exclusive=True)
             imports = Path(scratch), self._python_files
-            run = execute(worktree.shell, worktree.git, command, paths, imports, self.is_test)
+            with worktree.for_a_check() as shell:
+                run = execute(shell, worktree.git, command, paths, imports, self.is_test)
             baselines.note_seconds(command, run.seconds)
             return replace(
                 run,

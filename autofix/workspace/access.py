@@ -29,6 +29,8 @@ class Access:
     """Each `host:port` that it reaches from the strict sandbox."""
     any_host: bool = False
     cache_writes: CacheWrites = CacheWrites.DISCARDED
+    keeps_compiled: bool = False
+    """Later commands in the same worktree see what it writes to the caches of compilers."""
 
 
 def hosts_in(texts: Iterable[str]) -> list[str]:

@@ -84,6 +84,8 @@ CACHES = {
     "ccache": ("~/.cache/ccache", "$CCACHE_DIR"),
 }
 """The folders that each program fills as it installs or builds."""
+COMPILER_CACHES = ("~/.cache/go-build", "$GOCACHE", "~/.cache/ccache", "$CCACHE_DIR")
+"""Those that are keyed by content, so that no test can tell whether they are full."""
 TOOLCHAINS = (
     *("~/.cargo", "~/.rustup", "$RUSTUP_HOME", "~/.local/lib", "~/.gem", "~/.local/share/gem"),
     *("~/.asdf", "$ASDF_DATA_DIR", "~/.local/share/mise", "~/.config/mise", "~/.local/state/mise"),

@@ -29,7 +29,13 @@ class Pool:
 
     @contextmanager
     def lease(
-        self, id: str, base: str, branch: str | None = None, *, by_person: bool = False
+        self,
+        id: str,
+        base: str,
+        branch: str | None = None,
+        *,
+        by_person: bool = False,
+        log: str = "",
     ) -> Iterator[Worktree]:
         """Yields a worktree to prepare. Only a person gets the real branch and repository."""
         lease = Lease(id, base, None, None, by_person)
@@ -37,7 +43,7 @@ class Pool:
             lease = Lease(id, base, branch, self._git.resolve(f"refs/heads/{branch}"), by_person)
         with (
             self._leases.take(lease) as (path, folder),
-            self._logged(id, path) as shell,
+            self._logged(log or id, path) as shell,
             neighbours.linked(self._git.root, path, self._neighbours),
         ):
             scratch = None if by_person else partial(self._scratch.make, folder, base, branch)

@@ -68,6 +68,11 @@ class Setup:
         unedited = self._accepted_tree or self._git.tree_of(self._base)
         return unedited if self.inputs(tree) == self.inputs(unedited) else tree
 
+    @property
+    def is_accepted(self) -> bool:
+        """Whether the base holds only what is on the base branch, and fixes of ours."""
+        return bool(self._accepted_tree)
+
     def clear(self) -> None:
         if self._shell.private:
             remove(self._shell.private)

@@ -2,8 +2,8 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,8 @@ from autofix.errors import AutofixError
 from autofix.model import Candidate
 from autofix.patterns import matches
 from autofix.workspace import build_folders
+from autofix.workspace.access import Access
+from autofix.workspace.compiled import with_their_folders
 from autofix.workspace.filters import filter_options
 from autofix.workspace.git import Git, fields, to_bytes
 from autofix.workspace.remote import Remote
@@ -67,12 +69,12 @@ class Worktree:
         """
         self.git, self.path = git, shell.directory
         self._config, self._folder, self.base_tree = config, folder, git.tree_of(base)
-        self._base, self._make_scratch_repo = base, make_scratch_repo
+        self.base, self._make_scratch_repo = base, make_scratch_repo
         self._outputs = SetupOutputs(self.path, folder / OUTPUTS_FILE)
         self._index, self._falsely_modified = folder / INDEX_FILE, folder / _FALSELY_MODIFIED_FILE
         self._submodules, self._has_attributes, self._subfolders = layout(git, self.base_tree)
         self.last_snapshot: Snapshot | None = None
-        self.shell = replace(shell, on_run=self._forget_snapshot)
+        self.shell = replace(shell, on_run=self._before_a_command)
         self._setup = Setup(git, config, self.shell, self._submodules, base, remote)
 
     def prepare(self, tree: str, install: str | None = None) -> None:
@@ -104,22 +106,31 @@ class Worktree:
         self._read_tree(tree)
         outputs.record(inputs, outputs.commands + pending, self._list_untracked())
 
+    @contextmanager
+    def for_a_check(self) -> Iterator[Shell]:
+        """Right after `prepare`. What it compiles is kept, unless the base is a stranger's."""
+        is_kept = self._setup.is_accepted
+        yield replace(self.shell, access=Access(keeps_compiled=is_kept))
+        self._outputs.note_what_ran(only_a_check=is_kept)
+
     def snapshot(self, expected: Iterable[str] = ()) -> str:
         """Returns the tree of all that is there now, less ignored files and what setup made.
 
         `expected` files belong to the change even so, if they were written here.
         """
-        made = self._outputs.made
+        made, compiled = self._outputs.made, with_their_folders(self._outputs.compiled)
         touched = self._touched()
         untracked = fields(self._git("ls-files", "-zo", "--directory"))
-        only_outputs = all(path.rstrip("/") in made for path in untracked)
+        only_outputs = all(p in made or p in compiled for p in (p.rstrip("/") for p in untracked))
         paths = self._edited(touched)
         if untracked:
             never = ("--exclude=__pycache__/", f"--exclude=/{build_folders.FOLDER}/")
             new = self._git("ls-files", "-zo", "--exclude-standard", *never)
             # One that ends in a slash is a nested repository.
             found = (path for path in fields(new) if path not in made and not path.endswith("/"))
-            paths += (path for path in found if not matches(path, _LEFTOVERS))
+            paths += (
+                path for path in found if path not in compiled and not matches(path, _LEFTOVERS)
+            )
             for path in expected:
                 if (self.path / path).is_file() and made.get(path) != self._fingerprint(path):
                     paths.append(path)
@@ -130,7 +141,7 @@ class Worktree:
         self._update_index(new_index, gone, "--force-remove")
         self._update_index(new_index, there, "--add", "--remove")
         tree = self._git("write-tree", index=new_index)
-        differing = {change.path for change in changes(self.git, Candidate(self._base, tree))}
+        differing = {change.path for change in changes(self.git, Candidate(self.base, tree))}
         only_edits = only_outputs and touched == paths and not gone and not self._has_attributes
         self.last_snapshot = None
         # A file that git takes for unchanged may have other bytes, such as its line endings.
@@ -170,8 +181,9 @@ class Worktree:
         paths = [path for path in dict.fromkeys(paths) if path not in self._outputs.made]
         return [p for p in paths if p not in unchanged or unchanged[p] != self._fingerprint(p)]
 
-    def _forget_snapshot(self) -> None:
+    def _before_a_command(self) -> None:
         self.last_snapshot = None
+        self._outputs.note_what_ran(only_a_check=False)
 
     def _check_out(self, tree: str) -> list[str]:
         """Checks out `tree`, and returns what is untracked afterwards, ignored or not."""
@@ -192,7 +204,7 @@ class Worktree:
     def _restore_changed(self, present: str, tree: str) -> bool:
         """Restores only the files that differ, if few do and none is added or deleted."""
         # The changes from the base commit are cached since the snapshot.
-        wanted = self._base if tree == self.base_tree else tree
+        wanted = self.base if tree == self.base_tree else tree
         differing = changes(self.git, Candidate(wanted, present))
         if len(differing) >= _MOST_PATH_ARGUMENTS or any(c.added or c.deleted for c in differing):
             return False

@@ -74,9 +74,9 @@ def _tests(folder: Folder) -> tuple[str, str] | None:
     sources = [folder.read(file) for file in (named or others)[:_MOST_FILES_READ]]
     mentions = "\n".join([declared, folder.ci_files(), *sources])
     is_pytest = re.search(r"\bpy\.?test\b", mentions) or folder.find("conftest.py")
-    if sources and not (is_pytest or any(re.search(r"(?m)^def test", text) for text in sources)):
-        if own := _with_unittest(folder, named or others, "TestCase" in "".join(sources)):
-            return "unittest", own
+    is_pytest = is_pytest or not sources or re.search(r"(?m)^def test", "\n".join(sources))
+    if own := not is_pytest and _with_unittest(folder, named or others, "TestCase" in mentions):
+        return "unittest", own
     flags = folder.ci_flags(r"\bpytest", rf"--doctest-modules|--ignore{VALUE}|-m [\"']not [\w ]+.")
     if named or re.search(r"\[(tool[.:])?pytest", declared):
         return "pytest", _PYTEST + flags
@@ -169,7 +169,7 @@ def _system_python_has(folder: Folder, tools: list[str]) -> bool:
 
 
 def _wanted(sets: dict[str, Any], tools: list[str]) -> dict[str, Any]:
-    """Picks the dependency groups named like test, or else like dev, and the first with each other tool."""
+    """Picks the groups named like test, or else dev, and the first with each other tool."""
     wanted = {name: needs for name, needs in sets.items() if _FOR_CHECKS.search(name)}
     # Beside a group for tests, one for development brings editors' and publishers' tools.
     if any(_FOR_TESTS.search(name) for name in wanted):

@@ -89,6 +89,8 @@ class View:
         for program in map(Path, access.programs):
             self._show_tools(mounts, self._tools.of_program(program, with_its_folder=True))
         self._add_caches(mounts, access.cache_writes, private)
+        if private and access.cache_writes == CacheWrites.DISCARDED:
+            _add_compiler_caches(mounts, private, is_kept=access.keeps_compiled)
         for link in (private.parent / name for name in self._neighbours) if private else ():
             if link.is_symlink():
                 mounts.follow(link)
@@ -162,6 +164,16 @@ class View:
             if (private / "home").exists():
                 kind = Kind.DISCARDING if writes == CacheWrites.DISCARDED else Kind.WRITABLE
                 mounts.add(kind, self.home, source=private / "home")
+
+
+def _add_compiler_caches(mounts: Mounts, private: Path, *, is_kept: bool) -> None:
+    for path in filter(os.path.isdir, places.find(*places.COMPILER_CACHES)):
+        layer = private / digest("compiled", str(path))
+        if is_kept:
+            layer.mkdir(parents=True, exist_ok=True)
+        if layer.exists():
+            kind = Kind.LAYERED if is_kept else Kind.DISCARDING
+            mounts.entries[mounts.follow(path)] = Mount(kind, layer=layer)
 
 
 def paths_in(texts: Iterable[str]) -> list[str]:

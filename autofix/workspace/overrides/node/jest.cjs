@@ -1,5 +1,6 @@
 // Adds itself to Jest's command line, as a reporter.
 "use strict";
+const { existsSync } = require("fs");
 const report = require("./report.cjs");
 
 const STATUSES = { passed: "passed", failed: "failed" };
@@ -12,6 +13,10 @@ module.exports = class {
     const words = report.without(process.argv.slice(2), /^(-b|--bail|--watch(All)?)$/, replaced);
     const ours = ["--bail=0", "--watchAll=false", `--reporters=${__filename}`];
     if (!words.some((word) => word.startsWith("--reporters"))) ours.push("--reporters=default");
+    // Its usual place is /tmp, which a sandbox empties.
+    if (existsSync("node_modules") && !words.some((word) => word.startsWith("--cache"))) {
+      ours.push(`--cacheDirectory=${process.cwd()}/node_modules/.cache/autofix-jest`);
+    }
     if (pattern) ours.push(`--testNamePattern=${pattern}`);
     if (files.length) ours.push("--passWithNoTests");
     const paths = words.includes("--runTestsByPath") ? files : files.map(report.escaped);
