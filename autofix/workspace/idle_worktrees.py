@@ -14,12 +14,13 @@ from autofix.workspace.marks import MARK_FILE, worktree_of
 from autofix.workspace.own_worktrees import LEASE_FILE, Own, OwnWorktrees
 from autofix.workspace.pool_folder import UnusablePool, choose_pool, worktree_name
 from autofix.workspace.reset import remove
+from autofix.workspace.setup_outputs import AFTER_A_CHECK_FILE, COPIES_FOLDER
 from autofix.workspace.slots import Slot, sweep, sweep_old_pool
 from autofix.workspace.worktree import INDEX_FILE, OUTPUTS_FILE, RESET_FILE
 
 # Anything else in a worktree's git folder is left over from an agent or a crash.
 _KEPT = {"HEAD", "commondir", "gitdir", "modules", "refs", "reftable"}
-_KEPT |= {INDEX_FILE, MARK_FILE, OUTPUTS_FILE, RESET_FILE}
+_KEPT |= {INDEX_FILE, MARK_FILE, OUTPUTS_FILE, RESET_FILE, COPIES_FOLDER, AFTER_A_CHECK_FILE}
 
 
 class IdleWorktrees:

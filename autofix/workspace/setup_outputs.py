@@ -12,6 +12,7 @@ from pathlib import Path
 from autofix.workspace import compiled
 from autofix.workspace.reset import is_folder, remove
 
+COPIES_FOLDER, AFTER_A_CHECK_FILE = "autofix-copies", "autofix-after-a-check"
 _VERSION = 3
 _INSTALLED = re.compile(r"(?:^|/)(?:node_modules|\.?venv|site-packages|vendor|\.git|\.tox)/")
 _MOST_COPIES, _MOST_COPIED_BYTES = 2000, 256 << 20
@@ -21,7 +22,8 @@ Fingerprint = list[int]
 class SetupOutputs:
     def __init__(self, worktree: Path, file: Path) -> None:
         self._root, self._file = f"{worktree}/", file
-        self._copies, self._after_a_check = file.with_suffix(".copies"), file.with_suffix(".check")
+        self._copies = file.with_name(COPIES_FOLDER)
+        self._after_a_check = file.with_name(AFTER_A_CHECK_FILE)
         self.inputs = ""
         """A hash of all that the commands depend on."""
         self.commands: list[str] = []
@@ -58,7 +60,7 @@ class SetupOutputs:
             self._after_a_check.unlink(missing_ok=True)
 
     def clean(self, untracked: Iterable[str]) -> bool:
-        """Removes untracked files that are not as setup made them. True if its own are all there."""
+        """Removes untracked files that are not as setup made them. True if its own all remain."""
         present = {path: found for top in untracked for path, found in self._walk(top)}
         others = {path: found for path, found in present.items() if self.made.get(path) != found}
         noted = before = self.compiled
