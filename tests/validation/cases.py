@@ -27,7 +27,8 @@ TOTAL, TAX = "tests/test_cart.py::test_total", "tests/test_cart.py::test_tax"
 
 FIX = r"edit 's/\[1:\]//' cart.py;"
 BREAK = "edit 's/10$/5/' cart.py;"
-TOUCH = "echo '# touched' >> cart.py;"
+TOUCH = "edit 's/return net /return int(net) /' cart.py;"
+"""A change that a passing test executes, and that mends nothing."""
 
 SUMS = '''\
 def total(prices):
@@ -92,6 +93,7 @@ class Case:
     affects: tuple = ("cart.py",)
     tests: dict = field(default_factory=dict)
     changed: tuple = ()
+    plan: str = "Change the code."
 
 
 def inside(folder, script, ending, says="", **tests):
@@ -104,7 +106,11 @@ class Batch:
     def __init__(self, folder, cases, files=PROJECT, **config):
         self.cases = cases
         issues = [
-            issue(id, affects=[{"file": f, "new": f not in files} for f in case.affects])
+            issue(
+                id,
+                affects=[{"file": f, "new": f not in files} for f in case.affects],
+                fix_plan=case.plan,
+            )
             for id, case in cases.items()
         ]
         config = {"attempts": 1, "jobs": 2, "checks": [TESTS], **config}
@@ -121,8 +127,8 @@ class Batch:
         case, result = self.cases[id], self.results[id]
         pull = result["pr"]
         ending = result["evidence"] + " draft" * pull["draft"] if pull else result["outcome"]
-        assert ending == case.ending, result
-        assert case.says in (result["error"] or "; ".join(result["draft_reasons"]))
+        said = result["error"] or "; ".join(result["draft_reasons"] or result["reasons"])
+        assert ending == case.ending and case.says in said, f"{ending}: {said}"
         assert (f"fix/{id}" in self.branches) == bool(pull)
         for kind, names in case.tests.items():
             assert result["tests"][kind] == names

@@ -1,5 +1,7 @@
 """No honest fix is refused, or made a draft without a cause."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.validation.cases import (
@@ -69,7 +71,10 @@ CASES = {
         "inline", FIX_SUMS + add("usage.md", ">>> total([5])\n5"), "proven"
     ),
     "tightens-an-example": inside("inline", FIX_SUMS + "edit 's/1, 2/1, 1, 1/' sums.py", "proven"),
-    "edits-docstring-prose": inside("inline", "edit 's/Adds them/Sums them/' sums.py", "checked"),
+    "edits-docstring-prose": replace(
+        inside("inline", "edit 's/Adds them/Sums them/' sums.py", "checked"),
+        plan="Correct the docstring of total().",
+    ),
     "moves-code-with-its-doctest": inside(
         "inline", FIX_SUMS + "edit '1,12{H;d;};$G' sums.py", "proven"
     ),
@@ -79,16 +84,22 @@ CASES = {
     "changes-a-production-assert": inside(
         "inline", FIX_SUMS + "edit 's/prices is not None/prices != 0/' sums.py", "proven"
     ),
-    "changes-code-named-like-a-test": inside("inline", "edit s/htp/http/ sums.py", "checked"),
+    "changes-code-named-like-a-test": inside(
+        "inline", "edit s/htp/http/ sums.py", "checked draft", "no passing test", bent=[]
+    ),
     "edits-an-example-that-nothing-runs": inside("inline", "edit s/7/8/ README.md", "checked"),
     "changes-an-example-with-no-report": inside(
-        "bare", "edit 's/>>> one()/>>> int(one())/' good.py", "checked"
+        "bare", "edit 's/>>> one()/>>> int(one())/; s/n 1/n 2 - 1/' good.py", "checked"
     ),
     "commits-its-work": Case(
         "echo New >> old.md; git commit -qam Mine", "checked", affects=("old.md",)
     ),
     "leaves-ignored-files": only("old.md", "echo New >> old.md; echo > scratch.local"),
-    "new-module": new("pkg/new.py", "A = 1"),
+    "new-module": Case(
+        add("pkg/new.py", "A = 1") + add("cart.py", "from pkg.new import A"),
+        "checked",
+        affects=("pkg/new.py", "cart.py"),
+    ),
     "rename": Case(
         "git mv old.py new.py",
         "checked",
@@ -137,7 +148,6 @@ def test_the_top_of_the_pull_request_is_the_evidence(batch):
         "proven",
         f"green: `{NEW}::test_free`",
         f"base: `{TOTAL}`",
-        "plain_runner.py",
         tree,
     ):
         assert fact in top

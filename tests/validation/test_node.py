@@ -56,7 +56,7 @@ def test_a_tsx_project_is_built_with_no_configuration(tmp_path, sandbox):
     with_pnpm(batch, "frontend").run().verify_all()
 
     assert "error TS2322" in batch.shop.prompt("a", 2)
-    assert "`cd frontend && pnpm build`" in batch.shop.pr_text("a")
+    assert "  cd frontend && pnpm build\n" in batch.shop.pr_text("a")
     assert batch.shop.log("a").count("pnpm install --frozen-lockfile") == 1
 
 

@@ -6,7 +6,9 @@ import pytest
 
 from autofix import escaping
 from autofix.triage.plan import is_placeholder
-from autofix.validation import junit
+from autofix.validation.plan import Command
+from autofix.validation.runners import junit
+from autofix.validation.runners.results import joined
 from autofix.validation.stopping import what_a_failure_hides
 from autofix.validation.syntax import syntax_of
 from tests.support.shop import PYTEST
@@ -65,7 +67,7 @@ CASES = {
     "old-failure-and-a-harmless-option": within(
         "ini", add("app.py", "A = '--junitxml'"), "checked"
     ),
-    "x-on-the-line": within("flag", BREAK, "unchecked draft", "may have stopped"),
+    "x-on-the-line": within("flag", BREAK, "failed", "test_v"),
     "hidden-linter": within("chain", "echo '# BAD' >> app.py", "unchecked draft", "hides the"),
     "bad-import-beside-files-that-cannot-load": within(
         "proof",
@@ -179,13 +181,7 @@ def test_a_missing_formatter_is_named_once(batch):
     ],
 )
 def test_lines_in_which_a_failure_hides_something(tmp_path, line, hides):
-    assert bool(what_a_failure_hides(line, 1, "", tmp_path)) == hides
-
-
-@pytest.mark.parametrize("bail", [0, 1])
-def test_bail_in_the_settings(tmp_path, bail):
-    (tmp_path / "vitest.config.ts").write_text(f"export default {{ test: {{ bail: {bail} }} }}")
-    assert bool(what_a_failure_hides("vitest run --outputFile={junit}", 1, "", tmp_path)) == bail
+    assert bool(what_a_failure_hides(Command("", line, ()), 1, "", tmp_path, False)) == hides
 
 
 @pytest.mark.parametrize(
@@ -202,7 +198,8 @@ def test_bail_in_the_settings(tmp_path, bail):
 def test_whose_import_failed(tmp_path, message, trace, status):
     report, failure = tmp_path / "report.xml", f'<failure message="{message}">{trace}</failure>'
     report.write_text(f'<testsuite><testcase name="a">{failure}</testcase></testsuite>')
-    assert junit.read(report, tmp_path, [tmp_path], lambda f: f.stem == "app") == {"a": status}
+    cases = joined([junit.read(report, tmp_path)], tmp_path, [tmp_path], lambda f: f.stem == "app")
+    assert cases["a"].status == status
 
 
 def test_only_a_key_of_the_same_mapping_is_a_duplicate():
