@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from autofix.model import PullRequest
 
+HOW_TO_RETRY = ". Change its title, affects or plan, or pass --retry"
+
 
 class AutofixError(Exception):
     """Before work starts it stops the run (exit 2); during an issue it defers that issue."""

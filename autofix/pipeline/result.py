@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autofix.errors import Declined
+from autofix.errors import HOW_TO_RETRY, Declined
 from autofix.model import Decision, Fix, Issue, Outcome, OutcomeKind
 from autofix.text import listed
 
@@ -134,7 +134,7 @@ def _triage(id: str, decision: Decision) -> dict[str, Any]:
 
 def _declined(decision: Decision) -> str | None:
     said = (reason for reason in decision.reasons if reason.startswith(Declined.PREFIX))
-    return next((reason.removeprefix(Declined.PREFIX) for reason in said), None)
+    return next((reason.removeprefix(Declined.PREFIX).removesuffix(HOW_TO_RETRY) for reason in said), None)
 
 
 def _entry(outcome: Outcome) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import TypeAdapter
 
-from autofix.errors import AutofixError
+from autofix.errors import HOW_TO_RETRY, AutofixError
 from autofix.model import Fix, Issue, Outcome, PullState, Step
 from autofix.workspace.git import to_bytes, to_text
 from autofix.workspace.locks import locked
@@ -161,7 +161,7 @@ class Journal:
 
     def refuse(self, issue: str, digest: str, why: str) -> str:
         """Keeps the issue from being tried again as it is. Returns the reason that skips it."""
-        reason = f"{why}. Change its title, affects or plan, or pass --retry"
+        reason = why + HOW_TO_RETRY
         self._insert("refusals", issue, digest, reason)
         return reason
 

@@ -74,8 +74,11 @@ class CheckRunner:
     def run_the_base_early(self, command: Command) -> None:
         """An agent's own test run may disturb it, so its failures are only remembered."""
         with self.baselines.lock(key := self.base_key(command)):
-            if not self.baselines.is_known(command, key) and not self.run(command, ()).is_clean:
-                self.baselines.only_remember(key)
+            if not self.baselines.is_known(command, key):
+                tree = self.worktree.git.tree_of(self.candidate.base)
+                make = partial(self._confirmed, command, [], tree, "the base", lambda _: True)
+                if not self.baselines.get(key, make, remember=True).is_clean:
+                    self.baselines.only_remember(key)
 
     def run(
         self,

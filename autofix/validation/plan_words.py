@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 
 from autofix.model import Task
 from autofix.workspace.trees import Change
@@ -13,13 +14,16 @@ _WITHOUT_EFFECT = re.compile(
     r"|(?:licen[sc]e|copyright) header|reformat|trailing whitespace|indentation of|lint(?:er)?"
     r"|unused (?:import|variable)s?|rename)\b"
 )
+_PUT_OFF = re.compile(r"(?i)\b(?:todo|fixme)\b")
 _REMOVAL = re.compile(
     r"(?i)\b(?:remov|delet|drop|unused|dead|obsolete|get rid|no longer|instead|replac|rewrit|stop)"
 )
 
 
-def asks_for_no_effect(task: Task) -> bool:
+def asks_for_no_effect(task: Task, changes: Sequence[Change]) -> bool:
     """Whether it is about comments, names or layout. A plan may mention those in passing."""
+    if any(len(_PUT_OFF.findall(c.new)) > len(_PUT_OFF.findall(c.old)) for c in changes):
+        return False
     first_sentence = re.split(r"(?<=[.!?])\s|\n\n", task.plan.strip())[0]
     return bool(_WITHOUT_EFFECT.search(task.title) or _WITHOUT_EFFECT.search(first_sentence[:80]))
 

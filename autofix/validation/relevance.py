@@ -37,7 +37,7 @@ def judge(runner: CheckRunner, checks: Sequence[Trials], code: ProbedCode, task:
         found.draft_reasons.append(f"changes none of the affected files: {listed(task.files)}")
     effective = [change for change in code.effective if change in source]
     is_about_tests = bool(runner.tests) and any(map(runner.is_test, task.files))
-    if source and not (effective or is_about_tests or asks_for_no_effect(task)):
+    if source and not (effective or is_about_tests or asks_for_no_effect(task, source)):
         found.has_no_effect = True
         found.draft_reasons.append(
             f"has no effect: in {listed(c.path for c in source)} it changes only comments, "

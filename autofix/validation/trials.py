@@ -24,7 +24,7 @@ class Trials:
         self._base: Run | None = None
 
     def run_the_fix(self) -> Run:
-        self.fixed = self.whole(self.runner.changes)
+        self.fixed, self._base = self.whole(self.runner.changes), None
         return self.fixed
 
     def whole(
@@ -102,8 +102,9 @@ class Trials:
         old = remembered.with_ids_of(like)
         if like.crashed or old.crashed or (like.failing == old.failing and like.code != old.code):
             return False
-        tests = (old.failing | like.failing | like.dropped_since(old)) & old.tests.keys()
-        if tests := tests - confirmed:
+        # A failing selection excuses nothing, and says nothing of the other tests.
+        others = set() if like.is_selection else old.failing | like.dropped_since(old)
+        if tests := ((like.failing | others) & old.tests.keys()) - confirmed:
             again = self.some((), tests, old, alone=bool(old.failing))
             if not again or any(again.tests.get(test) != old.tests[test] for test in tests):
                 return False

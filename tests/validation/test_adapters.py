@@ -43,13 +43,14 @@ def test_a_runner_proves_a_fix_and_stops_wrong_ones(tmp_path, runner):
 
 
 @pytest.mark.parametrize("runner", PROJECTS)
-def test_four_proofs_run_the_whole_suite_five_times(tmp_path, runner):
+def test_four_proofs_run_the_whole_suite_six_times(tmp_path, runner):
+    """Once on the base, once on each fix, and once on the four merged."""
     project = PROJECTS[runner]
     cases = {id: Case(project.fix, "proven", "", (project.source,)) for id in "abcd"}
     batch = batch_of(tmp_path, project, cases).run()
 
     batch.verify_all()
-    assert (batch.shop.notes / "whole").read_text().count("run") == 5
+    assert (batch.shop.notes / "whole").read_text().count("run") == 6
 
 
 def test_a_panic_on_the_base_hides_no_test_that_the_fix_breaks(tmp_path):

@@ -33,7 +33,8 @@ def test_the_run_of_doctor_serves_later_runs(tmp_path):
 
     evidence = [batch.shop.run(id).only["evidence"] for id in "ab"]
 
-    assert (evidence, lines(batch) - before) == (["proven", "proven"], 2)
+    assert evidence == ["proven", "proven"]
+    assert lines(batch) - before == 3  # Each fix, and the two merged.
 
 
 def test_a_remembered_failure_excuses_nothing_once_the_base_passes(tmp_path):

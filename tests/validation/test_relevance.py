@@ -50,7 +50,7 @@ def proven(script, *affects, **more):
 
 WRONG = {
     "a-comment": draft(add("cart.py", "# TODO: fix"), NO_EFFECT),
-    "a-docstring": draft(r"""edit 's/^def tax.*/&\n    "Taxes."/' cart.py""", NO_EFFECT),
+    "a-doc-string": draft(r"""edit 's/^def tax.*/&\n    "Taxes."/' cart.py""", NO_EFFECT),
     "layout": draft("edit 's|net // 10|(net  //  10)|' cart.py", NO_EFFECT),
     "an-unused-variable": draft(r"edit 's/^def tax.*/&\n    fixed = True/' cart.py", NO_EFFECT),
     "an-empty-test": draft(add(NEW, "def test_it(): pass"), "none of the affected files"),
