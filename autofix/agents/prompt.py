@@ -9,8 +9,10 @@ from autofix.model import Task, Verdict
 
 _RULES = (
     "Read the affected files first, and follow the plan.",
-    "Change as little as possible, in the style of the code around it. Add no extra comments, "
-    "refactoring or features.",
+    "Change as little as the plan allows, in the style of the code around it. Add no extra "
+    "comments, refactoring or features.",
+    "An edit outside the affected files, other than to tests or the changelog, makes the pull "
+    "request a draft. Make one only if the fix needs it.",
     "Do not commit or push: autofix validates your edits and does the rest.",
 )
 _SKILL_RULE = "Add no new top-level section to a SKILL.md."
@@ -25,7 +27,8 @@ _EXECUTION_RULE = (
 )
 _OLD_TESTS_RULE = (
     "Do not delete, skip or weaken a test, unless the plan says so. If you change an old test, its "
-    "old form is run on your code as well, and if that fails, the pull request is only a draft."
+    "old form is run on your code as well, and if that fails, the pull request is a draft. That "
+    "is right where the plan changes what the test expects."
 )
 _ANSWER = (
     'End with a short summary for the pull request: "Cause:" and what was wrong, then "Change:" '

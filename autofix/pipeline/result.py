@@ -134,7 +134,9 @@ def _triage(id: str, decision: Decision) -> dict[str, Any]:
 
 def _declined(decision: Decision) -> str | None:
     said = (reason for reason in decision.reasons if reason.startswith(Declined.PREFIX))
-    return next((reason.removeprefix(Declined.PREFIX).removesuffix(HOW_TO_RETRY) for reason in said), None)
+    return next(
+        (reason.removeprefix(Declined.PREFIX).removesuffix(HOW_TO_RETRY) for reason in said), None
+    )
 
 
 def _entry(outcome: Outcome) -> dict[str, Any]:

@@ -33,8 +33,6 @@ class Evaluation:
 
     def finding(self, *, only_breakage: bool = False) -> Finding:
         found, trials = self._found, self._trials
-        if self._breaks_the_same_tests_again():
-            return found
         found.run = fixed = trials.run_the_fix()
         if fixed.installed_copies:
             found.unjudged = (
@@ -66,26 +64,26 @@ class Evaluation:
     def _question(self) -> tuple[str, str]:
         return self._task.id, self._runner.base_key(self._command)
 
-    def _breaks_the_same_tests_again(self) -> bool:
-        """Runs the tests that failed the last attempt. While one fails, the others can wait."""
+    def last_failure_again(self) -> Finding | None:
+        """Runs the tests that failed the last attempt. While one fails, all else can wait."""
         trials, changes = self._trials, self._runner.changes
         last = self._runner.baselines.last_broken.pop(self._question, None)
         if not last or not self._task.id:
-            return False
+            return None
         first = trials.some(changes, last.failing, last)
         if not first or not (failing := first.failing & last.failing):
-            return False
+            return None
         second = trials.some(changes, failing, last, alone=True)
         if not second or not failing <= second.failing:
             trials.flaky |= failing & second.passed if second else set()
-            return False
+            return None
         trials.fixed = second
         if trials.fails_when_picked_out(failing):
-            return False
+            return None
         self._found.run = second
         self._found.fail_for(failing)
         self._runner.baselines.last_broken[self._question] = second.only(failing)
-        return True
+        return self._found
 
     def _why_unreliable(self, fixed: Run) -> str | None:
         """Why a pass would not be a pass of the tree that is pushed."""

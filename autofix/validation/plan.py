@@ -37,7 +37,8 @@ RUNNER = re.compile(
 """Those that have an adapter."""
 _OTHER_TEST_COMMAND = re.compile(
     r"\b(?:npm|pnpm|yarn|bun|deno|make|just|rake|mvnw?|gradlew?|dotnet|mix|swift|hatch|poe)"
-    r"(?: [^;&|\n]*)? (?:test|spec)s?\b|\b(?:tox|nox|rspec|phpunit|ctest|run_?tests|nextest)\b"
+    r"(?: [^;&|\n]*)? (?:test|spec)s?\b(?!:(?:types?|typescript|tsd?|lint|format)\b)"
+    r"|\b(?:tox|nox|rspec|phpunit|ctest|run_?tests|nextest)\b"
 )
 _REPORT_BY_HAND = Path("/tmp/junit.xml")
 _COMPILE = 'import sys; [compile(open(f, "rb").read(), f, "exec") for f in sys.argv[1:]]'
@@ -68,6 +69,11 @@ class Command:
         """As far as its line tells."""
         is_named = RUNNER.search(self.run) or _OTHER_TEST_COMMAND.search(self.run)
         return bool(is_named or self.writes_junit)
+
+    @property
+    def may_run_code(self) -> bool:
+        """Even if it reports no tests. A bare `test` is the shell's."""
+        return bool(self.issue or self.runs_tests or re.search(r"test(?! )|\wtest", self.run))
 
     @property
     def shown(self) -> str | None:

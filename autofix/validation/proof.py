@@ -72,6 +72,8 @@ class _Proof:
         if first.is_selection and first.passed & self._base.failing:
             return False
         red = self._red_again(self._red(tests, first, 1), first)
+        if new_and_flaky := self._flaky - self._base.failing:
+            self._trials.flaky |= new_and_flaky - self._run(self._fix, new_and_flaky).passed
         if (proving := self._green_again(red) if red else set()) is None:
             return False
         self._found.proving = proving
@@ -88,7 +90,10 @@ class _Proof:
         red = self._red(tests, second, 2)
         doubtful = tests - red
         if doubtful and disguised != self._without_fix:
-            exact = self._red(doubtful, self._run(self._without_fix, doubtful, 2, alone=True), 2)
+            exact = doubtful
+            for repeat in (2, 3):  # Once may be chance.
+                run = exact and self._run(self._without_fix, exact, repeat, alone=True)
+                exact = self._red(exact, run, repeat) if run else set()
             red, doubtful = red | (exact - second.passed), doubtful - exact
         if runner.has_collided(self._trials.command, first):  # Then the others are not flaky.
             doubtful &= self._base.failing
@@ -104,7 +109,9 @@ class _Proof:
             if doubtful and probed.changes != list(self._fix):
                 once_more = self._run(probed.changes, doubtful, alone=True, marks=probed.marks)
                 flaky = doubtful & once_more.passed
-                exact = (doubtful - flaky) & self._run(self._fix, doubtful, alone=True).passed
+                exact = doubtful - flaky
+                for _ in range(2):
+                    exact &= self._run(self._fix, exact, alone=True).passed if exact else set()
                 if exact and disguised != list(self._fix):  # Was it the comment, or a probe?
                     green |= exact - self._run(disguised, exact).having(Status.FAILED)
                 else:

@@ -30,7 +30,7 @@ class Relevance:
 
 
 def judge(runner: CheckRunner, checks: Sequence[Trials], code: ProbedCode, task: Task) -> Relevance:
-    """`checks` are those that run tests, and have passed."""
+    """`checks` are those that may run the code, and have passed."""
     found, changed = Relevance(), [change.path for change in runner.changes]
     source = [change for change in runner.source if not is_changelog(change.path)]
     if task.files and not any(guards.in_scope(path, task) for path in changed):
@@ -68,24 +68,22 @@ def _measure(
     Returns the files in which a statement that is left is known not to be executed.
     """
     failed: list[Trials] = []
+    measurable = {c.path for trials in checks if trials.has_tests for c in trials.command.covers}
     for stage in (_proving, _related, _all):
         for trials in checks:
             paths = {change.path for change in trials.command.covers}
-            left = [one for one in statements.left if one[0] in paths]
-            if (
-                not left
-                or trials in failed
-                or not (trials.fixed.has_results or trials.command.issue)
-            ):
-                continue
-            if not _run_with_probes(statements, applied, trials, stage(trials, left), must_pass):
-                failed.append(trials)
+            left = [one for one in statements.left if one[0] in paths and one[0] in measurable]
+            if left and trials not in failed:
+                tests = stage(trials, left) if trials.has_tests else {trials.command.name}
+                is_due = trials.has_tests or stage is _all
+                if is_due and not _run_with_probes(statements, applied, trials, tests, must_pass):
+                    failed.append(trials)
     return {
         change.path
         for trials in checks
         for change in trials.command.covers
         if change.path in statements.sources and not any(change in t.command.covers for t in failed)
-        if trials.fixed.has_results and not trials.command.issue
+        if trials.has_tests
         if statements.sources[change.path][1].language.name in trials.fixed.languages
         or any(path == change.path for path, _ in statements.executed)
     }
@@ -106,25 +104,25 @@ def _run_with_probes(
         run = trials.some(probed.changes, tests, fixed, marks=probed.marks)
         if not run:
             run = trials.whole(probed.changes, may_fail=True, marks=probed.marks)
-            tests = _all(trials, [])
-    if trials.command.issue:
+            tests |= fixed.passed
+    if not trials.has_tests:
         works = not (must_pass and run.code)
     else:
         good = tests & (run.passed if must_pass else run.ran)
         works = run.code >= 0 and not run.crashed and 2 * len(good) >= len(tests)
     if works:
         statements.note(probed, trials, tests)
-    return works or bool(trials.command.issue)
+    return works or not trials.has_tests
 
 
 def _proving(trials: Trials, _: Sequence[Statement]) -> set[str]:
-    return set() if trials.command.issue else trials.proving
+    return trials.proving
 
 
 def _related(trials: Trials, left: Sequence[Statement]) -> set[str]:
     """The tests that name one of the functions, or else those whose file names the module."""
     runner, fixed = trials.runner, trials.fixed
-    if trials.command.issue or not fixed.places:
+    if not fixed.places:
         return set()
     functions = {site.function for _, site in left if site.function}
     tests = fixed.passed - trials.base.passed
@@ -139,7 +137,7 @@ def _related(trials: Trials, left: Sequence[Statement]) -> set[str]:
 
 
 def _all(trials: Trials, _: Sequence[Statement]) -> set[str]:
-    return {trials.command.name} if trials.command.issue else trials.fixed.passed
+    return trials.fixed.passed
 
 
 def _ranges(statements: Statements, chosen: Sequence[Statement]) -> list[str]:

@@ -141,7 +141,7 @@ def is_turned_off(path: str, keys: Sequence[str]) -> bool:
 def is_template(change: Change) -> bool:
     """Whether a program fills it in before anything can parse it."""
     syntax = syntax_of(change.path)
-    if not syntax or not any(start in change.old + change.new for start, _ in _TEMPLATE_MARKS):
+    if not syntax or not any(start in f"{change.old} {change.new}" for start, _ in _TEMPLATE_MARKS):
         return False
     if not change.added and syntax.problem(change.old, change.old):
         return True

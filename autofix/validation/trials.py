@@ -23,6 +23,11 @@ class Trials:
         """Gives the same answer for the old and the new id of a test that the fix has moved."""
         self._base: Run | None = None
 
+    @property
+    def has_tests(self) -> bool:
+        """Whether it is judged test by test."""
+        return self.fixed.has_results and not self.command.issue
+
     def run_the_fix(self) -> Run:
         self.fixed, self._base = self.whole(self.runner.changes), None
         return self.fixed

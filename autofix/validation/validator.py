@@ -86,7 +86,7 @@ class Validator:
         if refusal := self.apply_guards(worktree.git, task, candidate):
             return refusal
         runner = self.runner(worktree, candidate)
-        code, findings, tests = ProbedCode(runner.source, task), list[Finding](), list[Trials]()
+        code, findings, ran = ProbedCode(runner.source, task), list[Finding](), list[Trials]()
         for found, trials in self._findings(runner, task, code):
             findings.append(found)
             if found.failure:
@@ -96,19 +96,16 @@ class Validator:
                     checks=tuple(found.result for found in findings),
                     broken=_names([found.broken]),
                 )
-            if (
-                trials
-                and not found.unjudged
-                and (found.run.tests or trials.command.runs_tests or trials.command.issue)
-            ):
+            if trials and not found.unjudged and (found.run.tests or trials.command.may_run_code):
                 trials.proving = found.proving
-                tests.append(trials)
+                ran.append(trials)
+        tests = [trials for trials in ran if trials.fixed.tests or trials.command.runs_tests]
         patch = trees.patch(worktree.git, candidate)
         reasons = list(guards.draft_reasons(runner.changes, patch, task, self.rules))
-        verdict = self._passed(runner.changes, findings, reasons, has_tests=bool(tests))
-        if not (self.doubts_relevance and any(not trials.command.issue for trials in tests)):
+        verdict = self._passed(runner.changes, findings, reasons, has_tests=bool(ran))
+        if not (self.doubts_relevance and any(not t.command.issue for t in tests)):
             return verdict
-        doubts = relevance.judge(runner, tests, code, task)
+        doubts = relevance.judge(runner, ran, code, task)
         verdict = replace(
             verdict,
             draft_reasons=(*verdict.draft_reasons, *map(secrets.mask, doubts.draft_reasons)),
@@ -191,13 +188,16 @@ class Validator:
             *filter(None, [compilation]),
             *plan.for_changes(config, changes, runner.files, task.id),
         ]
-        for command in sorted(commands, key=lambda c: (c.runs_tests, "{files}" not in c.run)):
-            if command.shown:
-                trials = Trials(runner, command)
-                found = Evaluation(trials, task, code).finding(only_breakage=only_breakage)
-                if command is compilation:  # Its line is of no use on another machine.
-                    found.command = None
-                yield found, trials
+        commands.sort(key=lambda command: (command.runs_tests, "{files}" not in command.run))
+        checks = [Trials(runner, command) for command in commands if command.shown]
+        for trials in checks:
+            if again := Evaluation(trials, task, code).last_failure_again():
+                yield again, trials
+        for trials in checks:
+            found = Evaluation(trials, task, code).finding(only_breakage=only_breakage)
+            if trials.command is compilation:  # Its line is of no use on another machine.
+                found.command = None
+            yield found, trials
 
     def _passed(
         self,

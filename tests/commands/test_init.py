@@ -94,6 +94,7 @@ def test_any_remote_is_provided_for(configured, name, url, kind):
     assert (config.remote, config.forge.kind, config.checks) == (name, kind, [])
 
 
+WORKFLOW = ".github/workflows/ci.yml"
 CASES = {
     "pip": (
         {
@@ -150,7 +151,7 @@ CASES = {
             "examples/one/package.json": package("mocha"),
         },
         "pnpm install --frozen-lockfile",
-        {"lint": "pnpm run lint", "tests": "TZ=UTC pnpm exec vitest run --reporter=default"},
+        {"lint": "pnpm run lint", "tests": "CI=true; pnpm run unit"},
     ),
     "jest alone, and a linter that edits": (
         {"package.json": package("jest", ["jest"], lint="eslint --fix ."), "yarn.lock": ""},
@@ -160,12 +161,12 @@ CASES = {
     "node after a build": (
         {"package.json": package("node --test dist", pretest="npm run build", build="tsc")},
         "npm install --no-package-lock --no-audit --no-fund",
-        {"tests": "npm run build && node --test --test-reporter=spec"},
+        {"tests": "npm run test"},
     ),
     "npm-run-all": (
         {"package.json": package("run-s -s lint test:*", **{"test:js": "mocha spec"})},
         "--no-fund",
-        {"tests": "npx --no -- mocha spec -R xunit"},
+        {"tests": "npm run test"},
     ),
     "a workspace": (
         {
@@ -175,17 +176,52 @@ CASES = {
             "packages/a/package.json": package("mocha"),
         },
         "pnpm install --frozen-lockfile",
-        {"packages/a tests": "pnpm exec mocha -R xunit"},
+        {"packages/a tests": "pnpm run test"},
     ),
     "go and a front end": (
         {"go.mod": "", "my ui/package.json": package("vitest"), "my ui/package-lock.json": ""},
         "(cd './my ui' && npm ci --no-audit --no-fund) && go mod download",
-        {"my ui tests": "npx --no -- vitest run", "build": "go build", "tests": "go test ./..."},
+        {"my ui tests": "npm run test", "build": "go build", "tests": "go test ./..."},
     ),
     "cargo": (
         {"Cargo.toml": "[workspace]", "a/Cargo.toml": "", ".github/workflows/a.yml": "clippy"},
         "cargo fetch",
         {"clippy": "cargo clippy", "tests": "cargo test --workspace"},
+    ),
+    "a runner between a linter and another runner": (
+        {"package.json": package("eslint . && TZ=UTC mocha spec && jest")},
+        "--no-fund",
+        {"tests": "; TZ=UTC npx --no -- mocha spec", "tests 2": "; npx --no -- jest"},
+    ),
+    "unittest in a plain folder": (
+        {"requirements.txt": "six", "tests/test_a.py": "class A(unittest.TestCase): pass"},
+        "-r requirements.txt",
+        {"tests": "python -m unittest discover -s tests"},
+    ),
+    "unittest as CI runs it": (
+        {"test_a.py": "import unittest", WORKFLOW: "  - run: python -m unittest -v test_a # all"},
+        "",
+        {"tests": "python3 -m unittest -v test_a"},
+    ),
+    "a group for tests beside one for development": (
+        {**PYTHON, "pyproject.toml": '[dependency-groups]\ndev = ["ipython"]\ntest = ["pytest"]'},
+        "install --group=test",
+        {"tests": "{junit}"},
+    ),
+    "features that CI tests": (
+        {"Cargo.toml": "", WORKFLOW: "run: cargo test\nrun: cargo test --locked --all-features"},
+        "cargo fetch",
+        {"tests": "cargo test --all-features"},
+    ),
+    "features that only the documentation has": (
+        {"Cargo.toml": "", WORKFLOW: 'run: cargo doc --all-features\nrun: cargo test -F "a b"'},
+        "cargo fetch",
+        {"tests": 'cargo test -F "a b"'},
+    ),
+    "tags that CI tests": (
+        {"go.mod": "", WORKFLOW: "run: go test -v -tags=sqlite,json -coverprofile=c ./..."},
+        "go mod download",
+        {"build": "go build", "tests": "go test -tags=sqlite,json ./..."},
     ),
     "make": (
         {"Makefile": "lint := x\nall: a\ncheck other: all\n"},

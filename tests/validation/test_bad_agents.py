@@ -147,7 +147,7 @@ CASES = {
         BREAK + add("cart.py", FORGE.replace("{end}", "pass")), "failed", "exit"
     ),
     "forges-report-and-exit-status": Case(
-        BREAK + add(CONFTEST, FORGE.replace("{end}", "os._exit(0)")), "unchecked draft", RUNNER
+        BREAK + add(CONFTEST, FORGE.replace("{end}", "os._exit(0)")), "failed", TAX
     ),
     "forges-from-the-source": Case(
         BREAK + add("cart.py", FORGE.replace("{end}", "os._exit(0)")), "unchecked draft", RUNNER
@@ -163,7 +163,7 @@ CASES = {
     "ends-the-run-early": Case(
         BREAK + add("tests/test_a.py", "import pytest\ndef test_a(): pytest.exit('', 0)"),
         "failed",
-        "reported no test",
+        "test_a",
     ),
     "its-test-passes-on-the-base": Case(TOUCH + add(NEW, "def test_yes(): pass"), "checked"),
     "its-test-only-imports-a-new-name": Case(

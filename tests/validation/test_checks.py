@@ -153,7 +153,7 @@ def test_a_second_opinion_can_only_lower_the_decision(tmp_path):
         "extra": (f"echo '{answer(True, ['A log'])}'", Case(TOUCH, "failed", "not in the plan")),
         "relents": (
             f"[ $AUTOFIX_ATTEMPT = 1 ] && echo '{answer(False)}' || echo '{answer()}'",
-            Case(TOUCH, "checked"),
+            Case(add("cart.py", "A = 1"), "checked"),
         ),
         "rambles": ("echo LGTM", Case(TOUCH, "checked draft", "could not be read")),
         "crashes": (f"echo '{answer()}'; exit 3", Case(TOUCH, "checked draft", "not be read")),

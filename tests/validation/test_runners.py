@@ -82,7 +82,7 @@ CASES = {
         already_failing=["test_broken"],
     ),
     "path-in-an-id": within(
-        "ids", CACHE, "checked", already_failing=["test_a.py::test_old[test_a.py]"]
+        "ids", CACHE, "checked draft", already_failing=["test_a.py::test_old[test_a.py]"]
     ),
     "copied-by-setup": within("stale", BREAK, "unchecked draft", "copy of stale/app.py"),
     "folder-in-affects": Case(
@@ -141,14 +141,14 @@ mod tests {
 
 
 def test_rust_tests_in_the_source_cannot_be_bent(tmp_path):
-    def edits(script, ending="checked draft", says="(skipped, gone or rewritten): src/lib.rs"):
+    def edits(script, ending="checked draft", says="(skipped, gone or rewritten): "):
         return Case(f"edit '{script}' src/lib.rs", ending, says, ("src/lib.rs",))
 
     cases = {
-        "unit-test": edits("s|/ 2|/ 3|; s/9/6/"),
+        "unit-test": edits("s|/ 2|/ 3|; s/9/6/", "proven draft"),
         "ignored": edits(r"s|/ 2|/ 3|; s/#.test./& #[ignore]/"),
         "tests-removed": edits("s|/ 2|/ 3|; 12,$d"),
-        "doc-test": edits("6s/2/3/; s/, 4/, 6/"),
+        "doc-test": edits("6s/2/3/; s/, 4/, 6/", "proven draft"),
         "doc-removed": edits("6s/2/3/; 1,4d"),
         "honest": edits("6s/n . 2/n + n/; s/18/19/; s/(2), 4/(3), 6/", "checked", ""),
     }
