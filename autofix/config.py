@@ -193,6 +193,9 @@ class Config(Table):
         [], 'Each "host:port" that can be reached from the strict sandbox.'
     )
     regression: Text | None = _key(None, "A shell line that `sync` runs after a merge.")
+    retention_days: int = _key(
+        90, "Days that logs, runs and merged branches are kept. 0 is no limit.", ge=0, le=36_500
+    )
     agent: AgentsSettings = Field(default_factory=AgentsSettings, description="Who edits.")
     review: AgentSettings | None = _key(None, "An agent that reads each fix that has passed.")
     forge: ForgeSettings = Field(default_factory=ForgeSettings, description="Where fixes go.")

@@ -27,7 +27,10 @@ def status() -> Printable:
 @command("autofix clean ISS-0026")
 @ids_argument
 def clean(ids: tuple[str, ...]) -> Printable:
-    """Remove idle worktrees, and those held for these ids. Edits are saved as patches first."""
+    """Remove idle worktrees, merged branches and old logs.
+
+    With ids, give up the worktrees held for them. Edits are saved as patches first.
+    """
     from autofix.commands import clean
 
     return clean.clean(open_project(), ids)

@@ -1,9 +1,10 @@
-"""`autofix clean`: gives back the disk that worktrees take. Nothing unpushed is lost."""
+"""`autofix clean`: gives back the disk of worktrees and merged work. Nothing unpushed is lost."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from autofix.commands import retention
 from autofix.pipeline.result import JSON_VERSION
 from autofix.pipeline.run import open_run
 from autofix.project import Project
@@ -16,6 +17,7 @@ class Cleaned:
     removed: int
     held: list[str]
     patches: list[str]
+    pruned: retention.Removed
 
     def document(self) -> dict[str, Any]:
         return {"version": JSON_VERSION, **asdict(self)}
@@ -25,6 +27,7 @@ class Cleaned:
             f"Kept the worktree of {id}: `autofix clean {id}` gives it up." for id in self.held
         )
         yield from (f"Unpushed work is kept in {patch}" for patch in self.patches)
+        yield from self.pruned.summary()
         yield f"{self.removed} worktrees removed"
 
 
@@ -40,4 +43,5 @@ def clean(project: Project, ids: Sequence[str]) -> Cleaned:
                 leases.recover(giving_up=id)
         patches = sorted(issue_file(git, "").glob("*.patch"))
         names = [str(path.relative_to(git.root)) for path in patches if not ids or path.stem in ids]
-        return Cleaned(leases.idle.drop(), [lease.id for lease in leases.held()], names)
+        held = [lease.id for lease in leases.held()]
+        return Cleaned(leases.idle.drop(), held, names, retention.clean(run, ids))

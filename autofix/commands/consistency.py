@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from autofix import forges
+from autofix.commands import attention
 from autofix.errors import AutofixError, Outage
 from autofix.forges.protocol import Forge
 from autofix.model import Issue, IssueStatus, PullState
+from autofix.pipeline.known_pulls import KnownPulls
 from autofix.project import Project
 from autofix.publishing import description
 from autofix.sources import write_back
@@ -61,11 +63,9 @@ class ConsistencyCheck:
 
     def disagreements(self, ignoring: Collection[str]) -> Iterator[Disagreement]:
         """Raises if the forge or the remote cannot be asked."""
-        project = self._project
-        forge = forges.connect(project.config, project.git, project.remote)
-        if project.config.write_back != "file":
-            yield from self._read_written(forge)
-        pulls = forge.open_pulls()
+        if self._project.config.write_back != "file":
+            yield from self._read_written(self._forge)
+        pulls = self._pulls.open
         states: dict[str, PullState | None] = {pull.name: pull.state for pull in pulls}
         noted = History(self._journal).pulls()
         claims = {
@@ -79,7 +79,7 @@ class ConsistencyCheck:
                 continue
             try:
                 if name not in states:
-                    pull = forge.named(name)
+                    pull = self._pulls.named(name)
                     states[name] = pull.state if pull else None
             except Outage:
                 raise
@@ -88,6 +88,18 @@ class ConsistencyCheck:
                 continue
             if found := self._judge(issue, name, states[name]):
                 yield id, *found
+
+    def conflicting(self) -> list[attention.Conflicting]:
+        pulls, issues = self._pulls.open, self.issues.values()
+        return attention.conflicting(self._project, self._journal, pulls, issues)
+
+    @cached_property
+    def _forge(self) -> Forge:
+        return forges.connect(self._project.config, self._project.git, self._project.remote)
+
+    @cached_property
+    def _pulls(self) -> KnownPulls:
+        return KnownPulls(self._forge)
 
     def _read_written(self, forge: Forge) -> Iterator[Disagreement]:
         written = self._project.write_back(forge)

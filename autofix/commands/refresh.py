@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from autofix.commands.run import agent_assignment
 from autofix.errors import Postponed, Skipped
-from autofix.model import Issue, OutcomeKind, PullRequest
+from autofix.model import Issue, OutcomeKind, PullRequest, PullState
 from autofix.pipeline import preflight
 from autofix.pipeline.deliver import deliver
 from autofix.pipeline.destinations import ToPullRequest
@@ -59,6 +59,9 @@ def redo(run: Run, upstream: Upstream, pull: PullRequest, issues: Sequence[Issue
         on_this_base = f"{work_key(record.issue, pull)} on {base}"
         record.ended_pull, record.work_key = pull, saved.get(record.task.id, on_this_base)
 
+    now = upstream.forge.named(pull.name)  # The list that it came from may be minutes old.
+    if not now or now.state != PullState.OPEN:
+        raise Postponed(f"{pull.name} has just been merged or closed")
     preflight.verify(run, upstream)
     destination = _AllOrNothing(branch, upstream.forge, project.remote.base, pull, records=records)
     deliver([agent_assignment(run, record, branch) for record in records], destination)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
+from autofix.commands import retention
 from autofix.errors import AutofixError, Interrupted
 from autofix.model import Decision, Fix, Issue, OutcomeKind
 from autofix.pipeline import conflicts, preflight, saved_work, shared_branch
@@ -69,13 +70,13 @@ def run_issues(
         if any(decision.is_work for _, decision in chosen):
             # With Temporal, the agents are the workers' to have.
             preflight.verify(run, upstream, agents=not options.temporal, push=options.publish)
-            conflicts.mark_as_due(run.journal)
         groups = [records] if options.shared_branch else [[record] for record in records]
         with until_interrupted(run.events, upstream.write_back.flush) as ending:
             deliver_all(groups, admitter.admit, project.config.jobs)
             with suppress(AutofixError, Interrupted):  # It is tried again after the long search.
                 upstream.write_back.flush()
             order = conflicts.find(run, upstream, records)
+            retention.apply(run)
         result = ending.result(records, order)
         run.events.record("run ended", None, result.totals)
         run.events.notifier.send_digest("\n".join(result.summary()) if result.processed else "")
@@ -113,10 +114,9 @@ class _Admitter:
                 record.end(OutcomeKind.SKIPPED)
             elif len(self._admitted) + len(records) != self.options.limit:
                 with ending_on_error(record):
+                    self._defer_without_a_look_up(record.task.id)
                     admission.admit(record, retry=self.options.retry)
-                    if forge.has_server and self.options.publish:
-                        under_way = sum(1 for r in self._admitted if r.pull or not r.outcome)
-                        self.run.budget.require_room_for_a_pull(self.upstream.open_pulls, under_way)
+                    self._require_room_for_a_pull()
                     records.append(record)
         if not records:
             return None
@@ -133,3 +133,21 @@ class _Admitter:
                 return assignments, ToPullRequest(branch, forge, project.remote.base)
             return assignments, ToBranch(branch)
         return None
+
+    def _defer_without_a_look_up(self, id: str) -> None:
+        """Thousands of issues may wait for a spent budget, so they must cost no request."""
+        project, name = self.run.project, self.run.project.branch_name(id)
+        self.run.outages.require_going()
+        if self.upstream.forge.has_server and not self.upstream.pulls.lists_one_for(id, name):
+            self._require_room_for_a_pull()
+            is_begun = project.remote.tip(name) or project.git.resolve(f"refs/heads/{name}")
+            if not (is_begun or self.options.shared_branch or self.run.journal.work(id)):
+                self.run.budget.left_for_the_run()
+
+    def _require_room_for_a_pull(self) -> None:
+        if self.upstream.forge.has_server and self.options.publish:
+            listed = self.upstream.pulls.open_tasks
+            under_way = {r.task.id for r in self._admitted if r.pull or not r.outcome}
+            self.run.budget.require_room_for_a_pull(
+                len(listed) + len(under_way.difference(*listed))
+            )

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum, auto
 from typing import Any
 
+from autofix.commands.attention import Conflicting, GivenUp, given_up
 from autofix.commands.consistency import ConsistencyCheck
 from autofix.commands.run import Options, choose
 from autofix.errors import AutofixError
@@ -22,6 +23,7 @@ from autofix.workspace.issue_files import FOLDER
 
 _MOST_IDLE = 30 * 60
 _MOST_WAITING = 15
+_MOST_LINES = 20
 
 
 class Kind(StrEnum):
@@ -57,6 +59,9 @@ class Status:
     running: Sequence[Running]
     held: Sequence[str]
     findings: Sequence[Finding]
+    failed: Sequence[GivenUp]
+    rejected: Sequence[GivenUp]
+    conflicting: Sequence[Conflicting]
 
     @property
     def exit_code(self) -> int:
@@ -72,28 +77,41 @@ class Status:
             doing = f"{now.id} {now.step}" if now.id else "no issue in hand"
             yield f"Running: {now.command}, {doing}, last progress {now.idle_seconds // 60} min ago"
         yield from (f"Held by a person: .worktree/{id}" for id in self.held)
+        yield from _cut([f"Failed: {one.id}: {one.reason}" for one in self.failed])
+        yield from _cut([f"Rejected: {one.id}: {one.reason}" for one in self.rejected])
+        yield from _cut([f"Conflicting: {one}" for one in self.conflicting])
+        if self.conflicting:
+            yield "  `autofix sync --refresh` redoes those that conflict with the base."
         for finding in self.findings:
             yield ": ".join(filter(None, [finding.kind, finding.id, finding.problem]))
             yield f"  {finding.advice}"
-        if not self.findings:
+        if not (self.findings or self.failed or self.rejected or self.conflicting):
             yield "No findings."
 
 
 def status(project: Project) -> Status:
     with Journal(project.state, create=False) as journal:
-        return _status(project, History(journal), ConsistencyCheck(project, journal))
+        return _status(project, journal)
 
 
-def _status(project: Project, history: History, consistency: ConsistencyCheck) -> Status:
+def _cut(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_LINES
+    return [*lines[:_MOST_LINES], f"  and {more} more: see --json"] if more > 0 else lines
+
+
+def _status(project: Project, journal: Journal) -> Status:
+    history, consistency = History(journal), ConsistencyCheck(project, journal)
     live = [run for run in history.unfinished_runs() if live_runs.is_alive(project.git, run.owner)]
     running = [now for run in live for now in _running(project, history, run)]
     held = [lease.id for lease in project.leases.held()]
     # A run that is still going may not have written back yet.
     busy = {id for run in live for id, *_ in history.steps(run.id)}
     findings = [*_stalled(running), *_killed(project, history)]
+    conflicting = []
     try:
         for id, problem, advice in consistency.disagreements(ignoring=busy):
             findings.append(Finding(Kind.DISAGREEMENT, id, problem, advice))
+        conflicting = consistency.conflicting()
     except AutofixError as error:
         advice = "The backlog could not be compared with the forge. Mend that, and ask again."
         findings.append(Finding(Kind.UNREACHABLE, None, str(error), advice))
@@ -112,7 +130,8 @@ def _status(project: Project, history: History, consistency: ConsistencyCheck) -
         )
     counts = Counter("broken" if i.broken else i.status or "none" for i in issues.values())
     usual = {usual.value: 0 for usual in IssueStatus}
-    return Status({**usual, **counts}, eligible, running, held, findings)
+    failed, rejected = given_up(journal, issues.values())
+    return Status(usual | counts, eligible, running, held, findings, failed, rejected, conflicting)
 
 
 def _running(project: Project, history: History, run: RunRow) -> list[Running]:

@@ -9,6 +9,7 @@ from enum import StrEnum, auto
 from functools import partial
 from typing import Any
 
+from autofix.commands import retention
 from autofix.commands.refresh import half_done, redo
 from autofix.errors import AutofixError, Interrupted, Postponed, Skipped
 from autofix.model import Alert, Candidate, Issue, IssueStatus, PullRequest, PullState, Step
@@ -86,6 +87,7 @@ def sync(project: Project, *, refresh: bool, watch: Watch) -> Synced:
             for name, issues in by_pull.items():
                 process.pause(0)
                 followed += follower.follow(name, issues)
+            retention.apply(run)
         if error := ending.write_back_error:
             log.warning(error)
             undone = partial(replace, outcome=News.ERROR, detail=error)
@@ -105,7 +107,7 @@ class Follower:
             with ExitStack() as claims:
                 for issue in issues:
                     claims.enter_context(self._project.claim(issue.id))
-                pull = self._upstream.forge.named(name)
+                pull = self._upstream.pulls.named(name)
                 if pull is None:
                     raise Skipped(
                         f"{name} is not to be found, merged or not: correct fixed_in, or set the "

@@ -75,8 +75,8 @@ class Local:
         pushed = (pull for pull in pulls if pull and tips.get(pull.branch) == pull.head)
         return [pull for pull in pushed if not self._merge_of(pull.branch, pull.head)]
 
-    def ended_pulls(self) -> list[PullRequest]:
-        return []
+    def ended_pulls(self, page: int) -> tuple[list[PullRequest], bool]:
+        return [], False
 
     def open(self, proposal: Proposal) -> PullRequest:
         head = self._remote.tip(proposal.branch)

@@ -56,14 +56,15 @@ class Forge(Protocol):
     def open_pulls(self) -> list[PullRequest]:
         """Everyone's open pull requests."""
 
-    def ended_pulls(self) -> list[PullRequest]:
-        """Those that were closed or merged most lately."""
+    def ended_pulls(self, page: int) -> tuple[list[PullRequest], bool]:
+        """A page of closed and merged ones, and whether more follow. Page 0 has those that ended
+        most lately, and later pages may repeat them."""
 
     def open(self, proposal: Proposal) -> PullRequest:
         """Safe to repeat: an open pull request from the same branch is adopted."""
 
     def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
-        """Replaces title and body. It may turn a regular pull request into a draft, never back."""
+        """Replaces title and body if they differ. It may make a draft of it, never the reverse."""
 
 
 @dataclass(frozen=True, slots=True)

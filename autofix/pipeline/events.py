@@ -1,12 +1,14 @@
 """Writes events to the audit log, and tells a person of those that carry an alert."""
 
 import uuid
+from collections import defaultdict
+from collections.abc import Iterable
 
-from autofix.model import Alert, Fix
+from autofix.model import Alert, Fix, Outcome, OutcomeKind
 from autofix.pipeline.notify import Notifier
 from autofix.project import Project
 from autofix.state.audit import AuditLog
-from autofix.text import log
+from autofix.text import listed, log
 
 
 class EventLog:
@@ -24,6 +26,18 @@ class EventLog:
             log.warning(f"the audit log could not be written: {error}")
         if alert:
             self.notifier.alert(alert, ": ".join(filter(None, [issue, event, detail])))
+
+    def record_waiting(self, outcomes: Iterable[Outcome]) -> None:
+        """Writes one entry for all the issues that one reason has deferred."""
+        groups = defaultdict(list)
+        for outcome in outcomes:
+            if outcome.kind == OutcomeKind.DEFERRED:
+                groups[outcome.error or ""].append(outcome.id)
+        for reason, ids in groups.items():
+            if len(ids) == 1:
+                self.record(OutcomeKind.DEFERRED, ids[0], reason)
+            else:
+                self.record(OutcomeKind.DEFERRED, None, f"{reason}: {listed(ids, 20)}")
 
     def record_attempt(self, id: str, fix: Fix) -> None:
         verdict = fix.verdict

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from autofix.model import Issue, PullRequest, PullState
+from autofix.pipeline.known_pulls import latest
 from autofix.pipeline.upstream import Upstream
 from autofix.project import Project
 from autofix.publishing.description import tasks_of
@@ -17,15 +18,15 @@ def latest_pull(
     project: Project, journal: Journal, upstream: Upstream, issue: Issue
 ) -> PullRequest | None:
     """The open pull request of the issue, else the newest, from its own branch or a shared one."""
-    forge, branch = upstream.forge, project.branch_name(issue.id)
-    for pull in upstream.open_pulls:
-        if issue.id in tasks_of(pull):
+    forge, known, branch = upstream.forge, upstream.pulls, project.branch_name(issue.id)
+    for pull in known.of_task(issue.id):
+        if pull.state == PullState.OPEN:
             return pull
-    found = [forge.find(branch), *(p for p in upstream.ended_pulls if issue.id in tasks_of(p))]
+    found = [known.find(branch), *known.of_task(issue.id)]
     # The journal knows what another run has opened since this one began.
     names = {issue.fix_rejected, journal.last_pull(issue.id)}
     names -= {None, *(pull.name for pull in found if pull)}
-    found += [forge.named(name) for name in sorted(filter(None, names))]
+    found += [known.named(name) for name in sorted(filter(None, names))]
     if not forge.has_server:  # The texts stay in the clone that wrote them, so commits must tell.
         git, remote, digest = project.git, project.remote, issue.task.digest
         merged = _merged_tasks(git, remote)
@@ -41,8 +42,7 @@ def latest_pull(
             if shared and shared.state == PullState.OPEN:
                 return shared
     # A pushed branch that has neither a number nor a text is no pull request yet.
-    pulls = (p for p in found if p and (p.number or p.body or p.state != PullState.OPEN))
-    return max(pulls, key=lambda p: (p.state == PullState.OPEN, p.number or 0), default=None)
+    return latest(p for p in found if p and (p.number or p.body or p.state != PullState.OPEN))
 
 
 def delivered_digest(git: Git, issue: Issue, pull: PullRequest) -> str | None:

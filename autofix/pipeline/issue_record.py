@@ -54,6 +54,10 @@ class IssueRecord(Record):
         return record
 
     @property
+    def was_worked_on(self) -> bool:
+        return self._step is not None
+
+    @property
     def failed_trees(self) -> dict[str, str]:
         """Those of earlier commands count too, for as long as issue and checks stay the same."""
         return dict(json.loads(self._journal.fact(Fact.FAILED_TREES, *self._question) or "{}"))
@@ -72,6 +76,8 @@ class IssueRecord(Record):
         self._step = step
         if step in (Step.SETUP, Step.AGENT):
             self._run.outages.require_going()
+        if step == Step.PUBLISH:  # If this command does not look for conflicts, the next run does.
+            self._journal.set_fact(Fact.CONFLICTS_DUE)
         self._journal.add_step(self._run.id, self.task.id, step, attempt)
         cost = self.fix.cost_usd if self.fix else None
         self._run.watch(Progress(self.task.id, step, attempt, cost, worker=self.worker))
@@ -112,11 +118,11 @@ class IssueRecord(Record):
                 issue_file(self.git, id, ".patch").unlink(missing_ok=True)
             elif self.fix:
                 save_patch(self.git, id, self.fix.candidate)
-            if self._lock or kind != OutcomeKind.SKIPPED:
+            if not self._is_untouched or (self._lock and kind == OutcomeKind.SKIPPED):
                 said = error or (self.pull.name if self.pull else "; ".join(self.decision.reasons))
                 needs_a_person = run.is_unattended and (kind == OutcomeKind.FAILED or fault)
                 run.events.record(kind, id, said, Alert.P1 if needs_a_person else None)
-            self._journal.add_outcome(run.id, self.issue, outcome)
+            self._save_outcome()
         except (AutofixError, OSError, Interrupted) as problem:
             log.warning(f"{id}: its outcome was not recorded: {problem}")
         if self._lock and not self.keeps_claim:
@@ -129,6 +135,19 @@ class IssueRecord(Record):
         assert self.outcome
         self.outcome = replace(self.outcome, **changes)
         with suppress(AutofixError):
+            self._save_outcome()
+
+    @property
+    def _is_untouched(self) -> bool:
+        assert self.outcome
+        is_put_off = self.outcome.kind in (OutcomeKind.SKIPPED, OutcomeKind.DEFERRED)
+        return is_put_off and not (self.was_worked_on or self.outcome.fault)
+
+    def _save_outcome(self) -> None:
+        assert self.outcome
+        if self._is_untouched:
+            self._run.untouched[self.task.id] = self.issue, self.outcome
+        else:
             self._journal.add_outcome(self._run.id, self.issue, self.outcome)
 
     @property

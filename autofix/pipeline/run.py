@@ -8,13 +8,14 @@ from functools import cached_property
 from autofix import forges
 from autofix.config import TOKEN_FILE
 from autofix.errors import AutofixError
-from autofix.model import Alert, digest
+from autofix.model import Alert, Issue, Outcome, digest
 from autofix.pipeline import notify
 from autofix.pipeline.budget import RunBudget
 from autofix.pipeline.events import EventLog
 from autofix.pipeline.failures import OutageCounter
 from autofix.pipeline.record import Progress
 from autofix.project import Project
+from autofix.state import untouched
 from autofix.state.audit import AuditLog
 from autofix.state.journal import Journal
 from autofix.text import log
@@ -38,6 +39,8 @@ class Run:
         self.events = EventLog(project)
         self.id, self.verdict_digest = self.events.run_id, project.config.verdict_digest
         self.budget, self.outages = RunBudget(project.config.budget), OutageCounter(self.events)
+        self.untouched: dict[str, tuple[Issue, Outcome]] = {}
+        """The issues that were skipped or deferred as they are. They are recorded together."""
 
     @cached_property
     def pool(self) -> Pool:
@@ -71,6 +74,7 @@ def open_run(project: Project, command: str, watch: Watch = lambda _: None) -> I
             if command not in ("clean", "doctor"):  # These two work even if the pool is unusable.
                 project.leases.idle.drop_outside_the_pool()
             journal.begin_run(run.id, process.OWNER, command)
+            untouched.drop_idle_runs(journal, command)
             run.events.record(f"{command} started")
             yield run
         except AutofixError as error:
@@ -79,6 +83,9 @@ def open_run(project: Project, command: str, watch: Watch = lambda _: None) -> I
             raise
         finally:
             run.events.notifier.send_digest()
+            run.events.record_waiting(outcome for _, outcome in run.untouched.values())
+            with suppress(AutofixError):
+                untouched.save(journal, run.id, run.untouched.values())
             with suppress(AutofixError):
                 journal.end_run(run.id)
 

@@ -5,20 +5,19 @@ from functools import cached_property
 
 from autofix.forges.protocol import Forge
 from autofix.model import PullRequest
+from autofix.pipeline.known_pulls import KnownPulls
 from autofix.sources.write_back import WriteBack
 
 
 @dataclass(frozen=True)
 class Upstream:
-    """Its lists of pull requests are asked for once, and then stay as they were."""
-
     forge: Forge
     write_back: WriteBack
 
     @cached_property
-    def open_pulls(self) -> list[PullRequest]:
-        return self.forge.open_pulls()
+    def pulls(self) -> KnownPulls:
+        return KnownPulls(self.forge)
 
-    @cached_property
-    def ended_pulls(self) -> list[PullRequest]:
-        return self.forge.ended_pulls()
+    @property
+    def open_pulls(self) -> list[PullRequest]:
+        return self.pulls.open

@@ -19,6 +19,8 @@ from autofix.workspace.locks import locked
 VERSION = 1
 KEY_VARIABLE = "AUTOFIX_AUDIT_KEY"
 _LONGEST_ENTRY = 1 << 16
+_PRUNED = "pruned_through"
+_GAP = "entries before this one were removed or reordered"
 
 Entry = dict[str, Any]
 _START: Entry = {"number": 0, "signature": ""}
@@ -47,36 +49,67 @@ class AuditLog:
                 raise AutofixError(problem)
 
     def append(self, event: str, **details: str | float | bool | None) -> None:
-        now = datetime.now(UTC)
-        for name, value in details.items():
-            details[name] = secrets.mask(value)[:1000] if isinstance(value, str) else value
-        self._waiting.append(
-            {"time": now.isoformat("T", "milliseconds"), "event": event, **details}
-        )
+        content, name = _content(event, details)
+        self._waiting.append(content)
         with locked(self._lock):
             # Whoever has the lock writes all that has queued up, so threads share the disk's wait.
             if contents := [self._waiting.popleft() for _ in range(len(self._waiting))]:
-                self._write(contents, f"{now:%Y-%m-%d}.jsonl")
+                self._write(contents, name)
 
     def verify(self) -> tuple[int, list[str]]:
         """The number of entries, and each thing that is wrong."""
         if not (self._files() or self._head.exists() or self.key_file.exists()):
             return 0, []
         with locked(self._lock):
-            key = self._key()
-            if problem := self._wrong_key(key):
-                return sum(1 for _ in self._lines()), [problem]
-            head, problems, count = self._read_head(key), [], 0
-            last: Entry | None = _START
-            has_last = head is not None and head["number"] == 0
-            for place, line in self._lines():
-                entry, count = _checked(key, line), count + 1
-                if not entry:
-                    problems.append(f"{place}: the entry was edited")
-                elif last and entry.get("previous") != last["signature"]:
-                    problems.append(f"{place}: entries before this one were removed or reordered")
-                has_last |= bool(entry and head and entry["signature"] == head["signature"])
-                last = entry
+            return self._verify()
+
+    def prune(self, before: float) -> int:
+        """Removes the days that ended before then, and returns how many entries they had.
+
+        A signed entry says how far that went, so that `verify` finds any further removal.
+        """
+        with locked(self._lock):
+            key, old, last = self._key(), [], _START
+            for path in self._files()[:-1]:
+                # The signed time decides, since anyone can rename a file.
+                entry = _last_entry(key, path)
+                if entry and datetime.fromisoformat(entry["time"]).timestamp() >= before:
+                    break
+                old.append(path)
+                last = entry or last
+            if not old:
+                return 0
+            count, problems = self._verify()
+            if problems:  # Removing the damage would hide it.
+                raise AutofixError(f"the audit log is damaged, so it is kept whole: {problems[0]}")
+            detail = f"entries up to number {last['number']} have reached retention_days"
+            nobody = dict.fromkeys(("run", "issue", "priority"))
+            details = {**nobody, "detail": detail, _PRUNED: last["number"]}
+            content, name = _content("log pruned", details)
+            self._write([content], name)
+            for path in old:
+                path.unlink()
+            return count + 1 - sum(1 for _ in self._lines())
+
+    def _verify(self) -> tuple[int, list[str]]:
+        key = self._key()
+        if problem := self._wrong_key(key):
+            return sum(1 for _ in self._lines()), [problem]
+        head, problems, count = self._read_head(key), [], 0
+        last: Entry | None = None
+        has_last, first, pruned = head is not None and head["number"] == 0, None, 0
+        for place, line in self._lines():
+            entry, count = _checked(key, line), count + 1
+            if not entry:
+                problems.append(f"{place}: the entry was edited")
+            elif count == 1:
+                first = place, entry
+            elif last and entry.get("previous") != last["signature"]:
+                problems.append(f"{place}: {_GAP}")
+            has_last |= bool(entry and head and entry["signature"] == head["signature"])
+            last, pruned = entry, max(pruned, (entry or {}).get(_PRUNED, 0))
+        if first and first[1].get("previous") != "" and not 1 < first[1]["number"] <= pruned + 1:
+            problems.insert(0, f"{first[0]}: {_GAP}")
         if not head:
             problems.append(f"{self._head.name} was removed or edited")
         elif not has_last:
@@ -123,9 +156,7 @@ class AuditLog:
         head = self._read_head(key) or {"number": 0, "signature": "no head"}
         if files := [path for path in files if path.stat().st_size]:
             # A crash may have come between an entry and its head.
-            with files[-1].open("rb") as file:
-                file.seek(max(files[-1].stat().st_size - _LONGEST_ENTRY, 0))
-                entry = _checked(key, b"".join(file.readlines()[-1:]))
+            entry = _last_entry(key, files[-1])
             if entry and entry["number"] > head["number"] and head["signature"] != "no head":
                 return entry
         return head
@@ -153,6 +184,20 @@ class AuditLog:
             given = os.environ.get(KEY_VARIABLE, "").strip()
             return given or os.fsdecode(self.key_file.read_bytes()).strip()
         return ""
+
+
+def _content(event: str, details: Entry) -> tuple[Entry, str]:
+    """An entry that is yet to be signed, and the name of its day's file."""
+    now = datetime.now(UTC)
+    masked = {k: secrets.mask(v)[:1000] if isinstance(v, str) else v for k, v in details.items()}
+    content = {"time": now.isoformat("T", "milliseconds"), "event": event, **masked}
+    return content, f"{now:%Y-%m-%d}.jsonl"
+
+
+def _last_entry(key: str, path: Path) -> Entry | None:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _LONGEST_ENTRY, 0))
+        return _checked(key, b"".join(file.readlines()[-1:]))
 
 
 def _signed(key: str, content: Entry, **place: object) -> Entry:

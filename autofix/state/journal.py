@@ -58,6 +58,8 @@ class Fact(StrEnum):
     FAILED_REFRESH = "refresh of {} on {} for {}"
     FAILED_REGRESSION = "regression of {} on {}"
     COMPARISONS = "comparisons {}"
+    BROKEN_TOGETHER = "fixes that fail together"
+    UNTOUCHED = "{} in run {}"
 
 
 class PatchOwner(StrEnum):
@@ -191,7 +193,7 @@ class Journal:
     def fact(self, kind: Fact, *about: object) -> str | None:
         return self.first("SELECT value FROM facts WHERE key = ?", kind.format(*about))
 
-    def set_fact(self, kind: Fact, *about: object, value: str = "yes") -> None:
+    def set_fact(self, kind: Fact, *about: object, value: str | bytes = "yes") -> None:
         self._insert("facts", kind.format(*about), time.time(), value)
 
     def _insert(self, table: str, *values: object) -> None:

@@ -24,7 +24,15 @@ def test_idle_worktrees_go_and_branches_and_patches_stay(make_shop):
 
     ran = shop.autofix("clean", "--json")
 
-    assert ran.json == {"version": 1, "removed": 1, "held": [], "patches": [".worktree/B.patch"]}
+    nothing = {"branches": [], "logs": [], "runs": 0, "audit_entries": 0}
+    patches = [".worktree/B.patch"]
+    assert ran.json == {
+        "version": 1,
+        "removed": 1,
+        "held": [],
+        "patches": patches,
+        "pruned": nothing,
+    }
     assert worktrees(shop) == 0
     assert shop.git("rev-parse", "fix/A") == shop.remote("rev-parse", "fix/A")
     shop.git("apply", "--check", ".worktree/B.patch")

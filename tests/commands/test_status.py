@@ -37,6 +37,9 @@ def test_a_long_queue_is_a_finding_that_does_not_fail(make_shop):
             "running": [],
             "held": [],
             "findings": [],
+            "failed": [],
+            "rejected": [],
+            "conflicting": [],
         },
     )
     assert sorted(shop.root.rglob("*")) == before

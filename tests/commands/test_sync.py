@@ -203,7 +203,7 @@ def test_a_forge_that_fails_changes_no_status(shop, on_github):
     github = on_github(shop)
     shop.run()
     github.close(1)
-    github.fail("expired token", matching="GET /pulls/1")
+    github.fail("expired token", matching="GET /pulls")
 
     ran = shop.autofix("sync", "--json")
 

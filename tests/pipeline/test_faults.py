@@ -40,7 +40,7 @@ def test_lost_replies_and_githubs_limits_cost_no_second_run(make_shop, on_github
     assert pull.body.rstrip().endswith("-->")
 
 
-@pytest.mark.parametrize(("at", "code"), [(1, 2), (2, 1), (3, 1)])
+@pytest.mark.parametrize(("at", "code"), [(1, 2), (2, 1)])
 def test_a_failed_look_up_is_never_taken_for_no_pull_request(shop, on_github, at, code):
     github = on_github(shop)
     github.fail(Fault(lambda: refusal(404, "Not Found")), matching="GET /pulls", at=at)

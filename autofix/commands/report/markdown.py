@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from autofix import escaping
-from autofix.commands.report import figures, sections
+from autofix.commands.report import figures, period_tables, sections
+from autofix.commands.report.period import Period
 from autofix.commands.report.record import Item, Run
 
 _MAX_BYTES = 100_000
@@ -22,6 +23,17 @@ def render(run: Run) -> str:
         blocks += [f"### {section.title} ({section.count})", section.advice, _fit(_list(section))]
     blocks.append(_fit(_merge_rates(run)))
     return "\n\n".join(filter(None, blocks))
+
+
+def render_period(period: Period) -> str:
+    blocks = [f"## autofix: {period_tables.headline(period)}"]
+    blocks.append(f"{_text(period.project)} · {period_tables.notice(period)}")
+    for heading, rows in period_tables.tables(period).items():
+        lines = ["|".join(["", heading, *period_tables.COLUMNS, ""])]
+        lines.append("|-" + "|-:" * len(period_tables.COLUMNS) + "|")
+        lines += ["|".join(["", *map(_text, [name, *cells]), ""]) for name, cells in rows]
+        blocks += [f"### By {heading.lower()}", _fit(iter(lines))]
+    return "\n\n".join(blocks)
 
 
 def _list(section: sections.Section) -> Iterator[str]:

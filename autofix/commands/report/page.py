@@ -5,13 +5,22 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from autofix import __version__
-from autofix.commands.report import figures, sections
+from autofix.commands.report import figures, period_tables, sections
+from autofix.commands.report.period import Period
 from autofix.commands.report.record import Run
 from autofix.errors import AutofixError
 from autofix.text import CONTROL
 
 
-def write(run: Run, path: Path) -> None:
+def write(about: Run | Period, path: Path) -> None:
+    if isinstance(about, Period):
+        _write("period.html", path, period=about, say=period_tables)
+    else:
+        anchors = {item.id: f"issue-{index}" for index, item in enumerate(about.items)}
+        _write("page.html", path, run=about, say=sections, figures=figures, anchors=anchors)
+
+
+def _write(template: str, path: Path, **values: object) -> None:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -20,13 +29,7 @@ def write(run: Run, path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    page = environment.get_template("page.html").render(
-        run=run,
-        say=sections,
-        figures=figures,
-        anchors={item.id: f"issue-{index}" for index, item in enumerate(run.items)},
-        version=__version__,
-    )
+    page = environment.get_template(template).render(**values, version=__version__)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")

@@ -119,7 +119,10 @@ def read(project: Project, wanted: str = "") -> Run:
         history = History(journal)
         found = history.runs_with_issues(wanted)
         if not found and wanted and history.newest_run():
-            raise AutofixError(f"there is no run {wanted}. The foot of each report lists the runs.")
+            raise AutofixError(
+                f"there is no run {wanted}, or it is older than retention_days. "
+                "The foot of each report lists the runs."
+            )
         if not found:
             raise AutofixError(
                 "there has been no run to report on. Start one with `autofix run --all`."
@@ -129,7 +132,7 @@ def read(project: Project, wanted: str = "") -> Run:
         run = found[0]
         # In this order, a run that ends just now is not taken for a killed one.
         alive = live_runs.is_alive(project.git, run.owner)
-        ended = history.runs_with_issues(run.id)[0].ended
+        ended = next(iter(history.runs_with_issues(run.id)), run).ended
         items = _items(journal, run)
         pulls = [Pull(type, state, at) for _, _, type, state, at in history.pulls()]
         others = [other for other in history.runs_with_issues() if other.id != run.id]

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from itertools import count, islice
+from itertools import count
 from time import monotonic, time
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,17 +68,22 @@ class Client:
     def get(self, shape: type[T], path: str) -> T:
         return self._with_retries(shape, _Request("GET", path))[0]
 
-    def get_all(
-        self, shape: type[list[T]], path: str, pages: int | None = None, /, **query: str
-    ) -> list[T]:
+    def get_all(self, shape: type[list[T]], path: str, /, **query: str) -> list[T]:
         items: list[T] = []
-        for number in islice(count(1), pages):
-            request = _Request("GET", path, {**query, "per_page": 100, "page": number})
-            page, reply = self._with_retries(shape, request)
+        for number in count(1):
+            page, more = self.get_page(shape, path, number, **query)
             items += page
-            if not (page and reply and 'rel="next"' in reply.headers.get("link", "")):
+            if not more:
                 break
         return items
+
+    def get_page(
+        self, shape: type[list[T]], path: str, number: int, /, **query: str
+    ) -> tuple[list[T], bool]:
+        """Its items, and whether another page follows."""
+        request = _Request("GET", path, {**query, "per_page": 100, "page": number})
+        page, reply = self._with_retries(shape, request)
+        return page, bool(page and reply and 'rel="next"' in reply.headers.get("link", ""))
 
     def redirect(self, path: str) -> tuple[str | None, str]:
         """Where a download is to be fetched, or else its text."""

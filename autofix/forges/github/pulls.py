@@ -88,11 +88,11 @@ class GitHub:
         # One that is opened while we read pushes another onto the next page as well.
         return list({p.number: self.to_model(p) for p in pulls if p.state == "open"}.values())
 
-    def ended_pulls(self) -> list[PullRequest]:
-        """The hundred that were closed or merged most lately. A large repo has far too many."""
-        latest = {"state": "closed", "sort": "updated", "direction": "desc"}
-        pulls = self.client.get_all(list[Pull], self.path("pulls"), 1, **latest)
-        return [self.to_model(pull) for pull in pulls if pull.state != "open"]
+    def ended_pulls(self, page: int) -> tuple[list[PullRequest], bool]:
+        # A comment reorders the list by update, so only the list by creation can be read in turns.
+        query = {"state": "closed", "sort": "created" if page else "updated", "direction": "desc"}
+        pulls, more = self.client.get_page(list[Pull], self.path("pulls"), page or 1, **query)
+        return [self.to_model(pull) for pull in pulls if pull.state != "open"], more
 
     def open(self, proposal: Proposal) -> PullRequest:
         pull = send_to_fit(proposal.body, lambda body: self._create(replace(proposal, body=body)))
@@ -104,6 +104,9 @@ class GitHub:
             return self.client.write(Pull, "PATCH", self.path(f"pulls/{pull.number}"), fields)
 
         title = _title(proposal.title, marked=pull.title.startswith(_DRAFT))
+        same = title == pull.title and _lines(proposal.body) == _lines(pull.body)
+        if same and (pull.draft or not proposal.draft):
+            return pull
         edited = send_to_fit(proposal.body, lambda body: edit(title=title, body=body))
         updated = self.to_model(edited)
         if updated.draft or not proposal.draft:
@@ -212,6 +215,11 @@ def _title(title: str, *, marked: bool) -> str:
     if marked and not title.startswith(_DRAFT):
         title = f"{_DRAFT} {title}"
     return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
+
+
+def _lines(body: str) -> list[str]:
+    """A text that was saved in a browser comes back with other line endings."""
+    return body.strip().splitlines()
 
 
 def send_to_fit(text: str, send: Callable[[str], T]) -> T:
