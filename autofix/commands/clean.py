@@ -1,7 +1,7 @@
 """`autofix clean`: gives back the disk of worktrees and merged work. Nothing unpushed is lost."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from autofix.commands import retention
@@ -17,7 +17,7 @@ class Cleaned:
     removed: int
     held: list[str]
     patches: list[str]
-    pruned: retention.Removed
+    pruned: retention.Removed = field(default_factory=retention.Removed)
 
     def document(self) -> dict[str, Any]:
         return {"version": JSON_VERSION, **asdict(self)}

@@ -5,6 +5,9 @@ import sqlite3
 import time
 from contextlib import closing
 
+import pytest
+
+from tests.support import many
 from tests.support.shop import finish, issue, wait_for
 
 
@@ -155,3 +158,43 @@ def test_a_checkout_that_has_not_pulled_its_statuses_agrees(make_shop):
     code, seen = status(shop)
 
     assert (code, seen["eligible"], seen["counts"]["in_progress"]) == (0, 0, 1)
+
+
+def test_failed_issues_and_conflicting_pull_requests_are_shown_and_fail_nothing(
+    make_shop, on_github
+):
+    shop = make_shop({"a.txt": "a\n", "b.txt": "b\n", "c.txt": "c\n"}, [], "true", attempts=1)
+    github = on_github(shop)
+    files = {"ONE": "a.txt", "TWO": "a.txt", "STALE": "b.txt", "CALM": "c.txt"}
+    entries = many.open_pulls(shop, github, {id: {file: id} for id, file in files.items()})
+    shop.write_backlog([*entries, issue("BAD", "c.txt")])
+    shop.run("BAD")
+    shop.commit_on_remote("main", {"b.txt": "moved\n"})
+
+    code, seen = status(shop)
+
+    assert (code, seen["findings"], [one["id"] for one in seen["failed"]]) == (0, [], ["BAD"])
+    assert [(one["id"], one["pr"], one["conflicts_with"]) for one in seen["conflicting"]] == [
+        ("ONE", "PR#1", ["TWO"]),
+        ("STALE", "PR#3", ["origin/main"]),
+        ("TWO", "PR#2", ["ONE"]),
+    ]
+    github.close(2)
+    shop.write_backlog([*entries, issue("BAD", "c.txt", fix_plan="Another plan.")])
+    said = shop.autofix("status").out
+    assert "Conflicting: STALE (PR#3) with origin/main" in said
+    assert not any(gone in said for gone in ("Failed", "ONE"))
+
+
+@pytest.mark.slow
+def test_fixes_that_fail_together_and_rejected_ones_are_shown(make_shop):
+    check = '[ "$(cat *.py | grep -c "^#")" -lt 2 ]'
+    shop = make_shop(issues=[issue(id, f"{id}.py") for id in "AB"], checks=[{"run": check}])
+    shop.run()
+
+    assert [one["conflicts_with"] for one in status(shop)[1]["conflicting"]] == [["B"], ["A"]]
+
+    shop.remote("branch", "-D", "fix/B")
+    shop.autofix("sync")
+    _, seen = status(shop)
+    assert (seen["conflicting"], seen["failed"], seen["rejected"][0]["id"]) == ([], [], "B")

@@ -424,10 +424,10 @@ class TestPacing:
         github.fail(Fault(lambda: refusal(422, "No")), matching="PATCH", times=math.inf)
         for _ in range(499):
             with pytest.raises(AutofixError, match="refused"):
-                forge.update(pull, FIX)
+                forge.update(pull, replace(FIX, body="Another"))
         assert min(times[n + 80] - times[n] for n in range(1, 420)) >= 60
         with pytest.raises(Outage, match="rate limit"):
-            forge.update(pull, FIX)
+            forge.update(pull, replace(FIX, body="Another"))
         assert forge.find("fix/A") == pull
 
 

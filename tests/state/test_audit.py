@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from autofix.errors import AutofixError
 from autofix.state import audit
 from autofix.state.audit import KEY_VARIABLE, AuditLog
 
@@ -30,7 +31,7 @@ def log(tmp_path, monkeypatch):
 
 def on_day(monkeypatch, day):
     now = datetime(2030, 1, day, tzinfo=UTC)
-    monkeypatch.setattr(audit, "datetime", type("Clock", (), {"now": lambda _: now}))
+    monkeypatch.setattr(audit, "datetime", type("Clock", (datetime,), {"now": lambda _: now}))
 
 
 def rewrite(day, change):
@@ -141,3 +142,48 @@ def test_a_key_that_is_set_changed_or_lost_later_spoils_nothing(shop):
     assert shop.autofix("audit", "verify").code == 0
     shop.env |= {KEY_VARIABLE: "", "AUTOFIX_STATE_DIR": str(aside)}
     assert shop.autofix("audit", "verify").out == "The audit log is whole: 1 entries.\n"
+
+
+def prune(log, monkeypatch, day):
+    on_day(monkeypatch, 3)
+    return log.prune(datetime(2030, 1, day, tzinfo=UTC).timestamp())
+
+
+@pytest.mark.parametrize("name", [name for name in DAMAGE if name != "the first removed"])
+def test_damage_is_found_after_pruning_too(log, monkeypatch, name):
+    assert (prune(log, monkeypatch, 2), log.verify()) == (3, (7, []))
+
+    DAMAGE[name][0](log.folder)
+
+    assert log.verify()[1]
+
+
+def test_a_pruned_log_shows_the_loss_of_its_first_or_last_entry(log, monkeypatch):
+    prune(log, monkeypatch, 2)
+
+    for day, change in ((2, lambda x: x[1:]), (3, lambda x: x[:-1])):
+        whole = (log.folder / f"2030-01-0{day}.jsonl").read_bytes()
+        rewrite(day, change)(log.folder)
+        assert "removed" in log.verify()[1][0]
+        (log.folder / f"2030-01-0{day}.jsonl").write_bytes(whole)
+
+
+def test_pruning_goes_by_signed_times_and_hides_no_damage(log, monkeypatch):
+    (log.folder / "2030-01-01.jsonl").rename(log.folder / "1999-01-01.jsonl")
+    assert prune(log, monkeypatch, 1) == 0
+    rewrite(2, lambda x: x[1:])(log.folder)
+
+    with pytest.raises(AutofixError, match="kept whole"):
+        prune(log, monkeypatch, 3)
+
+    assert log.verify()[0] == 8
+
+
+def test_pruning_that_is_cut_short_is_no_damage(log, monkeypatch):
+    second = (log.folder / "2030-01-02.jsonl").read_bytes()
+    assert prune(log, monkeypatch, 9) == 6
+
+    (log.folder / "2030-01-02.jsonl").write_bytes(second)
+
+    assert log.verify() == (7, [])
+    assert (prune(log, monkeypatch, 9), log.verify()) == (3, (5, []))
