@@ -35,8 +35,8 @@ class Removed:
     def summary(self) -> Iterator[str]:
         if self.branches:
             yield f"Merged branches removed: {listed(self.branches, 20)}"
-        counts = {"logs": len(self.logs), "runs": self.runs, "audit entries": self.audit_entries}
-        yield from (f"{count} {what} removed" for what, count in counts.items() if count)
+        counts = {"Logs": len(self.logs), "Runs": self.runs, "Audit entries": self.audit_entries}
+        yield from (f"{what} removed: {count}" for what, count in counts.items() if count)
 
 
 def clean(run: Run, ids: Collection[str]) -> Removed:
