@@ -46,6 +46,7 @@ def shop(shop):
     return shop
 
 
+@pytest.mark.slow
 def test_figures_by_evidence_and_type_outlive_their_runs(shop):
     month = shop.autofix("report", "--since", "30d", "--json").json
     before = shop.autofix("report", "--since", "52w", "--json").json

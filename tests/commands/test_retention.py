@@ -11,7 +11,7 @@ from tests.support import many, nights
 from tests.support.nights import stored
 from tests.support.shop import issue
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 FAILS_FOR_BAD = 'echo "# ok" >> $FILES; [ $AUTOFIX_ISSUE != BAD ] || echo "def (" >> $FILES'
 
 
@@ -47,7 +47,6 @@ def test_quiet_nights_add_nothing_and_the_audit_log_keeps_its_last_days(make_sho
     assert "were removed" in shop.autofix("audit", "verify").out
 
 
-@slow
 def test_nights_with_work_level_off_and_their_figures_stay(make_shop):
     shop = make_shop(issues=[issue(status="fixed")], retention_days=3)
     nights.run(shop, range(8), of=24, work_every=1)
@@ -66,15 +65,8 @@ def test_nights_with_work_level_off_and_their_figures_stay(make_shop):
     assert shop.autofix("audit", "verify").code == 0
 
 
-@pytest.mark.parametrize(
-    ("forge", "synced"),
-    [
-        ("github", False),
-        pytest.param("github", True, marks=slow),
-        pytest.param("local", False, marks=slow),
-        pytest.param("local", True, marks=slow),
-    ],
-)
+@pytest.mark.parametrize("synced", [False, True])
+@pytest.mark.parametrize("forge", ["github", "local"])
 def test_clean_removes_merged_branches_with_their_logs(make_shop, on_github, forge, synced):
     shop = make_shop(issues=make_issues("MERGED", "OPEN"))
     github = on_github(shop) if forge == "github" else None
@@ -99,7 +91,6 @@ def test_clean_removes_merged_branches_with_their_logs(make_shop, on_github, for
     assert shop.backlog()["MERGED"]["status"] == "fixed"
 
 
-@slow
 def test_clean_keeps_what_a_person_has_touched_and_works_without_the_forge(make_shop, on_github):
     ids = ("PLAIN", "AMENDED", "CHECKED-OUT", "REGRESSED", "CLOSED")
     shop = make_shop(issues=make_issues(*ids), regression="[ $AUTOFIX_ISSUE != REGRESSED ]")
@@ -121,7 +112,6 @@ def test_clean_keeps_what_a_person_has_touched_and_works_without_the_forge(make_
     assert stored(shop)["logs"] == ["CLOSED.log", "REGRESSED.log"]
 
 
-@slow
 def test_the_limit_removes_nothing_that_is_still_needed(make_shop):
     ids = ("S1", "S2", "BAD", "SAVED", "HELD", "GIVEN-UP", "DONE")
     shop = make_shop(issues=make_issues(*ids), agent=FAILS_FOR_BAD, attempts=1, retention_days=0)
@@ -159,7 +149,6 @@ def test_the_limit_removes_nothing_that_is_still_needed(make_shop):
     assert shop.autofix("check", "HELD").code == 0
 
 
-@slow
 def test_a_log_that_every_night_adds_to_is_cut_at_its_start(shop):
     shop.write({".worktree/ISS-1.log": b"old line\n" * 3_000_000 + b"the end\n"})
 

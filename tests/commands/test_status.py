@@ -160,6 +160,7 @@ def test_a_checkout_that_has_not_pulled_its_statuses_agrees(make_shop):
     assert (code, seen["eligible"], seen["counts"]["in_progress"]) == (0, 0, 1)
 
 
+@pytest.mark.slow
 def test_failed_issues_and_conflicting_pull_requests_are_shown_and_fail_nothing(
     make_shop, on_github
 ):

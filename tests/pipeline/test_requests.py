@@ -119,7 +119,6 @@ def test_what_the_pages_read_so_far_lack_is_asked_for(shop, on_github, monkeypat
 
 
 def test_a_text_that_has_not_changed_is_not_sent(shop, on_github):
-
     github = on_github(shop)
     github.add_pull("fix/A", title="Mend", body="One\r\nTwo")
     forge, same = connect(github), Proposal("fix/A", "main", "Mend", "One\nTwo\n", False)
