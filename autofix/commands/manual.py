@@ -65,6 +65,7 @@ class ByHand:
         project, journal, record = self.run.project, self.run.journal, self.record
         id = record.task.id
         preflight.verify(self.run, self.upstream, agents=False)
+        self.upstream.pulls.forget()  # `fix` has waited for a person since it read them.
         Admission(project, journal, self.upstream).look_up(record, retry=True)
         if fix:
             record.keep(fix)

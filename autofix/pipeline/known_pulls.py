@@ -84,6 +84,10 @@ class KnownPulls:
         lists = self._with_a_page()
         return bool(lists.by_task.get(id) or lists.by_branch.get(branch))
 
+    def forget(self) -> None:
+        """The next question reads the lists again."""
+        self._last = None
+
     def _lists(self) -> _Lists:
         if not self._last or time.monotonic() - self._last.time > _FRESH_SECONDS:
             self._last = _Lists(self._forge.open_pulls())
