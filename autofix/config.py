@@ -206,7 +206,7 @@ class Config(Table):
     )
     regression: Text | None = _key(None, "A shell line that `sync` runs after a merge.")
     retention_days: int = _key(
-        90, "Days that logs, runs and merged branches are kept. 0 is no limit.", ge=0, le=36_500
+        0, "Days that logs, runs and merged branches are kept. 0 is no limit.", ge=0, le=36_500
     )
     agent: AgentsSettings = Field(default_factory=AgentsSettings, description="Who edits.")
     review: ReviewSettings | None = _key(None, "A second agent, for each fix that has passed.")

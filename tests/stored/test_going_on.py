@@ -112,7 +112,6 @@ def test_sync_finishes_a_refresh_and_repeats_neither_a_failed_one_nor_an_alert(s
     tree = shop.remote("rev-parse", "fix/REFRESHED^{tree}")
     assert tree not in pull(shop, "REFRESHED").body
     config = shop.root / "autofix.toml"  # The sample's audit log must stay, however old it gets.
-    config.write_text(f"retention_days = 0\n{config.read_text()}")
 
     ran = shop.autofix("sync", "--refresh", "--json")
 

@@ -108,6 +108,8 @@ def _config(
         yield "\n# Hides the rest of this machine and the network from agents and checks."
         yield "# sandbox_readable, sandbox_env and sandbox_hosts open what your tests need."
         yield _pair("sandbox", "strict")
+    yield "\n# Older logs, runs, audit entries and merged branches are removed."
+    yield _pair("retention_days", 90)
     if setups := [_within(folder, recipe.setup) for folder, recipe in recipes if recipe.setup]:
         yield "\n# Run in each worktree before the agent, and again when a manifest changes."
         yield _pair("setup", " && ".join(setups))

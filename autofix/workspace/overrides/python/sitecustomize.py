@@ -93,6 +93,15 @@ def is_other_copy(installed: Path, ours: Path) -> bool:
     return bool(same_module) and not (ours.is_file() and filecmp.cmp(ours, installed, False))
 
 
+def keep_the_path_for_other_folders() -> None:
+    """With `PYTHONPATH=src`, a Python that a test starts elsewhere would take an installed copy."""
+    entries = os.environ.get("PYTHONPATH", "").split(":")
+    full = (os.path.realpath(entry) for entry in entries if entry and not entry.startswith("/"))
+    more = [p for p in full if (p + "/").startswith(WORKTREE + "/") and p not in entries]
+    if more:
+        os.environ["PYTHONPATH"] = ":".join(entries + more)
+
+
 def run_the_hidden_sitecustomize() -> None:
     here = str(Path(__file__).parent)
     spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])
@@ -104,5 +113,6 @@ if CHECKOUT:
     sys.path[:] = [redirect(p) if Path(redirect(p)).exists() else p for p in sys.path]
     sys.meta_path.insert(0, Redirector())
     sys.meta_path.insert(0, AdapterLoader())
+    keep_the_path_for_other_folders()
     atexit.register(report_imports)
 run_the_hidden_sitecustomize()
