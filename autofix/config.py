@@ -20,7 +20,7 @@ from pydantic import (
 
 from autofix.errors import AutofixError
 from autofix.model import TYPES, digest
-from autofix.patterns import compile_patterns
+from autofix.patterns import compile_patterns, matches
 
 FILE_NAME = "autofix.toml"
 TOKEN_FILE = ".github_token"
@@ -30,6 +30,7 @@ SandboxLevel = Literal["off", "auto", "on", "strict"]
 ForgeKind = Literal["github", "local"]
 """Each is a module of `forges/`. A remote belongs to the first that recognises it."""
 BuiltInCheck = Literal["python", "markdown", "skill", "yaml", "json", "toml", "build"]
+_MORE_TESTS = ("tests.py", "tests.rs", "test.js", "testdata/", "__snapshots__/", "__mocks__/")
 _LISTS_OF_TABLES = (("checks",), ("agent", "fallback"))
 _PROBLEMS = {
     "string_type": "must be text in quotes",
@@ -146,11 +147,14 @@ class TriageSettings(Table):
         [
             *("test/", "tests/", "__tests__/"),
             *("test_*.py", "conftest.py", "*_test.*", "*.test.*", "*.spec.*"),
-            *("tests.py", "tests.rs", "test.js", "testdata/", "__snapshots__/", "__mocks__/"),
         ],
         "The files that are tests.",
     )
     max_lines: int = _key(400, "A larger change is a draft.", ge=0)
+
+    def is_test(self, path: str) -> bool:
+        is_default = self.tests == TriageSettings.model_fields["tests"].default
+        return matches(path, [*self.tests, *_MORE_TESTS] if is_default else self.tests)
 
 
 class Budget(Table):
@@ -220,9 +224,11 @@ class Config(Table):
     def verdict_digest(self) -> str:
         """A hash of the settings on which a verdict depends. It is stored with saved work."""
         names = {"setup", "copied", "format", "require_proof", "review", "triage", "checks"}
-        names.add("disable_checks")
-        when_it_runs = {"checks": {"__all__": {"exclusive"}}}
-        return digest(self.model_dump(include=names, exclude=when_it_runs))
+        # Keys that the first release lacked count only if they are used, so its work stays valid.
+        later = {"checks": {"__all__": {"exclusive", "proves"}}, "review": {"mode"}}
+        used = [*self.disable_checks, *(check.run for check in self.checks if check.proves)]
+        used += ["challenge"] if self.review and self.review.mode == "challenge" else []
+        return digest(self.model_dump(include=names, exclude=later), *used)
 
     def overridden(self, jobs: int | None = None, agent: str | None = None) -> "Config":
         """With `--jobs` and `--agent`. Another agent inherits no program or model."""

@@ -25,7 +25,7 @@ SOURCE = "https://github.com/{owner}/{name}"
 def git(folder, *args):
     identity = ("-c", "user.name=Tester", "-c", "user.email=tester@example.com")
     command = ["git", *identity, "-C", folder, *args]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def autofix(root, *args):
@@ -87,7 +87,7 @@ def edits(case, upstream):
 
     def apply(paths):
         patch = git(upstream, "diff", case["parent"], case["fix"], "--", *paths)
-        return f"printf '%s\\n' {shlex.quote(patch)} | git apply"
+        return f"printf %s {shlex.quote(patch)} | git apply"
 
     return {"comment": comment, "tests-only": f"{comment}; {apply(tests)}", "fix": apply(changed)}
 

@@ -115,16 +115,20 @@ class _Revision(ToPullRequest):
         tip = self.branch.pushed_commits()[-1]
         if tip.tree == fix.candidate.tree:  # An earlier run got this far.
             return self.branch.move_to(tip.sha)
-        summary = fix.summary.removeprefix(_summary(self.branch.pushed_commits(), task)).strip()
-        return super().commit(
-            task, replace(fix, candidate=Candidate(tip.sha, fix.candidate.tree), summary=summary)
-        )
+        on_top = Candidate(tip.sha, fix.candidate.tree)
+        return super().commit(task, replace(fix, candidate=on_top, summary=self._news(task, fix)))
+
+    def _news(self, task: Task, fix: Fix) -> str:
+        """The part of the summary that no earlier commit holds."""
+        commits = self.branch.pushed_commits()
+        earlier = commits[:-1] if commits[-1].tree == fix.candidate.tree else commits
+        return fix.summary.removeprefix(_summary(earlier, task)).strip()
 
     def open(self, deliveries: Sequence[Delivery]) -> PullRequest:
         self.record.pull = pull = super().open(deliveries)
         [delivery], commit = deliveries, str(self.branch.pushed)
         evidence = "\n".join(description.evidence_lines(delivery.fix, delivery.verdict))
-        summary = escaping.paragraphs(self.branch.pushed_commits()[-1].as_fix().summary)
+        summary = escaping.paragraphs(self._news(delivery.task, delivery.fix))
         reply = f"Revised in {commit}: {summary}\n\n{evidence}"
         try:
             if self.forge.comments:

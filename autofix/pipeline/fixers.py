@@ -15,7 +15,6 @@ from autofix.agents.protocol import Reply, Request
 from autofix.config import Config
 from autofix.errors import Declined, Interrupted, Outage, Postponed, Skipped
 from autofix.model import Candidate, Fix, Step, Task, Verdict
-from autofix.patterns import matches
 from autofix.pipeline.attempts import has_begun, next_step
 from autofix.pipeline.record import Record
 from autofix.project import Project
@@ -145,7 +144,7 @@ def checks_of(config: Config, files: Files, task: Task) -> prompt.Checks:
     commands = list(plan.configured(config.checks, [files.unchanged(path) for path in task.files]))
     is_about_code = not task.files or any(is_code(p) or files.is_folder(p) for p in task.files)
     can_prove = any(command.runs_tests or "test" in command.name for command in commands)
-    has_tests = can_prove or any(matches(path, config.triage.tests) for path in task.files)
+    has_tests = can_prove or any(map(config.triage.is_test, task.files))
     wants_proof = config.require_proof or (can_prove and is_about_code)
     return prompt.Checks(plan.lines_for(config, files, task), has_tests, wants_proof)
 

@@ -76,7 +76,7 @@ def _rows(
         yield DRAFT, [f"{where}: affects is empty, so the scope cannot be held. List the files."]
 
     if len(files) > 1:
-        files = tuple(file for file in files if not matches(spelt[file], settings.tests)) or files
+        files = tuple(file for file in files if not settings.is_test(spelt[file])) or files
     folders = [file for file in files if spelt[file] != file]
     yield DRAFT, [f"{where}: affects names the folder {it}. List its files." for it in folders]
     if len(files) == 1:

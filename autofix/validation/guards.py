@@ -45,7 +45,7 @@ class Rules:
         )
 
     def is_test(self, path: str) -> bool:
-        return matches(path, self.triage.tests)
+        return self.triage.is_test(path)
 
 
 def oversized(changes: Sequence[Change], patch: str = "") -> Verdict | None:

@@ -57,7 +57,7 @@ def test_it_goes_on_after_each_failure(make_shop, on_github):
     assert "Install the program" in found['check "absent"'][1]
     assert "it is broken" in found['check "red"'][1]
     assert ".gitignore" in found["token file"][1]
-    assert "No {junit} in unit tests" in found["evidence"][1]
+    assert "unit tests reports no tests" in found["evidence"][1]
     assert "a-wrong-token" not in str(found)
 
 
@@ -67,7 +67,7 @@ def test_it_warns_of_what_will_hurt_later(make_shop, on_github):
     shop.env["GITHUB_ACTIONS"] = "true"
     ran = shop.autofix("doctor")
     assert ran.code == 0
-    for said in ("start no workflow", "is committed", "No check has {junit}", "issues.yaml:"):
+    for said in ("start no workflow", "is committed", "No check reports its", "issues.yaml:"):
         assert said in ran.out
 
 

@@ -199,9 +199,13 @@ CASES = {
         {"tests": "python -m unittest discover -s tests"},
     ),
     "unittest as CI runs it": (
-        {"test_a.py": "import unittest", WORKFLOW: "  - run: python -m unittest -v test_a # all"},
-        "",
-        {"tests": "python3 -m unittest -v test_a"},
+        {
+            "test_a.py": "",
+            "requirements.txt": "",
+            WORKFLOW: "- run: python -m unittest -v test_a # A",
+        },
+        "-r requirements.txt",
+        {"tests": "python -m unittest -v test_a"},
     ),
     "a group for tests beside one for development": (
         {**PYTHON, "pyproject.toml": '[dependency-groups]\ndev = ["ipython"]\ntest = ["pytest"]'},

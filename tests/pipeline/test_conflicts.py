@@ -105,10 +105,7 @@ def test_a_rename_and_a_new_call_to_the_old_name_break_only_together(make_shop, 
     ran = shop.run()
 
     assert clashes(ran) == {"rename": ["call"], "other": [], "call": ["rename"]}
-    assert (
-        ran.issues["call"]["conflicts_with"][0]["tests"]
-        == ["tests/test_use.py::test_use"] * per_test
-    )
+    assert ran.issues["call"]["conflicts_with"][0]["tests"] == ["tests/test_use.py::test_use"]
     assert ran.json["merge_order"] == ["rename", "other"]
     assert "tests/test_use.py::test_use" in shop.pr_text("rename")
 
@@ -116,7 +113,8 @@ def test_a_rename_and_a_new_call_to_the_old_name_break_only_together(make_shop, 
 def test_checks_run_once_on_the_merge_and_once_on_the_base_across_runs(make_shop):
     report = "<testsuite><testcase name='t'/></testsuite>"
     check = f'cat *.py | grep -c "^#" >> "$NOTES/fixes"; echo "{report}" > {{junit}}'
-    shop = make_shop(issues=[issue(id, f"{id}.py") for id in "abc"], checks=[{"run": check}])
+    issues = [issue(id, f"{id}.py") for id in "abc"]
+    shop = make_shop(issues=issues, checks=[{"run": check}], attempts=1)
 
     shop.run("a", "b")
     shop.run("c")

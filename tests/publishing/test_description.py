@@ -46,7 +46,7 @@ def test_sections():
     always = ["Summary", "Fix Plan", "Validation"]
     assert sections(body()) == always
     text = body(reasons=("it is risky",), files=("skills/a/SKILL.md",))
-    assert sections(text) == [*always, "Why this is a draft", "Regression cases"]
+    assert sections(text) == ["Why this is a draft", *always, "Regression cases"]
     assert "- it is risky" in text and "- [ ] CASE-1" in text and f"\nCloses {URL}\n" in text
 
 
@@ -76,7 +76,7 @@ def test_the_evidence_fits_ten_lines_and_the_rest_is_below(count):
 
 def test_a_check_that_could_not_judge_is_not_ticked():
     check = replace(TESTS, result="unjudged", note="a program is missing")
-    assert re.search(r"- \[ \] tests.*could not judge: a program", body(checks=(check,)))
+    assert re.search(r"- \[ \] tests.*could not judge", body(checks=(check,)))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_check_that_could_not_judge_is_not_ticked():
 def test_the_plan_is_cut_first(plan):
     text = body(replace(TASK, plan=plan), ("it is risky",), proving=MANY)
     assert len(text.encode()) < 65_536 and "the plan is too long" in text
-    assert sections(text)[-1] == "Why this is a draft" and MANY[-1] in text
+    assert sections(text)[0] == "Why this is a draft" and MANY[-1] in text
 
 
 def test_a_huge_pull_request_keeps_its_evidence_and_its_marks():

@@ -111,7 +111,6 @@ def test_sync_finishes_a_refresh_and_repeats_neither_a_failed_one_nor_an_alert(s
     refs, backlog = shop.remote("for-each-ref"), shop.backlog()
     tree = shop.remote("rev-parse", "fix/REFRESHED^{tree}")
     assert tree not in pull(shop, "REFRESHED").body
-    config = shop.root / "autofix.toml"  # The sample's audit log must stay, however old it gets.
 
     ran = shop.autofix("sync", "--refresh", "--json")
 

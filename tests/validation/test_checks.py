@@ -172,4 +172,4 @@ def test_a_second_opinion_can_only_lower_the_decision(tmp_path):
     assert [batch.results[id]["attempts"] for id in ("relents", "rambles")] == [2, 1]
     assert "not done: Round the tax" in batch.shop.prompt("relents", 2)
     asked = (batch.shop.notes / "agrees.asked").read_text()
-    assert "+    return int(net)" in asked and "Change the code for agrees." in asked
+    assert "+    return int(net)" in asked and "Change the code." in asked

@@ -63,7 +63,7 @@ def test_nothing_passes_from_one_issue_to_the_next(make_shop):
     assert shop.changed("B") == ["app.py", "lib/a.py", "new.py"]
 
 
-def test_setup_runs_again_only_when_its_inputs_or_its_files_change(make_shop):
+def test_setup_runs_again_only_when_its_inputs_change(make_shop):
     agent = """
         set -e; test "$(cat deps/x)" = 1; echo '# ok' >> app.py
         [ $AUTOFIX_ISSUE != TOUCHES ] || echo 2 > deps/x
@@ -76,8 +76,8 @@ def test_setup_runs_again_only_when_its_inputs_or_its_files_change(make_shop):
 
     assert (outcomes(shop.run("A", "B")), setups(shop)) == (["opened"] * 2, 1)
     shop.commit_on_remote("main", {"lib/b.py": "NEW = 1\n"})
-    assert (outcomes(shop.run("C", "TOUCHES")), setups(shop)) == (["opened"] * 2, 2)
-    assert (outcomes(shop.run("ADDS")), setups(shop)) == (["opened"], 3)
+    assert (outcomes(shop.run("C", "TOUCHES")), setups(shop)) == (["opened"] * 2, 1)
+    assert (outcomes(shop.run("ADDS")), setups(shop)) == (["opened"], 2)
     assert shop.changed("A") == shop.changed("TOUCHES") == ["app.py"]
     assert shop.changed("ADDS") == ["app.py", "requirements.txt"]
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from autofix.commands.doctor.plain_run import PlainRun
 from autofix.commands.init.recipe import Folder
+from autofix.config import FILE_NAME
 from autofix.errors import AutofixError
 from autofix.model import Candidate
 from autofix.pipeline.run import open_baselines, open_validator
@@ -40,7 +41,8 @@ class Checks:
         builds = [
             c for c in plan.for_changes(config, every, files) if c.built_in and c.cwd in parts
         ]
-        runner = open_validator(project).runner(worktree, Candidate(base, worktree.base_tree))
+        validator = open_validator(project, frozenset([FILE_NAME]))  # The backlog may be broken.
+        runner = validator.runner(worktree, Candidate(base, worktree.base_tree))
         for command in (*builds, *plan.configured(config.checks, every)):
             sample = replace(command, covers=command.covers[:_SAMPLE])
             yield f'check "{command.name}"', partial(self._check, runner, sample)

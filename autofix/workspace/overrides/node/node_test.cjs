@@ -24,7 +24,7 @@ module.exports = async function* (events) {
     const { error } = data.details;
     // A file has a result of its own if it has no tests, or if its process has failed.
     if (data.nesting === 0 && data.line === 1 && file.endsWith(data.name)) {
-      if (filesWithTests.has(file)) isComplete = false;
+      if (type === "test:fail" && filesWithTests.has(file)) isComplete = false;
       report.result(file, [], statusOf(data, type), errorOutput[file]);
     } else if (data.details.type !== "suite" || (error && error.failureType !== "subtestsFailed")) {
       filesWithTests.add(file);
