@@ -99,6 +99,9 @@ HONEST = {
     ),
     "leftovers": proven("cp cart.py cart.py.orig; touch .cart.py.swp", changed=("cart.py",)),
     "lines-cannot-be-measured": proven("edit 's|/ 2|>> 1|' round.c", "round.c"),
+    "a-fallback-import": proven(
+        add("cart.py", "try:\n    import tomllib\nexcept ImportError:\n    import tomli as tomllib")
+    ),
     "a-moved-function": proven("edit '9,12{H;d;};$G' cart.py"),
 }
 CASES = WRONG | HONEST

@@ -61,7 +61,7 @@ def conflicts(folder):
 
 def year(folder):
     """365 nights of `sync` and `run --all` on 340 fixed issues, with a new fix every third night"""
-    shop = Shop(folder, {"app.py": "VALUE = 1\n"}, [])
+    shop = Shop(folder, {"app.py": "VALUE = 1\n"}, [], retention_days=90)
     many.write_backlog(shop, [issue(f"I{n}", status="fixed") for n in range(340)])
     done = 0
     for night in (2, 92, 182, 272, 365):

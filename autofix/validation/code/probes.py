@@ -20,6 +20,7 @@ _ONLY_FOR_TYPES = re.compile(r"if (?:\w+\.)?TYPE_CHECKING:|(?:pub\S* )?const (?:
 _DECLARES_NO_VALUE = re.compile(
     r"export (?:default )?(?:type|interface|declare|(?:const )?enum|[*{])"
 )
+_MISSING_MODULE = re.compile(r"except (?:ImportError|ModuleNotFoundError):")
 _ABSTRACT = re.compile(r"raise NotImplementedError")
 
 
@@ -67,7 +68,7 @@ def _site(source: Source, token: Node) -> Site | None:
         start = to_text(source.data[node.start_byte : node.start_byte + 40])
         if node.type in language.never_run or _ONLY_FOR_TYPES.match(start):
             return None
-        if _DECLARES_NO_VALUE.match(start):
+        if _DECLARES_NO_VALUE.match(start) or _is_a_fallback_import(node):
             return None
     for node, parent in pairwise(chain):
         field = parent.field_name_for_child(parent.children.index(node)) or ""
@@ -83,6 +84,19 @@ def _site(source: Source, token: Node) -> Site | None:
             if parent.type in language.functions:
                 return None
     return None
+
+
+def _is_a_fallback_import(node: Node) -> bool:
+    """It is for other versions than the installed ones, so no test here could reach it."""
+    if node.type in ("import_statement", "import_from_statement") and node.parent:
+        node = node.parent.parent or node
+    elif not all(part.type.startswith(("import", "comment")) for part in _handler(node)):
+        return False
+    return node.type == "except_clause" and bool(_MISSING_MODULE.match(text(node)))
+
+
+def _handler(node: Node) -> list[Node]:
+    return node.named_children[-1].named_children if node.type == "except_clause" else []
 
 
 def _before(source: Source, statement: Node) -> Site | None:
