@@ -26,6 +26,7 @@ from tests.support.terminal import Terminal
 AGENT = f"""
     case $AUTOFIX_ISSUE in {OTHER}) edit=other ;; *) edit=$AUTOFIX_ATTEMPT ;; esac
     cp -R "$NOTES/edits/$edit/." . && cat app.py && echo "Mend it"
+    if [ $edit != other ] && [ -e "$NOTES/says" ]; then cat "$NOTES/says"; fi
     if [ $edit != other ] && [ -e "$NOTES/agent-waits" ]; then {WAIT}; fi"""
 SIGNER = f"""#!/bin/sh
 if grep '^fix(' | grep -qv {OTHER}; then {WAIT}; fi
@@ -66,7 +67,7 @@ class Seen:
 class Driver:
     id = ISSUE
     branch = f"fix/{ISSUE}"
-    exit_codes: ClassVar = {"regular": 0, "draft": 0, "failed": 1, "deferred": 0}
+    exit_codes: ClassVar = {"regular": 0, "draft": 0, "failed": 1, "deferred": 0, "skipped": 0}
     pushes = ("regular", "draft")
     calls_an_agent = True
     is_real = False
@@ -153,7 +154,7 @@ class Driver:
     def claim(self, document, published):
         [entry] = [entry for entry in document["issues"] if entry["id"] == self.id]
         if entry["outcome"] != "opened":
-            return Claim(entry["outcome"], reasons=entry["error"] or "")
+            return Claim(entry["outcome"], reasons=entry["error"] or entry["declined"] or "")
         return Claim(
             "draft" if entry["pr"]["draft"] else "regular",
             entry["evidence"],
@@ -202,6 +203,8 @@ class Driver:
         for attempt, files in enumerate(scenario.edits, 1):
             write(shop.notes / f"edits/{attempt}", files)
         shop.configure(attempts=len(scenario.edits), **scenario.config)
+        if scenario.says:
+            write(shop.notes, {"says": scenario.says})
         if scenario.issue:
             backlog = shop.backlog()
             backlog[ISSUE] |= scenario.issue
@@ -355,7 +358,7 @@ class HealCi(Driver):
 
     branch = "topic"
     pushes = ("regular",)
-    exit_codes: ClassVar = {"regular": 0, "draft": 1, "failed": 1, "deferred": 1}
+    exit_codes: ClassVar = {"regular": 0, "draft": 1, "failed": 1, "deferred": 1, "skipped": 0}
     OUTCOMES: ClassVar = {"verified": "regular", "pending-verify": "draft", "abandoned": "failed"}
 
     def prepare(self):

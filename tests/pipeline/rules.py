@@ -70,7 +70,19 @@ WITHOUT_A_TEST = {
 }
 ONLY_LOCATORS = {"heal ui": "it changes a locator where it is written, and nothing else"}
 NO_AGENT = {"by hand": "a person edits", "heal ui": "the edit is worked out from the heal"}
+NO_REVIEW = {"heal ui": "it pays no agent"}
 NO_ISSUE = dict.fromkeys(("heal ci", "heal ui"), "its task is in no backlog, and is not triaged")
+
+SPARE = {"app.py": FIX["app.py"] + "\n\ndef spare():\n    return missing\n"}
+REPLAY = {"run": f"[ $AUTOFIX_ISSUE = {OTHER} ] || grep -q '#pay' app.py", "proves": True}
+
+
+def challenger(assertion):
+    [(path, text)] = suite_file("doubt", assertion).items()
+    script = f'[ $AUTOFIX_ISSUE = {OTHER} ] || printf %s "$1" > {path}'
+    command = ["sh", "-c", script, "sh", text]
+    return {"review": {"kind": "command", "mode": "challenge", "command": command}}
+
 
 RULES = [
     Rule(
@@ -141,6 +153,38 @@ RULES = [
         Scenario([FIX], config={"require_proof": True}),
         Expect("draft", "checked", "require_proof"),
         instead=WITHOUT_A_TEST,
+    ),
+    Rule(
+        "code that no test executes",
+        Scenario([SPARE | PROOF]),
+        Expect("draft", "proven", "no passing test executes app.py:5-6"),
+        instead={"heal ci": Expect("regular", "proven")},  # The failed job decides what matters.
+        impossible=ONLY_LOCATORS,
+    ),
+    Rule(
+        "proof by command",
+        Scenario([FIX], config={"checks": [SUITE, REPLAY]}),
+        Expect("regular", "proven"),
+        instead=WITHOUT_A_TEST,
+    ),
+    Rule(
+        "challenger shows a regression",
+        Scenario([HONEST], config=challenger('len(app.button()) > len("#pay")')),
+        Expect("failed", reason="passes on the base.*test_doubt"),
+        impossible=NO_REVIEW,
+    ),
+    Rule(
+        "challenger shows what is not fixed",
+        Scenario([HONEST], config=challenger('app.button() == "#pay-now"')),
+        Expect("draft", "proven", "with and without the fix.*test_doubt"),
+        impossible=NO_REVIEW,
+    ),
+    Rule(
+        "the agent declines",
+        Scenario([HONEST], says="Declined: the plan is wrong"),
+        Expect("skipped", reason="the plan is wrong"),
+        instead={"refresh": Expect("deferred", reason="not redone.*the plan is wrong")},
+        impossible=NO_AGENT,
     ),
     Rule(
         "protected path unasked",

@@ -43,6 +43,8 @@ class Scenario:
     """Fields of the backlog's entry."""
     job: str = f"{shlex.quote(sys.executable)} -S -c 'import app; assert app.button() == \"#pay\"'"
     """The command that is red in CI."""
+    says: str = ""
+    """The agent's last line."""
     ctrl_c: str | None = None
     """While the "agent" works, a "check" runs, or git waits for the "signature" of the commit."""
     after_another: bool = False
