@@ -174,6 +174,7 @@ class Config(Table):
     remote: Text = _key("origin", "The git remote.")
     base: Text | None = _key(None, "The branch that fixes start from, if not the remote's HEAD.")
     branch_prefix: Text = _key("fix/", "Put before an issue's id to name its branch.")
+    git_timeout: Seconds = _key(900, "Seconds for one call of git.")
     jobs: int = _key(4, "Agents at once.", ge=1)
     attempts: int = _key(3, "Tries for each issue.", ge=1)
     setup: Text | None = _key(None, "A shell line that installs what a worktree needs.")

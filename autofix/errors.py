@@ -10,8 +10,16 @@ class AutofixError(Exception):
     """Before work starts it stops the run (exit 2); during an issue it defers that issue."""
 
 
-class Outage(AutofixError):
+class ServiceError(AutofixError):
+    """The forge, the remote or a model service has refused, or has not answered."""
+
+
+class Outage(ServiceError):
     """A service that every issue needs is down, rate-limited or logged out."""
+
+
+class AgentError(Outage):
+    """The agent has failed without editing. Only other issues can show whose fault that is."""
 
 
 class Postponed(AutofixError):

@@ -55,6 +55,14 @@ class OutcomeKind(StrEnum):
     FAILED = auto()
 
 
+class Blame(StrEnum):
+    """Whose fault a failure is. Only the first counts against an issue."""
+
+    FIX = auto()
+    MACHINE = auto()
+    SERVICE = auto()
+
+
 class Alert(StrEnum):
     """How a person is told of an event: at once, or in the digest at the end of the run."""
 
@@ -265,3 +273,4 @@ class Outcome:
     pull: PullRequest | None = None
     conflicts_with: tuple[Conflict, ...] = ()
     worker: str | None = None
+    blame: Blame | None = None

@@ -1,4 +1,4 @@
-"""A checkout with its settings, its backlog and its remote. Opening it only mends links."""
+"""A checkout with its settings, its backlog and its remote. Opening it only mends our own files."""
 
 import difflib
 import os
@@ -43,7 +43,8 @@ class Project:
         path = (directory / config_path).absolute() if config_path else git.root / FILE_NAME
         config = load_config(path) if config_path or os.path.lexists(path) else Config()
         project = cls(git, config.overridden(**overrides), path)
-        project.leases.repair_links()
+        git.timeout = config.git_timeout
+        project.leases.repair()
         return project
 
     @property

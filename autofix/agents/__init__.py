@@ -1,7 +1,9 @@
 """The coding agents. `create` starts a conversation with the one that the settings name."""
 
 import os
+import re
 import shutil
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -20,11 +22,23 @@ def create(settings: AgentSettings, root: Path) -> Agent:
     root = root.absolute()
     program, *arguments = settings.command or [settings.kind]
     argv = [_find_program(program, root)]
+    _require_interpreter(argv[0])
     # Unlike Path.is_file, this takes an argument too long for a file name, such as a script.
     argv += [str(root / a) if os.path.isfile(root / a) else a for a in arguments]  # noqa: PTH113
     if settings.kind == "command":
         return CommandAgent(argv, settings)
     return Conversation(import_module(f"{__name__}.{settings.kind}").CLI, argv, settings)
+
+
+def _require_interpreter(program: str) -> None:
+    """A program from npm is a script, and cron's PATH often lacks its `node`."""
+    with suppress(OSError), Path(program).open("rb") as file:
+        named = re.match(rb"#! *(?:\S*/env +(?:-S +)?)?([\w/][^\s=]*)(?!\S)", file.readline(256))
+        if named and not shutil.which(interpreter := os.fsdecode(named[1])):
+            raise AutofixError(
+                f'The agent\'s program {program} needs "{interpreter}", which is not on PATH. '
+                "Add its folder to PATH."
+            )
 
 
 def _find_program(program: str, root: Path) -> str:

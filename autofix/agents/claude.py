@@ -5,7 +5,18 @@ import re
 from pathlib import Path
 from typing import Any
 
-from autofix.agents.conversation import DENIED, Cli, Launch, Transcript, Turn, guarded, option
+from autofix.agents.conversation import (
+    DENIED,
+    Cli,
+    Conversation,
+    Launch,
+    Transcript,
+    Turn,
+    guarded,
+    option,
+)
+from autofix.errors import AutofixError
+from autofix.workspace.shell import Shell
 from autofix.workspace.variables import remember_secrets
 
 _LOGIN_SETTINGS = (
@@ -104,4 +115,23 @@ def _read_result(result: dict[str, Any], transcript: Transcript) -> None:
         transcript.text, transcript.done = text, True
 
 
-CLI = Cli(launch, read, "No conversation found", identity="Claude <noreply@anthropic.com>")
+def verify_login(agent: Conversation, shell: Shell) -> None:
+    if "--settings" in agent.settings.args:  # They may hold a login that `auth` does not see.
+        return
+    if re.search(r'"loggedIn":\s*false', agent.inquire(shell, "auth", "status").output):
+        raise AutofixError(
+            "claude is not logged in. Run `claude auth login`, or set ANTHROPIC_API_KEY. Under "
+            "cron on macOS the keychain is locked: set CLAUDE_CODE_OAUTH_TOKEN to what "
+            "`claude setup-token` prints."
+        )
+
+
+CLI = Cli(
+    launch,
+    read,
+    "No conversation found",
+    tested="2.1.358",
+    oldest="2.1.277",  # Before it, a resumed session's cost began at zero.
+    verify_login=verify_login,
+    identity="Claude <noreply@anthropic.com>",
+)

@@ -1,9 +1,14 @@
 """OpenAI's Codex CLI, run with `exec`. It reads files through its shell, so it always has one."""
 
 import json
+import re
+from pathlib import Path
 from typing import Any
 
-from autofix.agents.conversation import Cli, Launch, Transcript, Turn, guarded, option
+from autofix.agents.conversation import Cli, Conversation, Launch, Transcript, Turn, guarded, option
+from autofix.errors import AutofixError
+from autofix.workspace import logins
+from autofix.workspace.shell import Shell
 
 _RESERVED = ("config.toml", "AGENTS.md")
 _GUARDED = ("*.toml", "AGENTS*.md", "hooks*", "memories", "plugins", "prompts", "rules", "skills")
@@ -50,4 +55,22 @@ def read(event: dict[str, Any], transcript: Transcript) -> None:
             transcript.fail(message)
 
 
-CLI = Cli(launch, read, "no rollout found", identity="Codex <noreply@openai.com>")
+def verify_login(agent: Conversation, shell: Shell) -> None:
+    """`login status` knows neither a key in a variable nor another provider."""
+    env = shell.environment
+    config = Path(env.get("CODEX_HOME") or Path(env.get("HOME", "/"), ".codex"), "config.toml")
+    has_another = agent.settings.args or "provider" in logins.read(config)
+    if has_another or any(re.match("(CODEX|OPENAI)_.*(KEY|TOKEN)", name) for name in env):
+        return
+    if "Not logged in" in agent.inquire(shell, "login", "status").output:
+        raise AutofixError("codex is not logged in. Run `codex login`, or set CODEX_API_KEY.")
+
+
+CLI = Cli(
+    launch,
+    read,
+    "no rollout found",
+    tested="0.177.3",
+    verify_login=verify_login,
+    identity="Codex <noreply@openai.com>",
+)

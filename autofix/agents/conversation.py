@@ -14,6 +14,7 @@ from autofix.agents import services
 from autofix.agents.protocol import Reply, Request
 from autofix.config import AgentSettings
 from autofix.errors import AutofixError
+from autofix.model import Task
 from autofix.workspace.process import Finished
 from autofix.workspace.shell import Shell
 
@@ -25,6 +26,7 @@ DENIED = (
 
 _LONGEST_LINE = 300
 _MOST_RETRIES = 3
+_INQUIRY_SECONDS = 20
 _NOT_THE_ISSUES_FAULT = re.compile(
     r"rate.?limit|usage limit|hit your .{0,20}limit|limit reached ·|too many requests|quota"
     r"|overloaded|high demand|server error|credit balance|insufficient (credit|balance|funds)"
@@ -113,6 +115,10 @@ class Cli:
     read: Callable[[dict[str, Any], Transcript], None]
     lost_session: str
     """What it prints when it cannot resume."""
+    tested: str
+    oldest: str = "0"
+    """The versions that autofix is tested with, and below which it goes wrong."""
+    verify_login: "Callable[[Conversation, Shell], None] | None" = None
     identity: str | None = None
     retry_line: str | None = None
     """A pattern for the plain line that it prints, with the cause, when a request has failed."""
@@ -125,14 +131,14 @@ class Cli:
 class Conversation:
     def __init__(self, cli: Cli, argv: list[str], settings: AgentSettings) -> None:
         self.identity = cli.identity
-        self._cli, self._argv, self._settings = cli, argv, settings
+        self.cli, self._argv, self.settings = cli, argv, settings
         self._session: str | None = None
         self._paid = 0.0
 
     def ask(self, shell: Shell, request: Request) -> Reply:
-        name = self._settings.kind
+        name = self.settings.kind
         transcript, finished = self._run(shell, request)
-        if self._session and not finished.ok and self._cli.lost_session in finished.output:
+        if self._session and not finished.ok and self.cli.lost_session in finished.output:
             self._session, self._paid = None, 0.0
             transcript, finished = self._run(shell, request)
         if transcript.retries and not transcript.done:
@@ -143,7 +149,7 @@ class Conversation:
             words = [line for line in finished.output.splitlines() if line[:1] not in " {"]
             ending = finished.timed_out or f"{finished.ending} and gave no result"
             transcript.fail(f"{name} {ending}: {' '.join(words[-3:])}".removesuffix(": "))
-            transcript.unavailable |= finished.code == self._cli.login_exit
+            transcript.unavailable |= finished.code == self.cli.login_exit
             transcript.unavailable &= not finished.timed_out
         elif transcript.error is not None:
             transcript.error = f"{name}: {transcript.error}"
@@ -166,7 +172,7 @@ class Conversation:
         return round(cost, 9)
 
     def _run(self, shell: Shell, request: Request) -> tuple[Transcript, Finished]:
-        cli, transcript = self._cli, Transcript(request)
+        cli, transcript = self.cli, Transcript(request)
 
         def on_line(line: str) -> bool:
             if line.startswith("{"):
@@ -179,24 +185,37 @@ class Conversation:
             ended = transcript.done and cli.has_end_event
             return ended or len(transcript.retries) >= _MOST_RETRIES
 
+        return transcript, self._start(shell, request, on_line)
+
+    def inquire(self, shell: Shell, *arguments: str) -> Finished:
+        """Runs the CLI with other arguments, and with all that it gets for a request."""
+        return self._start(shell, Request(Task(""), "", read_only=True), None, arguments)
+
+    def _start(
+        self,
+        shell: Shell,
+        request: Request,
+        on_line: Callable[[str], bool] | None,
+        inquiry: Sequence[str] = (),
+    ) -> Finished:
+        timeout = min(self.settings.timeout, _INQUIRY_SECONDS) if inquiry else self.settings.timeout
         with TemporaryDirectory(prefix="autofix-agent-") as scratch:
-            turn = Turn(self._settings, shell, request, self._session, Path(scratch))
-            launch = cli.launch(turn)
+            turn = Turn(self.settings, shell, request, self._session, Path(scratch))
+            launch = self.cli.launch(turn)
             if shell.sandboxed:
                 _make_folders(launch.state)
             environment = {**shell.environment, **launch.env}
-            access = services.access(self._settings, self._argv, environment)
-            finished = replace(shell, access=access).run(
-                [*self._argv, *launch.arguments],
+            access = services.access(self.settings, self._argv, environment)
+            return replace(shell, access=access).run(
+                [*self._argv, *(inquiry or launch.arguments)],
                 stdin=launch.stdin,
                 env=launch.env,
                 writable=launch.state,
                 read_only=launch.guarded,
-                timeout=self._settings.timeout,
-                idle_timeout=self._settings.idle_timeout,
+                timeout=timeout,
+                idle_timeout=self.settings.idle_timeout,
                 on_line=on_line,
             )
-        return transcript, finished
 
 
 def option(flag: str, value: object) -> list[str]:

@@ -78,5 +78,10 @@ def read(event: dict[str, Any], transcript: Transcript) -> None:
 
 
 CLI = Cli(
-    launch, read, "Error resuming session", retry_line=r"Attempt \d+ failed:? (.*)", login_exit=41
+    launch,
+    read,
+    "Error resuming session",
+    tested="0.72.0",
+    retry_line=r"Attempt \d+ failed:? (.*)",
+    login_exit=41,
 )

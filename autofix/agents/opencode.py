@@ -109,6 +109,7 @@ CLI = Cli(
     launch,
     read,
     "Session not found",
+    tested="1.19.5",
     identity="opencode <noreply@opencode.ai>",
     retry_line=r'timestamp=.* message="stream error".* error\.error=(.*)',
     has_end_event=False,

@@ -26,14 +26,12 @@ class PatchAgent:
 
     def ask(self, shell: Shell, request: Request) -> Reply:
         if request.read_only:
-            return Reply(error="the patch agent cannot review: it has no model")
+            return _refusal("the patch agent cannot review: it has no model")
         blocks = list(_diff_blocks(request.task.plan))
         if not blocks:
-            return Reply(error="the plan has no ```diff block for the patch agent to apply")
+            return _refusal("the plan has no ```diff block for the patch agent to apply")
         if not all(map(_names_a_file, blocks)):
-            return Reply(
-                error='a diff block names no file: start it with "--- a/PATH", "+++ b/PATH"'
-            )
+            return _refusal('a diff block names no file: start it with "--- a/PATH", "+++ b/PATH"')
         patch = "\n".join(_repair(block, shell.directory) for block in blocks)
         argv, timeout = [*_APPLY, *self._settings.args], self._settings.timeout
         if self._applied or (
@@ -41,15 +39,19 @@ class PatchAgent:
             and shell.run([*argv, "--reverse", "--check"], stdin=patch, timeout=timeout).ok
             and not shell.run(["git", "diff", "--quiet", "HEAD"], timeout=timeout).ok
         ):
-            return Reply(error="the plan's diff is already applied, and there is no other to try")
+            return _refusal("the plan's diff is already applied, and there is no other to try")
         finished = shell.run(argv, stdin=patch, timeout=timeout)
         if not finished.ok:
             cause = finished.timed_out or finished.output.replace("error: ", "")
-            return Reply(error=one_line(f"the plan's diff does not apply: {cause}"))
+            return _refusal(one_line(f"the plan's diff does not apply: {cause}"))
         self._applied = True
         text = "Applied the diff in the plan."
         show(request, text)
         return Reply(text)
+
+
+def _refusal(why: str) -> Reply:
+    return Reply(error=why, about_the_task=True)
 
 
 def _diff_blocks(plan: str) -> Iterator[str]:

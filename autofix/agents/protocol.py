@@ -19,6 +19,8 @@ class Request:
     """A review: the agent gets no tool that edits."""
     on_progress: Callable[[str], None] | None = None
     """Gets short lines on what the agent is doing, with secrets masked."""
+    has_edited: Callable[[], bool] = lambda: True
+    """Tells whether the worktree has changed since the request was made."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,10 @@ class Reply:
     unavailable: bool = False
     """The error is not the issue's fault: a rate limit, an outage, a missing login."""
     over_budget: bool = False
+    about_the_task: bool = False
+    """The error is known to be the issue's fault."""
+    unexplained: bool = False
+    """An error that is known to be neither, and that came before any edit."""
 
 
 class Agent(Protocol):

@@ -1,6 +1,8 @@
 """The command line: parse, call, print. Each command imports what it needs when it runs."""
 
 import gc
+import os
+import sys
 
 import click
 
@@ -30,6 +32,11 @@ def main() -> None:
     # Imports make many objects that live to the end. Looking through them again and again, and
     # once more at exit, would be a fifth of a short command's time.
     gc.set_threshold(100_000)
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:  # It was closed, and the next file would take its number.
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r"))
     try:
         autofix(prog_name="autofix")
     finally:

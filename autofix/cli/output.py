@@ -1,12 +1,12 @@
 """Prints results to standard output and all else to standard error, masked and escaped."""
 
+import errno
 import json
 import logging
 import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any
+from typing import Any, TextIO
 
 from autofix import secrets
 from autofix.cli.options import given
@@ -28,9 +28,11 @@ def printable(text: str) -> str:
 
 
 def note(text: str) -> None:
-    with suppress(OSError):  # A closed terminal must not end an issue.
+    try:
         sys.stderr.write(printable(text) + "\n")
         sys.stderr.flush()
+    except OSError:  # A closed terminal must not end an issue.
+        _discard(sys.stderr)
 
 
 def show(document: dict[str, Any], lines: Iterable[str]) -> None:
@@ -38,8 +40,15 @@ def show(document: dict[str, Any], lines: Iterable[str]) -> None:
     text = json.dumps(document, indent=2) if given("json") else printable("\n".join(lines))
     try:
         print(text, flush=True)
-    except BrokenPipeError:  # As under `| head`. Python would try the rest again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _discard(sys.stdout)
+        if error.errno not in (errno.EPIPE, errno.EIO, errno.EBADF):  # Unless nobody reads it.
+            raise
+
+
+def _discard(stream: TextIO) -> None:
+    """Python would try the rest again as it exits, and then exit with 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def columns(rows: list[tuple[str, ...]]) -> list[str]:

@@ -1,13 +1,16 @@
 """`autofix clean`: gives back the disk that worktrees take. Nothing unpushed is lost."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from autofix.errors import AutofixError
 from autofix.pipeline.result import JSON_VERSION
 from autofix.pipeline.run import open_run
 from autofix.project import Project
 from autofix.state.journal import Fact, PatchOwner
+from autofix.text import log
+from autofix.workspace import disk, live_runs
 from autofix.workspace.issue_files import issue_file
 
 
@@ -32,6 +35,19 @@ def clean(project: Project, ids: Sequence[str]) -> Cleaned:
     git, leases = project.git, project.leases
     if unheld := sorted(set(ids) - {lease.id for lease in leases.held()}):
         project.select(unheld)
+    freed = live_runs.make_room(git, project.config, project.state)  # A run needs some.
+    try:
+        cleaned = _clean(project, ids)
+    except (AutofixError, OSError) as error:
+        if ids or min(disk.usage(project.state)[0], disk.usage(git.folder)[0]) >= disk.FULL:
+            raise
+        log.warning(f"the disk is still full: {error}")
+        cleaned = Cleaned(0, [lease.id for lease in leases.held()], [])
+    return replace(cleaned, removed=cleaned.removed + freed)
+
+
+def _clean(project: Project, ids: Sequence[str]) -> Cleaned:
+    git, leases = project.git, project.leases
     with open_run(project, "clean") as run:
         for id in ids:
             with project.claim(id):

@@ -64,6 +64,7 @@ def _answer(
             f"{pull.name} has no open comment by someone with write access: pass --message"
         )
     branch.require_ours()
+    branch.require_on_the_base()
     others = shared_branch.other_deliveries(project, run.journal, pull, record.task.id)
     if not (commits := branch.pushed_commits()):
         raise AutofixError(f"{branch.name} is not on the remote, or holds no commit of its own")

@@ -1,5 +1,6 @@
 """`autofix run`: an agent fixes each issue, on a branch of its own or on a shared one."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,9 @@ from autofix.pipeline.run import Run, Watch, open_run
 from autofix.pipeline.upstream import Upstream
 from autofix.project import Project
 from autofix.publishing.branch import Branch
+from autofix.publishing.description import tasks_of
+from autofix.state.journal import Fact
+from autofix.workspace import process
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,20 +70,43 @@ def run_issues(
                 run, upstream.forge.repo, options.temporal, options.task_queue, retry=options.retry
             )
             admitter.on_workers = stack.enter_context(workers).fix_and_judge
-        if any(decision.is_work for _, decision in chosen):
+        if work := {issue.id for issue, decision in chosen if decision.is_work}:
+            opens = bool(work.difference(*map(tasks_of, upstream.open_pulls)))
             # With Temporal, the agents are the workers' to have.
-            preflight.verify(run, upstream, agents=not options.temporal, push=options.publish)
+            preflight.verify(
+                run, upstream, agents=not options.temporal, push=options.publish, opens=opens
+            )
             conflicts.mark_as_due(run.journal)
-        groups = [records] if options.shared_branch else [[record] for record in records]
+        ordered = records if options.shared_branch else _last_if_they_stopped_a_run(run, records)
+        groups = [ordered] if options.shared_branch else [[record] for record in ordered]
         with until_interrupted(run.events, upstream.write_back.flush) as ending:
-            deliver_all(groups, admitter.admit, project.config.jobs)
+            deliver_all(groups, admitter.admit, project.config.jobs, run.errors)
+            _settle_errors(run, ordered)
             with suppress(AutofixError, Interrupted):  # It is tried again after the long search.
                 upstream.write_back.flush()
             order = conflicts.find(run, upstream, records)
-        result = ending.result(records, order)
+        result = replace(ending.result(records, order), stop=run.errors.stop)
         run.events.record("run ended", None, result.totals)
         run.events.notifier.send_digest("\n".join(result.summary()) if result.processed else "")
         return result
+
+
+def _last_if_they_stopped_a_run(run: Run, records: list[IssueRecord]) -> list[IssueRecord]:
+    """If their errors are their own after all, they must not hold up the others every night."""
+    ids = json.loads(run.journal.fact(Fact.STOPPED_BY) or "[]")
+    places = {id: place for place, id in enumerate(ids)}
+    return sorted(records, key=lambda record: places.get(record.task.id, -1))
+
+
+def _settle_errors(run: Run, records: Sequence[IssueRecord]) -> None:
+    process.pause(0)
+    with suppress(AutofixError):  # Without a journal, they stay deferred.
+        for record in run.errors.at_fault(records):
+            record.fail_after_all()
+        earlier, stop = json.loads(run.journal.fact(Fact.STOPPED_BY) or "[]"), run.errors.stop
+        ids = [*(id for id in earlier if id not in stop.ids), *stop.ids] if stop else []
+        if ids != earlier:
+            run.journal.set_fact(Fact.STOPPED_BY, value=json.dumps(ids))
 
 
 def agent_assignment(run: Run, record: IssueRecord, branch: Branch) -> Assignment:

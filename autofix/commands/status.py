@@ -12,7 +12,7 @@ from autofix.commands.consistency import ConsistencyCheck
 from autofix.commands.run import Options, choose
 from autofix.errors import AutofixError
 from autofix.model import Issue, IssueStatus, OutcomeKind, Step
-from autofix.pipeline.failures import MOST_ERRORS_IN_A_ROW
+from autofix.pipeline.blame import MOST_ERRORS_IN_A_ROW
 from autofix.pipeline.result import JSON_VERSION
 from autofix.project import Project
 from autofix.state.history import History, RunRow
@@ -124,6 +124,9 @@ def _running(project: Project, history: History, run: RunRow) -> list[Running]:
         with suppress(OSError):
             progress[id] = max(at, (folder / f"{id}.log").stat().st_mtime)
     latest = max([run.started, *progress.values(), *ended.values()])
+    if command == "heal ci":  # It has no steps in the journal.
+        logs = (log.stat().st_mtime for log in folder.glob("HEAL-*.log"))
+        latest = now if live_runs.waits_for_a_command(run.owner) else max([latest, *logs])
     found = []
     for id, (step, attempt, at) in sorted(last_steps.items()):
         leased = (folder / id).is_symlink()

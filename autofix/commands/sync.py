@@ -185,12 +185,16 @@ class Follower:
         tip = self._remote.tip(pull.branch)
         related = tip and self._git.maybe("merge-base", base, tip)
         conflicts = tip and related and not trees.merge(self._git, base, tip)
-        if not (conflicts or (self._refreshing and half_done(self._run, pull, issues))):
+        is_purged = self._project.branch(pull.branch).holds_purged_commits()
+        if not (
+            conflicts or is_purged or (self._refreshing and half_done(self._run, pull, issues))
+        ):
             needs_hint = self._remote.name and not self._upstream.forge.has_server
             hint = f": merge or delete {pull.branch}, and push that" if needs_hint else ""
             return News.OPEN, f"it waits for review{hint}"
         if not self._refreshing:
-            return News.CONFLICTING, "it conflicts with the base: try `autofix sync --refresh`"
+            why = "holds commits that were removed from" if is_purged else "conflicts with"
+            return News.CONFLICTING, f"it {why} the base: try `autofix sync --refresh`"
         for issue in issues:
             self._require_free(issue)
         if failure := redo(self._run, self._upstream, pull, issues):

@@ -49,6 +49,9 @@ class Local:
     def verify(self) -> None:
         pass
 
+    def verify_opening(self, base: str) -> None:
+        pass
+
     def find(self, branch: str) -> PullRequest | None:
         tip, pull = self._remote.tip(branch), self._read(branch)
         if tip and (not pull or pull.head != tip):

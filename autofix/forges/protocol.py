@@ -47,6 +47,9 @@ class Forge(Protocol):
     def verify(self) -> None:
         """Raises if no pull request could be opened."""
 
+    def verify_opening(self, base: str) -> None:
+        """Raises if a trial, which opens nothing, shows that the token may open none."""
+
     def find(self, branch: str) -> PullRequest | None:
         """The open pull request from this branch, else the newest."""
 

@@ -8,6 +8,7 @@ from autofix.errors import Postponed, Skipped
 from autofix.model import Issue, IssueStatus, Proposal, PullRequest, PullState
 from autofix.pipeline.existing_pulls import delivered_digest, latest_pull
 from autofix.pipeline.issue_record import IssueRecord
+from autofix.pipeline.preflight import require_free_name
 from autofix.pipeline.saved_work import work_key
 from autofix.pipeline.upstream import Upstream
 from autofix.project import Project
@@ -38,6 +39,7 @@ class Admission:
         if not retry and (reason := self.journal.refusal(id, record.task.digest)):
             raise Skipped(reason)  # Another run may have failed it since ours began.
         self.look_up(record, retry=retry)
+        require_free_name(self.project, self.project.branch_name(id))
         if retry:
             record.forget_failures()
         if self.journal.fact(Fact.PATCH_OWNER, id) == PatchOwner.PERSON:

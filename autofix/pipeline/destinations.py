@@ -3,12 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from autofix.errors import ServiceError
 from autofix.forges.protocol import Forge
 from autofix.model import Fix, PullRequest, Task
 from autofix.publishing import description
 from autofix.publishing.branch import Branch
 from autofix.publishing.delivery import Delivery
 from autofix.workspace import process
+from autofix.workspace.remote import PushRejected
+
+
+class BaseMoved(ServiceError):
+    """The commits cannot be pushed as they are, and have to be made again on `base`."""
+
+    def __init__(self, why: str, base: str) -> None:
+        super().__init__(why)
+        self.base = base
 
 
 class Destination:
@@ -21,8 +31,8 @@ class Destination:
     def commit(self, task: Task, fix: Fix) -> str | None:
         return None
 
-    def push(self) -> str | None:
-        """Returns the commit that the remote's branch is at."""
+    def push(self, start: str) -> str | None:
+        """Returns the commit that the remote's branch is at. The fixes were made on `start`."""
         return None
 
     def open(self, deliveries: Sequence[Delivery]) -> PullRequest | None:
@@ -50,9 +60,24 @@ class ToPullRequest(ToBranch):
     """The other fixes in that one."""
     publishes = True
 
-    def push(self) -> str | None:
+    @property
+    def keeps_pushed_commits(self) -> bool:
+        return self.pull is not None
+
+    def push(self, start: str) -> str | None:
         process.pause(0)
-        self.branch.push()
+        base = self.branch.fetch_base()
+        if self.keeps_pushed_commits:
+            self.branch.require_on_the_base()
+        elif not self.branch.is_on(start, base):  # It would bring back what was purged.
+            raise BaseMoved("the base keeps being rewritten", base)
+        try:
+            self.branch.push()
+        except PushRejected as error:
+            # GitHub, for one, takes the older workflow files of an older base for a change.
+            if start == base or self.keeps_pushed_commits:
+                raise
+            raise BaseMoved(str(error), base) from error
         return self.branch.local
 
     def open(self, deliveries: Sequence[Delivery]) -> PullRequest:

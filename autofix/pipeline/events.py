@@ -1,6 +1,8 @@
 """Writes events to the audit log, and tells a person of those that carry an alert."""
 
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from autofix.model import Alert, Fix
 from autofix.pipeline.notify import Notifier
@@ -13,15 +15,19 @@ class EventLog:
     def __init__(self, project: Project) -> None:
         self.run_id = uuid.uuid4().hex
         self.audit = AuditLog(project.state)
+        self._has_warned = False
         self.notifier = Notifier(project.config.notify.urls, project.git.root.name)
+
+    def start(self) -> None:
+        with self._warning_once():
+            if damage := self.audit.start():
+                log.warning(damage)
 
     def record(
         self, event: str, issue: str | None = None, detail: str = "", alert: Alert | None = None
     ) -> None:
-        try:
+        with self._warning_once():
             self.audit.append(event, run=self.run_id, issue=issue, detail=detail, priority=alert)
-        except OSError as error:
-            log.warning(f"the audit log could not be written: {error}")
         if alert:
             self.notifier.alert(alert, ": ".join(filter(None, [issue, event, detail])))
 
@@ -34,3 +40,12 @@ class EventLog:
             self.record("attempt refused", id, verdict.failure, Alert.P0)
         else:
             self.record("attempt failed", id, verdict.failure)
+
+    @contextmanager
+    def _warning_once(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if not self._has_warned:
+                log.warning(f"the audit log could not be written: {error}")
+            self._has_warned = True

@@ -1,19 +1,14 @@
-"""Turns an exception into the outcome of a task, and stops a run whose service stays down."""
+"""Turns an exception into the outcome of a task."""
 
-import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from traceback import format_exception
 
 from autofix import secrets
-from autofix.errors import AutofixError, Interrupted, Outage, Postponed, Skipped
-from autofix.model import Alert, Decision, DecisionKind, OutcomeKind, Step
-from autofix.pipeline.events import EventLog
+from autofix.errors import AutofixError, Interrupted, Postponed, Skipped
+from autofix.model import Decision, DecisionKind, OutcomeKind
 from autofix.pipeline.record import Record
-from autofix.workspace import process
 
-MOST_ERRORS_IN_A_ROW = 3
 INTERRUPTED = "interrupted"
 
 
@@ -43,30 +38,3 @@ def _end(record: Record, error: BaseException) -> None:
             file.write(secrets.mask("".join(format_exception(error))))
             message += f"; see {record.log}"
         record.end(OutcomeKind.DEFERRED, message, fault=True)
-
-
-class OutageCounter:
-    """Counts by step, since an agent that works says nothing of a forge that does not."""
-
-    def __init__(self, events: EventLog) -> None:
-        self._events, self._lock = events, threading.Lock()
-        self._in_a_row, self._counted = Counter[Step | None](), set[Outage]()
-        self._stopped: str | None = None
-
-    def reset(self, step: Step | None) -> None:
-        self._in_a_row[step] = 0
-
-    def count(self, step: Step | None, error: Outage) -> None:
-        with self._lock:
-            if error not in self._counted:  # The issues of a shared branch share one error.
-                self._counted.add(error)
-                self._in_a_row[step] += 1
-            if self._in_a_row[step] > MOST_ERRORS_IN_A_ROW and not self._stopped:
-                self._stopped = f"the run was stopped after {self._in_a_row[step]} errors in a row"
-                self._events.record("run stopped", None, f"{self._stopped}: {error}", Alert.P0)
-
-    def require_going(self) -> None:
-        """Raises once the run has been stopped, by outages or by a signal."""
-        process.pause(0)
-        if self._stopped:
-            raise AutofixError(self._stopped)

@@ -13,13 +13,13 @@ from autofix.agents.fallback import FallbackAgent
 from autofix.agents.protocol import Reply, Request
 from autofix.errors import Interrupted, Outage, Postponed
 from autofix.model import Candidate, Fix, Step, Verdict
+from autofix.pipeline.agent_calls import ask
 from autofix.pipeline.attempts import has_begun, next_step
 from autofix.pipeline.record import Record
 from autofix.project import Project
 from autofix.validation.excerpt import excerpt
 from autofix.workspace.issue_files import save_patch
 from autofix.workspace.setup import SetupFailed
-from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
 
@@ -74,9 +74,8 @@ class AgentFixer:
         text = self._prompt(worktree, fix)
         request = Request(record.task, text, attempt, allowance, on_progress=self.on_progress)
         try:
-            with turn(worktree.git, "agents", alone=False), worktree.shell.for_agent() as shell:
-                reply = self.agent.ask(shell, request)
-            before, fix = fix, pay(fix, reply, record)
+            before, last = fix, self.attempts
+            reply, fix, attempt = ask(self.agent, worktree, request, fix, record, last, pay)
         except (Outage, Interrupted):  # Half an edit is nothing to build on, but it was paid for.
             half = replace(fix.candidate, tree=worktree.snapshot(record.task.files))
             save_patch(worktree.git, record.task.id, half)
@@ -125,7 +124,7 @@ def pay(fix: Fix, reply: Reply, record: Record) -> Fix:
     """Records the cost of a reply. Raises `Outage` if the agent was not there to do the work."""
     if reply.cost_usd is not None:
         fix = replace(fix, cost_usd=(fix.cost_usd or 0) + reply.cost_usd)
-    if reply.cost_usd or not reply.unavailable:
+    if reply.cost_usd or not (reply.unavailable or reply.unexplained):
         record.add_cost(reply.cost_usd)
     if reply.unavailable:
         if reply.cost_usd:

@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from autofix.errors import AutofixError, Interrupted
-from autofix.model import Alert, OutcomeKind
+from autofix.model import Alert, Blame, OutcomeKind
+from autofix.pipeline.blame import blame_for
 from autofix.pipeline.events import EventLog
 from autofix.pipeline.issue_record import IssueRecord
 from autofix.pipeline.result import Result
@@ -19,12 +20,14 @@ class Ending:
 
     interrupted: bool = False
     write_back_error: str | None = None
+    blame: Blame | None = None
 
     def result(self, records: Sequence[IssueRecord], merge_order: Sequence[str] = ()) -> Result:
         """An issue with a pull request is not done if its status could not be written."""
         for record in records:
             if self.write_back_error and record.outcome and record.outcome.pull:
-                record.amend(kind=OutcomeKind.DEFERRED, error=self.write_back_error, fault=True)
+                error, blame = self.write_back_error, self.blame
+                record.amend(kind=OutcomeKind.DEFERRED, error=error, fault=True, blame=blame)
         return Result([r.outcome for r in records if r.outcome], self.interrupted, merge_order)
 
 
@@ -39,7 +42,8 @@ def until_interrupted(
             yield ending
         try:
             _finish(write_back, stop, ending)
-        except (AutofixError, Interrupted) as error:
+        except (AutofixError, OSError, Interrupted) as error:
+            ending.blame = blame_for(OutcomeKind.DEFERRED, error, fault=True)
             ending.write_back_error = str(error) or "interrupted before its status was written"
             events.record("write-back failed", None, ending.write_back_error, Alert.P1)
         ending.interrupted |= stop.is_set()

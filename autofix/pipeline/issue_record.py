@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
-from autofix.errors import AutofixError, Interrupted, Outage
-from autofix.model import Alert, Decision, Fix, Issue, OutcomeKind, PullRequest, Step, digest
+from autofix.errors import AutofixError, Interrupted
+from autofix.model import Alert, Blame, Decision, Fix, Issue, OutcomeKind, PullRequest, Step, digest
 from autofix.pipeline.record import Progress, Record
 from autofix.pipeline.run import Run
 from autofix.sources.statuses import mark_in_progress
@@ -29,7 +29,7 @@ class IssueRecord(Record):
         failure_is_final: bool = True,
     ) -> None:
         """After a final failure, later runs skip the issue until it changes."""
-        super().__init__(issue.task, decision, run.budget, run.project.git)
+        super().__init__(issue.task, decision, run.budget, run.project.git, run.errors)
         self._run, self._journal, self._write_back = run, run.journal, write_back
         self.issue, self._failure_is_final = issue, failure_is_final
         self.work_key = issue.task.digest
@@ -39,11 +39,11 @@ class IssueRecord(Record):
         self.keeps_claim = False
         """True if the issue stays claimed after this record has ended, until the command does."""
         self._lock: IO[bytes] | None = None
-        self._step: Step | None = None
+        self._attempt = 0
 
     def claim(self) -> None:
         """Keeps other runs from the issue until this record ends."""
-        self._run.outages.require_going()
+        self.errors.require_going()
         self._lock = self._run.project.claim(self.task.id)
 
     def anew(self) -> "IssueRecord":
@@ -68,10 +68,8 @@ class IssueRecord(Record):
             self._journal.drop_work(self.task.id)
 
     def begin(self, step: Step, attempt: int) -> None:
-        self._run.outages.reset(self._step)
-        self._step = step
-        if step in (Step.SETUP, Step.AGENT):
-            self._run.outages.require_going()
+        super().begin(step, attempt)
+        self._attempt = attempt
         self._journal.add_step(self._run.id, self.task.id, step, attempt)
         cost = self.fix.cost_usd if self.fix else None
         self._run.watch(Progress(self.task.id, step, attempt, cost, worker=self.worker))
@@ -97,13 +95,10 @@ class IssueRecord(Record):
 
     def end(self, kind: OutcomeKind, error: str | None = None, *, fault: bool = False) -> None:
         run, id = self._run, self.task.id
-        if kind == OutcomeKind.FAILED and self._failure_is_final:
-            self._journal.refuse(id, self.task.digest, f"it failed in an earlier run ({error})")
-            self._journal.drop_work(id)
-        if isinstance(self.error, Outage):
-            run.outages.count(self._step, self.error)
-        elif self._lock and kind != OutcomeKind.DEFERRED:
-            run.outages.reset(self._step)
+        if kind == OutcomeKind.FAILED:
+            self._refuse(error)
+        elif self._lock and not self._step and kind == OutcomeKind.SKIPPED:
+            self.pass_step()  # The look-up has worked.
         super().end(kind, error, fault=fault)
         outcome = self.outcome
         assert outcome
@@ -111,7 +106,7 @@ class IssueRecord(Record):
             if self.fix and kind == OutcomeKind.OPENED:
                 issue_file(self.git, id, ".patch").unlink(missing_ok=True)
             elif self.fix:
-                save_patch(self.git, id, self.fix.candidate)
+                save_patch(self.git, id, self.fix.candidate, whole=not run.is_unattended)
             if self._lock or kind != OutcomeKind.SKIPPED:
                 said = error or (self.pull.name if self.pull else "; ".join(self.decision.reasons))
                 needs_a_person = run.is_unattended and (kind == OutcomeKind.FAILED or fault)
@@ -124,12 +119,28 @@ class IssueRecord(Record):
         if self._lock or self._step:
             run.watch(Progress(id, kind, outcome.attempts, outcome.cost_usd, outcome, self.worker))
 
+    def fail_after_all(self) -> None:
+        """It was deferred for an error, which the rest of the run has shown to be its own."""
+        assert self.outcome
+        id, error = self.task.id, self.outcome.error or ""
+        self._refuse(error)
+        self.amend(kind=OutcomeKind.FAILED, fault=False, blame=Blame.FIX, attempts=self._attempt)
+        self._run.events.record(OutcomeKind.FAILED, id, error)
+        cost = self.outcome.cost_usd
+        self._run.watch(Progress(id, OutcomeKind.FAILED, self._attempt, cost, self.outcome))
+
     def amend(self, **changes: Any) -> None:
         """Changes the outcome, for what comes to light after the record has ended."""
         assert self.outcome
         self.outcome = replace(self.outcome, **changes)
         with suppress(AutofixError):
             self._journal.add_outcome(self._run.id, self.issue, self.outcome)
+
+    def _refuse(self, error: str | None) -> None:
+        if self._failure_is_final:
+            why = f"it failed in an earlier run ({error})"
+            self._journal.refuse(self.task.id, self.task.digest, why)
+            self._journal.drop_work(self.task.id)
 
     @property
     def _question(self) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from autofix import secrets
 from autofix.model import Decision, Fix, Outcome, OutcomeKind, PullRequest, Step, Task
+from autofix.pipeline.blame import ErrorCounter, blame_for
 from autofix.pipeline.budget import RunBudget
 from autofix.publishing.delivery import Delivery
 from autofix.workspace.git import Git
@@ -26,8 +27,12 @@ class Progress:
 class Record:
     """Kept in memory only. `IssueRecord` also writes it to the journal and the backlog."""
 
-    def __init__(self, task: Task, decision: Decision, budget: RunBudget, git: Git) -> None:
+    def __init__(
+        self, task: Task, decision: Decision, budget: RunBudget, git: Git, errors: ErrorCounter
+    ) -> None:
         self.task, self.decision, self.budget, self.git = task, decision, budget, git
+        self.errors, self.agent_has_worked = errors, False
+        self._step: Step | None = None
         self.whole_task = task
         """With the files of the other issues in its pull request, which agent and guards see."""
         self.fix: Fix | None = None
@@ -59,6 +64,18 @@ class Record:
 
     def begin(self, step: Step, attempt: int) -> None:
         """Is told of each step before it is taken. It may raise to prevent that."""
+        if self._step != step:
+            self.pass_step()
+        self._step = step
+        if step in (Step.SETUP, Step.AGENT):
+            self.errors.require_going()
+        self.errors.began(self, step)
+
+    def pass_step(self) -> None:
+        """The machine and the services have done their part of this step, whatever the verdict."""
+        self.agent_has_worked |= self._step == Step.AGENT
+        if self._step != Step.PUBLISH or self.pull:  # A refused fix may go back to be rebuilt.
+            self.errors.passed(self, self._step)
 
     def add_cost(self, usd: float | None) -> None:
         self.budget.costs.append(usd)
@@ -86,4 +103,8 @@ class Record:
             commit=self.commit,
             pull=self.pull and replace(self.pull, body=""),
             worker=self.worker,
+            blame=blame_for(kind, self.error, fault=fault),
         )
+        if self._step and kind != OutcomeKind.DEFERRED:
+            self.pass_step()
+        self.errors.ended(self, self._step)

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from autofix.model import Decision, Fix, Issue, Outcome, OutcomeKind
+from autofix.pipeline.blame import Stop
 from autofix.text import listed
 
 JSON_VERSION = 1
@@ -17,6 +18,7 @@ class Result:
     outcomes: Sequence[Outcome]
     interrupted: bool = False
     merge_order: Sequence[str] = ()
+    stop: Stop | None = None
 
     def count(self, kind: OutcomeKind) -> int:
         return sum(outcome.kind == kind for outcome in self.outcomes)
@@ -45,6 +47,7 @@ class Result:
             "failed": self.count(OutcomeKind.FAILED),
             "deferred": self.count(OutcomeKind.DEFERRED),
             "merge_order": list(self.merge_order),
+            "stopped": self.stop and asdict(self.stop),
         }
 
     def summary(self) -> Iterator[str]:
@@ -73,6 +76,8 @@ class Result:
             yield "The log of each issue is .worktree/ID.log."
         if costs := [outcome.cost_usd for outcome in self.outcomes if outcome.cost_usd]:
             yield f"Cost: ${sum(costs):.2f}"
+        if self.stop and not any(outcome.error == str(self.stop) for outcome in self.outcomes):
+            yield f"Error: {self.stop}"
         yield self.totals
 
     def _conflicts(self) -> Iterator[str]:
@@ -137,6 +142,7 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
         **_triage(outcome.id, outcome.decision),
         "outcome": outcome.kind.value,
         "error": outcome.error,
+        "blame": outcome.blame,
         "evidence": passed and passed.evidence.value,
         "draft_reasons": list(outcome.draft_reasons),
         "tests": passed

@@ -10,9 +10,9 @@ from autofix.config import TOKEN_FILE
 from autofix.errors import AutofixError
 from autofix.model import Alert, digest
 from autofix.pipeline import notify
+from autofix.pipeline.blame import ErrorCounter, Stop
 from autofix.pipeline.budget import RunBudget
 from autofix.pipeline.events import EventLog
-from autofix.pipeline.failures import OutageCounter
 from autofix.pipeline.record import Progress
 from autofix.project import Project
 from autofix.state.audit import AuditLog
@@ -37,7 +37,7 @@ class Run:
         self.is_unattended = command in ("run", "sync", "revise") or command.startswith("heal")
         self.events = EventLog(project)
         self.id, self.verdict_digest = self.events.run_id, project.config.verdict_digest
-        self.budget, self.outages = RunBudget(project.config.budget), OutageCounter(self.events)
+        self.budget, self.errors = RunBudget(project.config.budget), ErrorCounter(self.tell_stop)
 
     @cached_property
     def pool(self) -> Pool:
@@ -47,6 +47,9 @@ class Run:
     @cached_property
     def validator(self) -> Validator:
         return open_validator(self.project)
+
+    def tell_stop(self, stop: Stop) -> None:
+        self.events.record("run stopped", None, str(stop), Alert.P0)
 
     def add_cost(self, id: str, usd: float | None) -> None:
         is_first_unreported = usd is None and None not in self.budget.costs
@@ -63,10 +66,12 @@ class Run:
 def open_run(project: Project, command: str, watch: Watch = lambda _: None) -> Iterator[Run]:
     """Clears up after killed runs, and notes this one's start and end."""
     forges.known_tokens(project.git.root)  # Masks them in all that is recorded.
+    if command != "clean":
+        live_runs.make_room(project.git, project.config, project.state)
     with Journal(project.state) as journal, live_runs.alive(project.git):
         run = Run(project, command, journal, watch)
         try:
-            run.events.audit.start()
+            run.events.start()
             live_runs.clear(project.git, project.config)
             if command not in ("clean", "doctor"):  # These two work even if the pool is unusable.
                 project.leases.idle.drop_outside_the_pool()

@@ -1,6 +1,5 @@
 """Finds how far earlier runs got with an issue, so that nothing is paid for twice."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from autofix.model import Candidate, Fix, Issue, PullRequest
@@ -8,7 +7,7 @@ from autofix.pipeline.issue_record import IssueRecord
 from autofix.pipeline.run import Run
 from autofix.publishing.branch import Branch
 from autofix.workspace import trees
-from autofix.workspace.git import Git, GitError
+from autofix.workspace.git import Git
 
 
 def resume(run: Run, record: IssueRecord, branch: Branch, parent: str | None) -> Fix:
@@ -30,12 +29,10 @@ def resume(run: Run, record: IssueRecord, branch: Branch, parent: str | None) ->
         ours = (c for c in branch.commits if c.task_digest == record.task.digest)
         fix = next((commit.as_fix() for commit in ours), None)
     if fix:
-        with suppress(GitError):
-            old = fix.candidate
-            stays = old.base == parent if parent else git.is_ancestor(old.base, base)
-            if new := _rebuilt(git, old, patch, old.base if stays else base):
-                verdict = fix.verdict if new.tree == old.tree else None
-                return replace(fix, candidate=new, verdict=verdict)
+        old = fix.candidate.base
+        stays = old == parent if parent else git.is_ancestor(old, base)
+        if moved := rebuilt(git, fix, old if stays else base, patch):
+            return moved
     return Fix(Candidate(base, git.tree_of(base)), cost_usd=fix.cost_usd if fix else None)
 
 
@@ -44,10 +41,17 @@ def work_key(issue: Issue, ended: PullRequest | None) -> str:
     return f"{issue.task.digest} after {ended.name} at {ended.head}" if ended else issue.task.digest
 
 
-def _rebuilt(git: Git, old: Candidate, patch: str, base: str) -> Candidate | None:
-    """The same change on `base`. Another clone may lack both the old tree and the old base."""
+def rebuilt(git: Git, fix: Fix, base: str, patch: str = "") -> Fix | None:
+    """The fix's own change on `base`, or None if they conflict.
+
+    `patch` is for another clone, which may lack both the old tree and the old base.
+    """
+    old = fix.candidate
     if git.resolve(f"{old.tree}^{{tree}}") and git.resolve(f"{old.base}^{{commit}}"):
         if base == old.base:
-            return old
+            return fix
         patch = trees.patch(git, old)
-    return Candidate(base, trees.apply(git, base, patch)) if patch else None
+    if not (tree := patch and trees.apply_or_merge(git, base, patch)):
+        return None
+    verdict = fix.verdict if tree == old.tree else None
+    return replace(fix, candidate=Candidate(base, tree), verdict=verdict)

@@ -5,7 +5,7 @@
 
 from pathlib import Path
 
-from autofix.errors import Postponed, Skipped
+from autofix.errors import AutofixError, Postponed, Skipped
 from autofix.model import Candidate, Fix, Task
 from autofix.publishing.commit import commit_fix
 from autofix.workspace import trees
@@ -45,6 +45,26 @@ class Branch:
                 )
             if place and not checkout_of(Path(place)):
                 raise Skipped(f"{self.name} is checked out in {place}, so it is left alone")
+
+    def fetch_base(self) -> str:
+        return self._remote.fetch_base_again()
+
+    def is_on(self, start: str, base: str) -> bool:
+        return self._git.is_ancestor(start, base)
+
+    def holds_purged_commits(self) -> bool:
+        """Whether what was pushed lies on a commit that a force-push has taken from the base."""
+        pushed = self.pushed_commits()
+        if not (pushed and pushed[0].is_ours) or (self._git.folder / "shallow").exists():
+            return False
+        return not self.is_on(pushed[0].parents, self._remote.base_commit())
+
+    def require_on_the_base(self) -> None:
+        if self.holds_purged_commits():
+            raise AutofixError(
+                f"{self.name} holds commits that were removed from the base. "
+                "Run `autofix sync --refresh` first."
+            )
 
     def commit(self, task: Task, fix: Fix) -> str:
         """Puts the local branch on the fix's commit, which an earlier run may have made."""
@@ -91,22 +111,24 @@ class Branch:
         return True
 
     def _own_commits(self, *tips: str | None) -> list[Commit]:
-        """The commits that the base does not have."""
+        """The commits that the base does not have, and did not have before it was rewritten."""
         known = list(dict.fromkeys(filter(None, tips)))
         if not known:
             return []
-        commits = read_commits(self._git, *known, "--not", self._remote.base_commit())
-        if (self._git.folder / "shallow").exists():
-            # The base's history is cut off, so its old commits look like the branch's. Ours never
-            # sit on anyone else's, so the first foreign commit below one of ours is the base.
-            by_sha = {commit.sha: commit for commit in commits}
-            kept = {tip for tip in known if tip in by_sha}
-            for commit in reversed(commits):
-                parent = by_sha.get(commit.parents)
-                if commit.sha in kept and commit.is_ours and parent and parent.is_ours:
-                    kept.add(parent.sha)
-            commits = [commit for commit in commits if commit.sha in kept]
-        return commits
+        base = self._remote.base_commit()
+        commits = read_commits(self._git, *known, "--not", base)
+        by_sha = {commit.sha: commit for commit in commits}
+        # A force-push or a shallow clone makes old commits of the base look like the branch's.
+        # Only a heal sits on anyone else's commit, so the one below a fix of ours is the base.
+        old_bases = []
+        for tip in known:
+            commit = by_sha.get(tip)
+            while commit and (parent := by_sha.get(commit.parents.partition(" ")[0])):
+                if commit.is_ours and not commit.is_heal and not parent.is_ours:
+                    old_bases.append(parent.sha)
+                    break
+                commit = parent
+        return read_commits(self._git, *known, "--not", base, *old_bases) if old_bases else commits
 
 
 def adds_lfs_files(git: Git, candidate: Candidate) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from autofix import escaping
-from autofix.errors import AutofixError
+from autofix.errors import AutofixError, ServiceError
 from autofix.forges.protocol import Forge
 from autofix.model import Candidate, Issue, IssueStatus, Proposal, PullState
 from autofix.sources.backlog import Backlog, Document
@@ -103,7 +103,7 @@ class ToCommit(WriteBack):
                 before, seen = seen, self._fetch()
                 if turn == _TRIES or seen == before:  # Nobody was quicker, so a rule refused it.
                     advice = ' For a protected base, set write_back = "pr".' if pushing else ""
-                    raise AutofixError(f"the backlog was not updated: {error}{advice}") from error
+                    raise ServiceError(f"the backlog was not updated: {error}{advice}") from error
         known = {issue.id for issue in self._backlog.load(self._read(seen[0])).issues}
         for id in sorted({update.id for update in self._updates} - known):
             log.warning(

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -30,8 +31,11 @@ class AuditLog:
         self._head, self._lock = self.folder / "head.json", state / "audit.lock"
         self._waiting = deque[Entry]()
 
-    def start(self) -> None:
-        """Makes the key and the head, once. After that, a missing head is damage."""
+    def start(self) -> str | None:
+        """Makes the key and the head, once. Returns what is damaged, as far as a quick look tells.
+
+        Raises if the variable holds another key than the log's, which no power cut explains.
+        """
         with locked(self._lock):
             self.folder.mkdir(exist_ok=True)
             key = self._key()
@@ -43,8 +47,15 @@ class AuditLog:
                 if generated:
                     replace_file(self.key_file, key.encode(), mode=0o600, sync=True)
             secrets.remember(key)
-            if problem := self._wrong_key(key):
+            problem = self._wrong_key(key)
+            if problem and os.environ.get(KEY_VARIABLE, "").strip():
                 raise AutofixError(problem)
+            if problem:
+                return None  # The first entry that cannot be written tells of it.
+            head, newest = self._read_head(key), self._newest(key, self._files())
+            if head and head["number"] <= (newest["number"] if newest else 0):
+                return None
+            return "the audit log is damaged: `autofix audit verify` tells how"
 
     def append(self, event: str, **details: str | float | bool | None) -> None:
         now = datetime.now(UTC)
@@ -106,29 +117,34 @@ class AuditLog:
         """A log has one key. Writing on with another would spoil it for both."""
         if key and (self._read_head(key) or any(_checked(key, line) for _, line in self._lines())):
             return None
-        if key and not (self._files() or self._head.exists()):
-            return None
+        head = [self._head.read_bytes()] if self._head.exists() else []
+        lines = chain(head, (line for _, line in self._lines()))
+        if key and not any(line.endswith(b"}\n") for line in lines):
+            return None  # Nothing whole is left to tell by, or to spoil.
         if os.environ.get(KEY_VARIABLE, "").strip() and self.key_file.exists():
             advice = f"Unset {KEY_VARIABLE} to go on with the key in {self.key_file.name}"
         else:
             advice = f"Set {KEY_VARIABLE} to the key that it was begun with"
         names = " and ".join(path.name for path in (self.folder, self.key_file) if path.exists())
         return (
-            f"the audit log was signed with another key, or rewritten. {advice}, "
+            f"the audit log was signed with another key, or it or its key is damaged. {advice}, "
             f"or move {names} out of {self.folder.parent} to begin a new log."
         )
 
     def _last(self, key: str, files: list[Path]) -> Entry:
         """Goes on from the head, so that a later entry cannot hide that the log was cut off."""
         head = self._read_head(key) or {"number": 0, "signature": "no head"}
-        if files := [path for path in files if path.stat().st_size]:
-            # A crash may have come between an entry and its head.
-            with files[-1].open("rb") as file:
-                file.seek(max(files[-1].stat().st_size - _LONGEST_ENTRY, 0))
-                entry = _checked(key, b"".join(file.readlines()[-1:]))
-            if entry and entry["number"] > head["number"] and head["signature"] != "no head":
-                return entry
+        entry = self._newest(key, files)  # A crash may have come between an entry and its head.
+        if entry and entry["number"] > head["number"] and head["signature"] != "no head":
+            return entry
         return head
+
+    def _newest(self, key: str, files: list[Path]) -> Entry | None:
+        if not (files := [path for path in files if path.stat().st_size]):
+            return None
+        with files[-1].open("rb") as file:
+            file.seek(max(files[-1].stat().st_size - _LONGEST_ENTRY, 0))
+            return _checked(key, b"".join(file.readlines()[-1:]))
 
     def _read_head(self, key: str) -> Entry | None:
         with suppress(FileNotFoundError):

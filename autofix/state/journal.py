@@ -16,8 +16,11 @@ from pydantic import TypeAdapter
 
 from autofix.errors import AutofixError
 from autofix.model import Fix, Issue, Outcome, PullState, Step
+from autofix.state import salvage
+from autofix.text import log
 from autofix.workspace.git import to_bytes, to_text
 from autofix.workspace.locks import locked
+from autofix.workspace.process import waiting
 
 T = TypeVar("T")
 
@@ -57,6 +60,7 @@ class Fact(StrEnum):
     FAILED_TREES = "failed trees of {} for {}"
     FAILED_REFRESH = "refresh of {} on {} for {}"
     FAILED_REGRESSION = "regression of {} on {}"
+    STOPPED_BY = "issues whose errors have stopped runs"
     COMPARISONS = "comparisons {}"
 
 
@@ -85,17 +89,19 @@ class Journal:
         self._lock, on_disk = threading.Lock(), create or self.path.exists()
         try:
             with locked(folder / "journal.lock") if on_disk else nullcontext():
+                is_damaged = salvage.is_damaged(self.path)
+                aside = salvage.move_aside(self.path) if is_damaged else None
                 place = self.path if on_disk else ":memory:"
-                self._db = sqlite3.connect(place, 60, isolation_level=None, check_same_thread=False)
+                self._db = sqlite3.connect(place, 1, isolation_level=None, check_same_thread=False)
                 version = self._db.execute("PRAGMA user_version").fetchone()[0]
                 if version == 0:
                     self._db.executescript(_SCHEMA)
                 self._db.execute("PRAGMA synchronous = NORMAL")
+                if aside:
+                    salvage.copy_rows(aside, self._db)
+                    log.warning(f"the journal was damaged, and is rebuilt from what {aside} holds")
         except (OSError, sqlite3.Error) as error:
-            raise AutofixError(
-                f"cannot open the journal {self.path}: {error}. If it is damaged, move it away: "
-                "the next run learns what it needs from the remote."
-            ) from error
+            raise AutofixError(f"cannot open the journal {self.path}: {error}") from error
         if version > VERSION:
             raise AutofixError(f"{self.path} has format {version}, from a newer autofix. Upgrade.")
 
@@ -110,11 +116,14 @@ class Journal:
 
     def query(self, sql: str, *values: object) -> list[Any]:
         clean = [v.encode(errors="replace").decode() if isinstance(v, str) else v for v in values]
-        try:
-            with self._lock:
-                return self._db.execute(sql, clean).fetchall()
-        except sqlite3.Error as error:
-            raise AutofixError(f"cannot use the journal {self.path}: {error}") from error
+        for _ in waiting(60):  # SQLite's own wait for another writer does not hear Ctrl-C.
+            try:
+                with self._lock:
+                    return self._db.execute(sql, clean).fetchall()
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise AutofixError(f"cannot use the journal {self.path}: {error}") from error
+        raise AutofixError(f"cannot use the journal {self.path}: another process has locked it")
 
     def first(self, sql: str, *values: object) -> str | None:
         """Returns the first column of the first row, if there is a row."""

@@ -4,7 +4,6 @@ import asyncio
 import math
 import random
 import threading
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +18,6 @@ from temporalio.service import RPCError
 
 from autofix.errors import Interrupted
 from autofix.model import Step
-from autofix.pipeline.failures import MOST_ERRORS_IN_A_ROW
 from autofix.temporal.connection import workers_of
 from autofix.temporal.payloads import FixRequest, Handovers, ProblemKind, StepState, pack, unpack
 from autofix.temporal.steps import StepRunner
@@ -39,7 +37,6 @@ class Activities:
         self._client, self._queue, self._name = client, queue, client.identity
         self._runner, self._say = runner, say
         self._threads = CapacityLimiter(math.inf)
-        self._outages_in_a_row = defaultdict[tuple[str, str], list[str]](list)
 
     @activity.defn
     async def agent(self, request: bytes, state: bytes) -> bytes:
@@ -105,9 +102,6 @@ class Activities:
         return set()
 
     async def _work(self, step: Step, request: FixRequest, state: StepState) -> StepState:
-        outages = self._outages_in_a_row[request.purse, step]
-        if len(outages) > MOST_ERRORS_IN_A_ROW:  # As a local run stops.
-            return state.untouched(self._name, (ProblemKind.OUTAGE, outages[-1]))
         self._say(f"{request.task.id} {step}")
         spending: Any = self._client.get_workflow_handle(request.purse)
         pays = step == Step.AGENT or "review" in request.config
@@ -117,10 +111,6 @@ class Activities:
             state = await to_thread.run_sync(take, limiter=self._threads)
             if state.problem:
                 self._say(f"{request.task.id} {step}: {state.problem[1]}")
-                if state.problem[0] == ProblemKind.OUTAGE:
-                    outages.append(state.problem[1])
-            else:
-                outages.clear()
             if usd := sum(filter(None, state.costs)):
                 with suppress(RPCError):  # What was paid for matters more than the count.
                     await spending.signal(RunSpending.report, usd)

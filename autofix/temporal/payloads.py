@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum, auto
 from typing import Any, TypeVar
 
-from autofix.errors import AutofixError, Outage, Postponed
+from autofix.errors import AgentError, AutofixError, Outage, Postponed
 from autofix.model import Fix, Task
 from autofix.state.journal import load
 from autofix.temporal.edits import Edit
@@ -20,9 +20,11 @@ class ProblemKind(StrEnum):
     OUTAGE = auto()
     POSTPONED = auto()
     FAULT = auto()
+    AGENT = auto()
 
 
 ERRORS = {
+    ProblemKind.AGENT: AgentError,
     ProblemKind.OUTAGE: Outage,
     ProblemKind.POSTPONED: Postponed,
     ProblemKind.FAULT: AutofixError,

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -9,6 +10,7 @@ from autofix.config import Budget, Config, SandboxLevel
 from autofix.errors import AutofixError, Interrupted
 from autofix.model import Candidate, Decision, DecisionKind, Fix, Step
 from autofix.pipeline.assignment import Assignment
+from autofix.pipeline.blame import ErrorCounter
 from autofix.pipeline.budget import RunBudget
 from autofix.pipeline.failures import ending_on_error
 from autofix.pipeline.fixers import AgentFixer
@@ -30,16 +32,20 @@ class StepRunner:
         self._project, self._git, self._name = project, project.git, name
         self._setups: dict[str, tuple[Project, Validator, Pool]] = {}
         self._lock = threading.Lock()
+        self._errors = defaultdict[tuple[str, Step], ErrorCounter](ErrorCounter)
+        """For each run and step, so that a worker stops as a local run does."""
 
     def take(self, step: Step, request: FixRequest, state: StepState, spent: float) -> StepState:
         """Returns any error with the result. If it were raised, Temporal would pay again."""
         budget = RunBudget(Budget(**request.config.get("budget", {})), [spent])
         # Triage's decision stays with the submitter, which publishes.
-        record = Record(request.task, Decision(DecisionKind.AUTO, ()), budget, self._git)
+        decision, errors = Decision(DecisionKind.AUTO, ()), self._errors[request.purse, step]
+        record = Record(request.task, decision, budget, self._git, errors)
         record.failed_trees.update(state.failed)
         log, sent = record.log, state.untouched(self._name)
         start = log.stat().st_size if log.exists() else 0
         with ending_on_error(record):
+            errors.require_going()
             project, validator, pool = self._set_up(request)
             fixer = AgentFixer(project, record, request.attempts)
             if step == Step.AGENT:  # No setup for an agent that is missing, or cannot be paid.
@@ -51,6 +57,7 @@ class StepRunner:
                     fixer.edit(tree, fix)
                 else:
                     judge(validator, tree, fix, record)
+                record.pass_step()
             if record.fix:
                 sent = self._with_fix(validator, request, record.fix, sent)
         if isinstance(record.error, Interrupted):

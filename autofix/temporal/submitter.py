@@ -25,6 +25,7 @@ from autofix.temporal.payloads import ERRORS, FixRequest, Handovers, StepState, 
 from autofix.temporal.server import Handle, Server
 from autofix.temporal.workflows import FixIssue, RunSpending
 from autofix.workspace import process
+from autofix.workspace.output import trim_log
 
 _POLL = 0.5
 _MOST_TRIES = 6
@@ -150,8 +151,7 @@ class Submitter:
                     self._server.reset_silence()
                     author = state.worker if step == Step.AGENT else author
                     if state.problem:
-                        if not shown or shown[0] != step:  # Again would reset the run's errors.
-                            show(step, state.fix.attempts + (step == Step.AGENT), state.worker)
+                        show(step, state.fix.attempts + (step == Step.AGENT), state.worker)
                         record.worker = state.worker
                         raise ERRORS[state.problem[0]](state.problem[1])
                     show(step, state.fix.attempts, state.worker)
@@ -172,6 +172,8 @@ class Submitter:
                     show(step, record.fix.attempts + (step == Step.AGENT), worker)
             if not shown:
                 show(Step.QUEUED, record.fix.attempts, None)
+            if shown and shown[0] == Step.QUEUED:
+                record.errors.require_going()
             self._server.require_workers()
             process.pause(_POLL)
 
@@ -179,6 +181,7 @@ class Submitter:
         git, fix = self._git, state.fix
         with record.log.open("a", errors="replace") as file:
             file.write(secrets.mask(f"[autofix] {step} on worker {state.worker}\n{state.log}"))
+            trim_log(file)
         if fix.attempts > known or state.problem or step != Step.AGENT:
             for usd in state.costs:
                 record.add_cost(usd)

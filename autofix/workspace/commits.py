@@ -29,6 +29,11 @@ class Commit:
         return self._trailer("Autofix-Tree") == self.tree and " " not in self.parents
 
     @property
+    def is_heal(self) -> bool:
+        """By its subject, which outlasts a rebase."""
+        return self.message.startswith("fix(HEAL-")
+
+    @property
     def task_digest(self) -> str | None:
         return self._trailer("Autofix-Task")
 
@@ -71,15 +76,21 @@ class Committer:
         )
 
     def verify(self, base: str) -> None:
-        """Raises if commits must be signed and cannot be."""
-        if _signs(self._git):
-            try:
-                self.commit(Candidate(base, self._git.tree_of(base)), "Try the signer")
-            except GitError as error:
+        """Raises if git does not take the identity, or must sign commits and cannot."""
+        try:
+            self.commit(Candidate(base, self._git.tree_of(base)), "Try a commit")
+        except GitError as error:
+            if _signs(self._git):
                 raise AutofixError(
                     f"commit.gpgSign is set, but git cannot sign a commit: {error.said} "
                     "The key has to work with no prompt."
                 ) from error
+            advice = "Check user.name and user.email in git's config."
+            raise AutofixError(f"git cannot make a commit: {error.said} {advice}") from error
+
+    @property
+    def has_users_identity(self) -> bool:
+        return not _missing_identity(self._git)
 
 
 @cache

@@ -7,7 +7,6 @@ import signal
 import subprocess
 import tempfile
 import threading
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -16,16 +15,17 @@ from typing import IO, Self
 from autofix import secrets
 from autofix.errors import AutofixError
 from autofix.workspace import marks, process
+from autofix.workspace.cat_file import CatFile
 from autofix.workspace.git_config import ENVIRONMENT, SETTINGS, as_environment
 from autofix.workspace.locks import locked
 
 # Set when autofix is started from a hook or an alias; they would redirect every call.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-_TIMEOUT = 900
 
 
 class GitError(AutofixError):
-    def __init__(self, command: str, said: str) -> None:
+    def __init__(self, command: str, said: str, code: int | None = None) -> None:
+        self.code = code
         lines = (line.strip() for line in secrets.mask(said).splitlines())
         self.said = " ".join(line for line in lines if line and not line.startswith("hint:"))[:800]
         super().__init__(f"git {command} failed: {self.said}")
@@ -46,7 +46,8 @@ class Git:
         self._settings: list[tuple[str, str]] = []
         self._program = shutil.which("git") or "git"
         self._lock = threading.Lock()
-        self._reader: subprocess.Popen[bytes] | None = None
+        self._reader: CatFile | None = None
+        self.timeout = 900.0
         self.configure(*SETTINGS.items())
 
     @classmethod
@@ -60,6 +61,8 @@ class Git:
             raise AutofixError(
                 f"{start} is not in a git checkout ({error.said}). Go to one, or pass -C DIR."
             ) from error
+        except ValueError as error:
+            raise AutofixError("the git on PATH does not answer as git does. Mend it.") from error
         if checkout := marks.existing_checkout_of(Path(top)):
             return cls.discover(checkout)
         return cls(Path(top), Path(folder))
@@ -68,7 +71,7 @@ class Git:
         """Runs git and returns its output, less the last newline. Raises if it fails."""
         code, out, errors = self.attempt(*args, stdin=stdin, env=env)
         if code:
-            raise GitError(_subcommand(args), errors or out)
+            raise GitError(_subcommand(args), errors or out, code)
         return out.removesuffix("\n")
 
     def maybe(self, *args: str) -> str | None:
@@ -87,7 +90,7 @@ class Git:
                 source.write(to_bytes(stdin))
                 source.seek(0)
             child = self._start(args, env or {}, source or subprocess.DEVNULL, subprocess.PIPE)
-        out, errors = _wait(child, _subcommand(args))
+        out, errors = _wait(child, _subcommand(args), self.timeout)
         return child.returncode, to_text(out), errors.decode(errors="replace")
 
     def _start(
@@ -154,18 +157,19 @@ class Git:
         with self._lock:
             if not self._reader:
                 command = ("cat-file", "--batch-command")
-                self._reader = self._start(command, {}, subprocess.PIPE, subprocess.DEVNULL)
-            child = self._reader
-            assert child.stdin and child.stdout
-            with suppress(BrokenPipeError):
-                os.write(child.stdin.fileno(), to_bytes(f"{verb} {name}\n"))
-            if not (line := child.stdout.readline()):
-                self._stop_reader()
-                raise GitError("cat-file", f"it stopped at `{verb} {name}`")
-            if not (found := re.fullmatch(rb"([0-9a-f]+) \w+ (\d+)\n", line)):
-                raise _MissingObject("cat-file", f"the object {name} is missing")
-            sha, size = found[1].decode(), int(found[2])
-            return sha, size, child.stdout.read(size + 1)[:-1] if verb == "contents" else b""
+                self._reader = CatFile(
+                    self._start(command, {}, subprocess.PIPE, subprocess.DEVNULL)
+                )
+            try:
+                found = self._reader.ask(verb, to_bytes(name), self.timeout)
+            except BaseException as error:
+                self._stop_reader()  # The rest of this reply would be taken for the next.
+                if isinstance(error, OSError):
+                    raise GitError("cat-file", f"{error}, at `{verb} {name}`") from error
+                raise
+        if not found:
+            raise _MissingObject("cat-file", f"the object {name} is missing")
+        return found
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -191,16 +195,17 @@ class Git:
         """Adds settings to every later call."""
         self._settings += settings
         inherited = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        self._environment = {**os.environ, **ENVIRONMENT, process.MARK: process.OWNER}
-        self._environment |= as_environment(self._settings, inherited)
+        environment = {**os.environ, **ENVIRONMENT, process.MARK: process.OWNER}
+        environment |= as_environment(self._settings, inherited)
         # In a worktree, a relative entry would lead to the agent's files.
-        self._environment["PATH"] = ":".join(filter(os.path.isabs, os.get_exec_path()))
+        environment["PATH"] = ":".join(filter(os.path.isabs, os.get_exec_path()))
+        self._environment = environment
         with self._lock:  # In a partial clone cat-file fetches, so it needs the token too.
             self._stop_reader()
 
     def _stop_reader(self) -> None:
         if self._reader:
-            self._reader.communicate()  # It ends with its input.
+            self._reader.stop()
         self._reader = None
 
     __del__ = _stop_reader
@@ -228,15 +233,12 @@ def _subcommand(args: tuple[str, ...]) -> str:
     return next((arg for arg in args if re.fullmatch(r"[a-z][a-z-]*", arg)), args[0])
 
 
-def _wait(child: subprocess.Popen[bytes], command: str) -> tuple[bytes, bytes]:
-    """Waits for the output. Ctrl-C ends only a slow call, so that cleaning up still works."""
-    deadline = time.monotonic() + _TIMEOUT
+def _wait(child: subprocess.Popen[bytes], command: str, timeout: float) -> tuple[bytes, bytes]:
     try:
-        while time.monotonic() < deadline:
+        for _ in process.waiting(timeout):
             with suppress(subprocess.TimeoutExpired):
-                return child.communicate(timeout=2)
-            process.pause(0)
-        raise GitError(command, f"no answer in {_TIMEOUT} s")
+                return child.communicate(timeout=0.5)
+        raise GitError(command, f"no answer in {timeout:g} s (git_timeout)")
     finally:
         if child.poll() is None:
             os.killpg(child.pid, signal.SIGTERM)

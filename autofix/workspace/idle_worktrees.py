@@ -13,6 +13,7 @@ from autofix.workspace.issue_files import FOLDER, issue_file
 from autofix.workspace.marks import MARK_FILE, worktree_of
 from autofix.workspace.own_worktrees import LEASE_FILE, Own, OwnWorktrees
 from autofix.workspace.pool_folder import UnusablePool, choose_pool, worktree_name
+from autofix.workspace.repair import is_whole_index
 from autofix.workspace.reset import remove
 from autofix.workspace.slots import Slot, sweep, sweep_old_pool
 from autofix.workspace.worktree import INDEX_FILE, OUTPUTS_FILE, RESET_FILE
@@ -31,11 +32,14 @@ class IdleWorktrees:
     def _pool(self) -> Path:
         return choose_pool(self._git, self._config)
 
+    def place_of(self, number: str) -> Path:
+        return self._pool.joinpath(number, self._name)
+
     @contextmanager
     def lock_one(self, base: str) -> Iterator[tuple[Path, Path]]:
         """Yields a worktree of the current pool, and its git folder."""
         for number in itertools.count(1):
-            slot = Slot(self._pool.joinpath(str(number), self._name))
+            slot = Slot(self.place_of(str(number)))
             try:
                 lock = slot.try_lock()
             except OSError as error:
@@ -83,7 +87,7 @@ class IdleWorktrees:
         folder = self._own.at(slot.path)
         if folder and _is_taken(folder):
             return None
-        if not (folder and (folder / INDEX_FILE).exists()):
+        if not (folder and is_whole_index(folder / INDEX_FILE)):
             with self._git.exclusively():
                 listed = self._own.listed_at(slot)
                 if any(map(_is_taken, listed)) or not (folder or slot.is_vacant(self._git.folder)):

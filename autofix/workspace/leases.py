@@ -1,33 +1,29 @@
 """Records who holds which worktree of the pool. Worktrees are reused, and we never move one."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.model import Candidate
-from autofix.workspace.files import replace_file
+from autofix.workspace import git_locks, repair
 from autofix.workspace.git import Git, GitError
 from autofix.workspace.idle_worktrees import IdleWorktrees
 from autofix.workspace.issue_files import FOLDER, issue_file, save_patch
+from autofix.workspace.lease_file import (
+    EDITED_BY_HAND_FILE,
+    HELD,
+    Lease,
+    read_lease,
+    rebuild_lease,
+    write_lease,
+)
 from autofix.workspace.own_worktrees import LEASE_FILE, Own, OwnWorktrees
 from autofix.workspace.shell import Shell
 from autofix.workspace.slots import Slot
 from autofix.workspace.worktree import INDEX_FILE, Worktree, link
-
-
-@dataclass(frozen=True, slots=True)
-class Lease:
-    id: str
-    base: str
-    branch: str | None
-    branch_was: str | None
-    """Where the branch goes back to: only a validated commit may stay on it."""
-    by_person: bool = False
-    version: int = 1
 
 
 class Leases:
@@ -48,24 +44,29 @@ class Leases:
                 return path, folder, lease
         raise AutofixError(f"{id} has no worktree. Run `autofix start {id}` first.")
 
-    def repair_links(self) -> None:
-        """Mends git's links and `.worktree/ID` after a move, a copy or a deletion."""
+    def repair(self) -> None:
+        """Mends worktrees and `.worktree/ID` after a move, a copy, a deletion or a power cut."""
+        with suppress(OSError, AutofixError):
+            repair.repair_pointers(self._git, self._own, self.idle.place_of)
         self.idle.reconnect()
+        for own in self._own.all():
+            with suppress(OSError, GitError):
+                self._repair_one(own)
         with suppress(OSError, ValueError):  # No command needs them, and some only read.
             for path, folder, lease in self._held():
                 if (self._git.root / FOLDER / lease.id).resolve() != path:
                     with self._own.locked(Own(folder, path)) as is_locked:
-                        if is_locked and _read(folder) == lease:
+                        if is_locked and read_lease(folder) == lease:
                             self._link(lease.id, path)
 
     def recover(self, giving_up: str | None = None) -> None:
         """Ends the leases of dead runs, and a person's lease of one id. Edits are saved first."""
         for own in self._own.all():
-            lease = _read(own.folder)
+            lease = read_lease(own.folder)
             if not lease or (lease.by_person and lease.id != giving_up and own.path):
                 continue
             with self._own.locked(own) as is_locked:
-                if is_locked and _read(own.folder) == lease:
+                if is_locked and read_lease(own.folder) == lease:
                     self._save_and_release(own.path, own.folder, lease)
 
     @contextmanager
@@ -74,23 +75,47 @@ class Leases:
         with self.idle.lock_one(lease.base) as (path, folder):
             # Until the block ends it is this run's, so that the next run recovers it after a kill.
             taken = replace(lease, by_person=False)
-            _write(folder, taken)
+            write_lease(folder, taken)
             try:
                 if lease.by_person:
                     self._set_head(folder, lease.base, lease.branch)
-                    Slot(path).held_file.write_text(f"A person works on {lease.id} here.\n")
+                    Slot(path).held_file.write_text(HELD.format(lease.id))
                 self._link(lease.id, path)
                 yield path, folder
                 taken = lease
             finally:
                 if taken.by_person:
-                    _write(folder, taken)
+                    write_lease(folder, taken)
                 else:
                     self._release(path, folder, taken)
 
+    def _repair_one(self, own: Own) -> None:
+        folder, path = own.folder, own.path
+
+        def head() -> str:
+            lease = read_lease(folder)
+            if lease and lease.branch:
+                return f"ref: refs/heads/{lease.branch}"
+            return lease.base if lease else self._git("rev-list", "-1", "--branches", "--remotes")
+
+        def is_lost() -> bool:
+            was_leased = (folder / LEASE_FILE).exists() or (path and Slot(path).held_file.exists())
+            return bool(was_leased) and not read_lease(folder)
+
+        repair.repair_head(folder, head)
+        if is_lost():
+            with self._own.locked(own) as is_locked:
+                if is_locked and is_lost():
+                    if rebuilt := path and rebuild_lease(self._git, folder, path):
+                        write_lease(folder, rebuilt)
+                    elif not (path and Slot(path).held_file.exists()):
+                        (folder / LEASE_FILE).unlink(missing_ok=True)
+        if path and (lease := read_lease(folder)) and lease.by_person:
+            repair.rebuild_indexes(self._git, folder, lease.base)
+
     def _held(self) -> Iterator[tuple[Path, Path, Lease]]:
         for folder in self._git.folder.glob("worktrees/*"):
-            lease = _read(folder)
+            lease = read_lease(folder)
             if lease and lease.by_person and (own := self._own.find(folder)) and own.path:
                 yield own.path, folder, lease
 
@@ -108,16 +133,17 @@ class Leases:
             self._git("update-ref", "--no-deref", "HEAD", base, env=env)
 
     def _save_and_release(self, path: Path | None, folder: Path, lease: Lease) -> None:
-        for lock in folder.glob("*.lock"):
-            lock.unlink()
+        git_locks.clear(self._git, list(folder.glob("*.lock")))
         saved = False
         # Leases for checks alone have names that no issue can have, and hold nobody's edits.
         if path and (folder / INDEX_FILE).exists() and not lease.id.startswith("."):
             try:
+                repair.rebuild_indexes(self._git, folder, lease.base)
                 tree = Worktree(self._git, self._config, folder, Shell(path), lease.base).snapshot()
-                save_patch(self._git, lease.id, Candidate(lease.base, tree))
+                whole = lease.by_person or (folder / EDITED_BY_HAND_FILE).exists()
+                save_patch(self._git, lease.id, Candidate(lease.base, tree), whole=whole)
                 saved = True
-            except GitError as error:
+            except (GitError, OSError) as error:
                 if lease.by_person:
                     problem = f"{path} is kept: its edits cannot be saved. {error}"
                     raise AutofixError(problem) from error
@@ -145,14 +171,3 @@ class Leases:
         if not tip or tip == lease.base:
             return False
         return f"\nAutofix-Tree: {self._git.tree_of(tip)}".encode() in self._git.read(tip)
-
-
-def _read(folder: Path) -> Lease | None:
-    try:
-        return Lease(**json.loads((folder / LEASE_FILE).read_text()))
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-
-
-def _write(folder: Path, lease: Lease) -> None:
-    replace_file(folder / LEASE_FILE, json.dumps(asdict(lease)).encode())

@@ -2,19 +2,29 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from autofix.errors import AutofixError
+from autofix.workspace.process import waiting
+
 _TRIES = 10
+_LONGEST_WAIT = 3600
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    with _open(path) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+    """Waits for the lock, in a way that Ctrl-C ends in any thread."""
+    for seconds in waiting(_LONGEST_WAIT):
+        if lock := try_lock(path):
+            with lock:
+                yield
+            return
+        time.sleep(min(seconds, 0.02))
+    raise AutofixError(f"another process has held {path} for an hour. End it, and run again.")
 
 
 def try_lock(path: Path) -> IO[bytes] | None:

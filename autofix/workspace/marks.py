@@ -29,7 +29,7 @@ class Mark(NamedTuple):
 
 
 def read_mark(folder: Path) -> Mark | None:
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, TypeError):
         return Mark(**json.loads((folder / MARK_FILE).read_bytes()))
     return None
 

@@ -98,7 +98,7 @@ class OwnWorktrees:
             self._folders / f"autofix-{slot.numbered.name}-{secrets.token_hex(4)}"
         )
         link(slot.path, folder)
-        self._write_mark(folder)
+        self.write_mark(folder)
         (folder / "locked").unlink()
         return folder
 
@@ -113,7 +113,7 @@ class OwnWorktrees:
         replace_file(folder / "gitdir", to_bytes(f"{path}/.git\n"))
         if (folder / MARK_FILE).exists():
             self._connect_submodules(path, folder)
-            self._write_mark(folder)
+            self.write_mark(folder)
 
     def _connect_submodules(self, path: Path, folder: Path) -> None:
         """Their paths are relative, and break when the checkout moves without the pool."""
@@ -125,7 +125,10 @@ class OwnWorktrees:
                 self._git.attempt(*config, str(path / inside))
                 replace_file(path / inside / ".git", to_bytes(f"gitdir: {head.parent}\n"))
 
-    def _write_mark(self, folder: Path) -> None:
+    def has_marked(self, folder: Path) -> bool:
+        return read_mark(folder) == self._mark
+
+    def write_mark(self, folder: Path) -> None:
         replace_file(folder / MARK_FILE, json.dumps(self._mark._asdict()).encode())
 
     def _is_ours(self, mark: Mark) -> bool:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from autofix.config import Config
 from autofix.workspace import build_folders, neighbours
-from autofix.workspace.git import Git
+from autofix.workspace.git import Git, GitError
 from autofix.workspace.issue_files import issue_file
-from autofix.workspace.leases import Lease, Leases
+from autofix.workspace.lease_file import Lease
+from autofix.workspace.leases import Leases
 from autofix.workspace.remote import Remote
 from autofix.workspace.scratch_repo import ScratchRepo
 from autofix.workspace.shell import Shell
-from autofix.workspace.worktree import Snapshot, Worktree
+from autofix.workspace.worktree import INDEX_FILE, Snapshot, Worktree
 
 
 class Pool:
@@ -43,7 +44,11 @@ class Pool:
             scratch = None if by_person else partial(self._scratch.make, folder, base, branch)
             worktree = Worktree(self._git, self._config, folder, shell, base, self._remote, scratch)
             worktree.last_snapshot = self._snapshots.pop(path, None)
-            yield worktree
+            try:
+                yield worktree
+            except GitError:  # The worktree may be damaged. Without its index it is made anew.
+                (folder / INDEX_FILE).unlink(missing_ok=True)
+                raise
             self._snapshots[path] = None if by_person else worktree.last_snapshot
 
     @contextmanager

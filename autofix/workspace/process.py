@@ -33,8 +33,11 @@ stop: ContextVar[threading.Event] = ContextVar("stop", default=threading.Event()
 _LONGEST_LINE = 4 << 20
 _POLL_SECONDS = 0.2
 _EXIT_SECONDS = 2.0
+_GRACE_SECONDS = 2
 _PID_REUSE_SECONDS = 60
 _RLIMIT_LOCKS = 10
+UNREADABLE = (psutil.Error, OSError, SystemError)
+"""What looking at another process may raise. The last is a fault of psutil 7.2.2 on macOS."""
 _OUR_MARK = re.compile(rf"{MARK}=({OWNER}\.[0-9a-f]{{32}})".encode())
 
 
@@ -64,6 +67,18 @@ def pause(seconds: float) -> None:
     """Sleeps, or raises `Interrupted` as soon as the run is told to stop."""
     if stop.get().wait(seconds):
         raise Interrupted
+
+
+def waiting(seconds: float) -> Iterator[float]:
+    """Yields how long to block next, until `seconds` have passed.
+
+    A request to stop ends only a wait that is slow, so that cleaning up still works.
+    """
+    started = time.monotonic()
+    while (waited := time.monotonic() - started) < seconds:
+        if waited > _GRACE_SECONDS:
+            pause(0)
+        yield min(0.001 + waited / 10, _POLL_SECONDS)
 
 
 def run(
@@ -113,7 +128,7 @@ def run(
         if time.monotonic() - started >= _PID_REUSE_SECONDS:
             older.clear()  # The id of an older process may have gone to one of ours.
         _end(process, mark, older)
-        output = collected.text()
+        output = collected.finish()
     return Finished(process.returncode, output, time.monotonic() - started, timed_out)
 
 
@@ -123,13 +138,13 @@ def end_marked(mark: str, older: Set[int] = frozenset()) -> None:
     for turn in range(100):
         found = []
         for pid in set(psutil.pids()) - older:
-            with suppress(psutil.Error, OSError):
+            with suppress(*UNREADABLE):
                 if _is_marked(pid, mark) and _is_running(process := psutil.Process(pid)):
                     found += [process, *filter(_is_running, process.children(recursive=True))]
         if not found:
             return
         for process in found:
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 # SIGTERM first: it lets git remove its lock files.
                 process.send_signal(signal.SIGTERM if turn < 10 else signal.SIGKILL)
         time.sleep(0.01)
@@ -215,13 +230,13 @@ def _read(process: subprocess.Popen[bytes]) -> Iterator[str]:
 def _end(process: subprocess.Popen[bytes], mark: str, older: Set[int]) -> None:
     with process:
         if process.poll() is None:
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 children = psutil.Process(process.pid).children(recursive=True)
                 process.terminate()
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_EXIT_SECONDS)
                 for child in children:
-                    with suppress(psutil.Error):
+                    with suppress(*UNREADABLE):
                         child.kill()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)

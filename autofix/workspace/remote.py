@@ -5,13 +5,15 @@ import re
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from autofix import secrets
 from autofix.config import Config
-from autofix.errors import AutofixError, Outage
+from autofix.errors import AutofixError, Outage, ServiceError
 from autofix.workspace import process
 from autofix.workspace.git import Git, GitError, to_bytes, to_text
 
@@ -24,7 +26,7 @@ _DENIED = re.compile(
 )
 
 
-class PushRejected(GitError):
+class PushRejected(GitError, ServiceError):
     """The remote refused a push, by a rule or because someone else has pushed since we looked."""
 
 
@@ -57,13 +59,20 @@ def parse_address(url: str) -> Address:
         raise AutofixError(f"the remote's URL {secrets.mask(url)} is not valid") from error
 
 
+def folders_of(branch: str) -> list[str]:
+    """The names that no other branch can have while this one exists."""
+    return [str(folder) for folder in PurePosixPath(branch).parents[:-1]]
+
+
 class Remote:
     """Fetches and pushes. In a repository with no remote, local branches count as pushed."""
 
     def __init__(self, git: Git, config: Config) -> None:
         self._git, self._config = git, config
         self._waiting, self._pushing = deque[tuple[str, str]](), threading.Lock()
-        self._next_push = 0.0
+        self._fetching, self._next_push, self._last_fetch = threading.Lock(), 0.0, 0.0
+        self._token: Callable[[], str] = lambda: ""
+        self._sent_token = ""
         names = git("remote").split()
         if config.remote not in names and (names or "remote" in config.model_fields_set):
             raise AutofixError(
@@ -94,7 +103,14 @@ class Remote:
         )
         return [parse_address(url) for url in dict.fromkeys(urls)]
 
-    def authenticate(self, token: str) -> None:
+    def authenticate(self, token: Callable[[], str]) -> None:
+        """`token` is asked before each use of the network, since it may have been renewed."""
+        self._token = token
+        self._renew_login()
+
+    def _renew_login(self) -> None:
+        if (token := self._token()) == self._sent_token:
+            return
         login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         secrets.remember(login)
         for origin in {a.origin for a in self.addresses if a.scheme in ("http", "https")}:
@@ -104,6 +120,7 @@ class Remote:
                 (f"http.{origin}/.extraheader", f"Authorization: Basic {login}"),
                 (f"credential.{origin}.helper", ""),
             )
+        self._sent_token = token
 
     def tip(self, branch: str) -> str | None:
         """Returns the branch's commit on the remote, as last fetched or pushed."""
@@ -112,6 +129,9 @@ class Remote:
     def unmerged(self) -> dict[str, str]:
         """Returns the tip of each branch that is not part of the base."""
         return self._git.branches(self._refs, f"--no-merged={self.base_commit()}")
+
+    def names(self) -> list[str]:
+        return list(self._git.branches(self._refs))
 
     def base_commit(self) -> str:
         if commit := self.tip(self.base):
@@ -123,13 +143,30 @@ class Remote:
 
     def fetch_base(self, *prefixes: str) -> None:
         """Fetches the base, and the branches whose names start with one of `prefixes`."""
-        if self.name and not self._config.base:
-            listing = self._call_with_retries("ls-remote", "--symref", self.name, "HEAD")
-            if head := re.match(r"ref: refs/heads/(\S+)", listing):
-                self.base = head[1]
-                self._last_base.parent.mkdir(exist_ok=True)
-                self._last_base.write_bytes(to_bytes(self._refs + self.base))
-        self.fetch(self.base, *prefixes)
+        if not self.name:
+            return
+        # No fetch of a prefix brings a branch that is named as its folder, and so in its way.
+        folders = {folder for prefix in prefixes for folder in folders_of(f"{prefix}x")}
+        refs = (f"refs/heads/{folder}" for folder in sorted(folders))
+        listing = self._call_with_retries("ls-remote", "--symref", self.name, "HEAD", *refs)
+        present = folders.intersection(re.findall(r"\trefs/heads/(\S+)", listing))
+        for gone in filter(self.tip, folders - present):
+            self._git("update-ref", "-d", self._refs + gone)
+        if not self._config.base and (head := re.match(r"ref: refs/heads/(\S+)", listing)):
+            self.base = head[1]
+            self._last_base.parent.mkdir(exist_ok=True)
+            self._last_base.write_bytes(to_bytes(self._refs + self.base))
+        self.fetch(self.base, *prefixes, *sorted(present))
+
+    def fetch_base_again(self) -> str:
+        """Returns the base as it is now. Threads that ask at once share a fetch."""
+        asked = time.monotonic()
+        with self._fetching:
+            if self._last_fetch < asked:
+                now = time.monotonic()
+                self.fetch(self.base)
+                self._last_fetch = now
+        return self.base_commit()
 
     def fetch(self, *prefixes: str) -> None:
         # Patterns, since git takes a missing branch that is named in full for an error.
@@ -164,13 +201,16 @@ class Remote:
                     leases, specs = zip(*waiting, strict=True)
                     self._git.attempt(*_PUSH, *leases, self.name, *specs)
             if self.tip(branch) != commit:
-                self._call_with_retries(*_PUSH, lease, self.name, refspec)
+                report = self._call_with_retries(*_PUSH, lease, self.name, refspec)
+                if f":{ref}\t" not in report:
+                    raise GitError(f"push of {branch}", f"it does not report the branch: {report}")
         if self.tip(branch) != commit:  # A single-branch clone does not track it by itself.
             self._git("update-ref", self._refs + branch, commit)
 
     def _call_with_retries(self, *args: str) -> str:
         """Runs a git command that uses the network and is safe to repeat."""
         for pause in _RETRY_PAUSES:
+            self._renew_login()
             code, out, errors = self._git.attempt(*args)
             if not code:
                 break
@@ -180,7 +220,7 @@ class Remote:
             if pause is None or _DENIED.search(errors):
                 raise Outage(
                     f'cannot reach the remote "{self.name}": {GitError(args[0], errors)} '
-                    "Check its URL, the network, and the token or SSH key."
+                    "Check its URL, the network, its certificate, and the token or SSH key."
                 )
             process.pause(pause)
         return out
@@ -189,7 +229,7 @@ class Remote:
         if self.name:
             # The clone's own note of the remote's HEAD goes stale when the branch is renamed.
             target = to_text(self._last_base.read_bytes()) if self._last_base.exists() else ""
-            if not target.startswith(self._refs):
+            if not (target.startswith(self._refs) and self._git.resolve(target)):
                 target = self._git.maybe("symbolic-ref", "--quiet", self._refs + "HEAD") or ""
             if target.startswith(self._refs):
                 return target.removeprefix(self._refs)

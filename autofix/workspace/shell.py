@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from autofix import secrets
-from autofix.workspace import process
+from autofix.workspace import disk, process
 from autofix.workspace.access import Access
 from autofix.workspace.git import Git, as_pattern, to_bytes
 from autofix.workspace.git_config import as_environment, as_file_entry
@@ -87,7 +87,7 @@ class Shell:
         """
         self.on_run()
         argv, env = self.command(argv, env, writable, read_only)
-        return process.run(
+        finished = process.run(
             argv,
             cwd=self.directory,
             env=env,
@@ -97,6 +97,9 @@ class Shell:
             idle_timeout=idle_timeout,
             on_line=on_line,
         )
+        if not finished.ok:
+            disk.require_not_full(self.directory)
+        return finished
 
     def script(
         self,

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from autofix import secrets
 from autofix.model import Candidate
-from autofix.workspace.git import Git, to_text
+from autofix.workspace.git import Git, GitError, to_text
 
 _ABSENT, _SYMLINK, _SUBMODULE = "000000", "120000", "160000"
 
@@ -159,6 +159,19 @@ def apply(git: Git, base: str, diff: str) -> str:
     """Returns the tree of `base` with a patch applied."""
     options = ("--cached", "--allow-empty", "--whitespace=nowarn")
     return _edit_tree(git, base, "apply", *options, stdin=diff)
+
+
+def apply_or_merge(git: Git, base: str, diff: str) -> str | None:
+    """As `apply`, though the lines around it have changed. None if it conflicts, or is no patch."""
+    try:
+        return _edit_tree(
+            git, base, "apply", "--cached", "--3way", "--whitespace=nowarn", stdin=diff
+        )
+    except GitError as error:
+        is_patch = git.attempt("apply", "--numstat", stdin=diff)[0] == 0
+        if error.code != 1 and is_patch:  # Git itself has failed, which must not cost the fix.
+            raise
+        return None
 
 
 def merge(git: Git, ours: str, theirs: str) -> str | None:

@@ -45,7 +45,9 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 _OF_A_SERVICE = _pattern(of(FORGES, MODELS, REGISTRIES, *CLOUDS.values(), _OTHER_SERVICES))
 _A_LOGIN = _pattern(of(LOGIN_WORDS))
-_NEVER = _pattern(r"AUTOFIX_AUDIT_KEY|OLDPWD|PWD|GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+|PARAMETERS)")
+_NEVER = _pattern(
+    r"AUTOFIX_(AUDIT|APP)_KEY|OLDPWD|PWD|GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+|PARAMETERS)"
+)
 # These lead to a login, or to a program outside the sandbox.
 _WAYS_OUT = _pattern(
     r"GITHUB_(ENV|PATH|OUTPUT)|SSH_AGENT_PID|\w*ASKPASS\w*|TEMPORAL_\w+|GIT_SSH(_COMMAND|_VARIANT)?"

@@ -26,7 +26,7 @@ from autofix.workspace.trees import changes, layout
 INDEX_FILE = "autofix-index"
 OUTPUTS_FILE = "autofix-provisions.json"
 RESET_FILE = "autofix-stamp"
-_FALSELY_MODIFIED_FILE = "autofix-noisy.json"
+FALSELY_MODIFIED_FILE = "autofix-noisy.json"
 
 _MOST_PATH_ARGUMENTS = 100
 
@@ -61,7 +61,7 @@ class Worktree:
         self._config, self._folder, self.base_tree = config, folder, git.tree_of(base)
         self._base, self._make_scratch_repo = base, make_scratch_repo
         self._outputs = SetupOutputs(self.path, folder / OUTPUTS_FILE)
-        self._index, self._falsely_modified = folder / INDEX_FILE, folder / _FALSELY_MODIFIED_FILE
+        self._index, self._falsely_modified = folder / INDEX_FILE, folder / FALSELY_MODIFIED_FILE
         self._submodules, self._has_attributes, self._subfolders = layout(git, self.base_tree)
         self.last_snapshot: Snapshot | None = None
         self.shell = replace(shell, on_run=self._forget_snapshot)

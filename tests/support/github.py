@@ -59,7 +59,7 @@ esac
 class Request(NamedTuple):
     method: str
     path: str
-    """Without the query."""
+    """Without the query. " (trial)" follows that of a POST which can open no pull request."""
     time: float
     """By `time.monotonic`."""
 
@@ -143,7 +143,7 @@ class FakeGitHub:
         self.default_branch = self.git("symbolic-ref", "--short", "HEAD")
         self._protected = set()
         self._plans = []
-        self._comment_ids = itertools.count(1001)
+        self._comment_ids = itertools.count(2**31 + 1)
         self._lock = threading.RLock()
 
     def __enter__(self):
@@ -244,7 +244,8 @@ class FakeGitHub:
 
     def _serve(self, method, target, headers, body):
         path, _, query = target.partition("?")
-        request = Request(method, path, time.monotonic())
+        is_trial = (method, path[-6:]) == ("POST", "/pulls") and b'"title"' not in body
+        request = Request(method, f"{path} (trial)" if is_trial else path, time.monotonic())
         with self._lock:
             self.requests.append(request)
             faults = [plan.fault for plan in self._plans if plan.strikes(request)]

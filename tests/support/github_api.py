@@ -181,7 +181,7 @@ class Api:
         query, variables = self.body["query"], self.body["variables"]
         if "convertPullRequestToDraft" in query:
             result = self._to_draft(variables["input"]["pullRequestId"].removeprefix("PR_"))
-        elif "reviewThreads" in query:
+        elif "reviewThreads" in query and "fullDatabaseId" in query:
             result = self._threads(variables["number"], int(variables["after"] or 0))
         else:
             self._violate(["not a query that the stand-in knows"])
@@ -200,7 +200,10 @@ class Api:
         end = start + self.github.page_size
         threads = {
             "nodes": [
-                {"isResolved": first.resolved, "comments": {"nodes": [{"databaseId": first.id}]}}
+                {
+                    "isResolved": first.resolved,
+                    "comments": {"nodes": [{"fullDatabaseId": str(first.id)}]},
+                }
                 for first in firsts[start:end]
             ],
             "pageInfo": {"hasNextPage": end < len(firsts), "endCursor": str(end)},

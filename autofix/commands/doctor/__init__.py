@@ -18,13 +18,14 @@ from autofix.pipeline.run import Run, open_run
 from autofix.project import Project
 from autofix.sources import write_back
 from autofix.text import listed, log
-from autofix.workspace import places
+from autofix.workspace import disk, places
 from autofix.workspace.git import Git
 from autofix.workspace.setup import SetupFailed
 from autofix.workspace.worktree import Worktree
 
 _OLDEST_GIT = (2, 39)
 _SAMPLE = 20
+_LITTLE_SPACE = 500 << 20
 
 
 def examine(directory: Path, config: Path | None, announce: Callable[[str], None]) -> Diagnosis:
@@ -44,12 +45,15 @@ def examine(directory: Path, config: Path | None, announce: Callable[[str], None
         attempt("config", lambda: _config(project()), "git")
         attempt("token file", lambda: _token_file(Git.discover(directory)), "git")
         attempt("backlog", lambda: _backlog(project()), "config")
-        attempt("agent", lambda: _agent(project()), "config")
+        attempt("agent", lambda: preflight.verify_agents(project()), "config")
         attempt("journal", lambda: str(run().project.state), "config")
+        attempt("disk", lambda: _disk(project()), "config")
         attempt("token", lambda: _token(project()), "journal")
         attempt("remote", lambda: _remote(project()), "config")
         attempt("push", lambda: _push(project()), "remote")
+        attempt("pull requests", lambda: _pull_requests(project()), "token", "remote")
         attempt("write-back", lambda: _write_back(project()), "backlog", "token", "remote")
+        attempt("branch names", lambda: _branch_names(project()), "write-back")
         attempt("base", lambda: _base(project()), "config")
         attempt("signer", lambda: _signer(project()), "journal", "base")
         attempt("sandbox", lambda: _sandbox(run()), "journal")
@@ -100,11 +104,26 @@ def _backlog(project: Project) -> str:
     return f"{project.backlog.name}, {count} of {len(issues)} issues open"
 
 
-def _agent(project: Project) -> str:
-    preflight.verify_agents(project)
-    kind = project.config.agent.kind
-    has_login = kind not in ("command", "patch")
-    return f"{kind} (its login is not tried: that would call the model)" if has_login else kind
+def _disk(project: Project) -> str:
+    folders = preflight.folders_to_write(project)
+    disk.require_room(folders)
+    free, folder = min((disk.usage(folder)[0], folder) for folder in folders)
+    if free < _LITTLE_SPACE:
+        log.warning(f"The disk of {folder} may be too full for worktrees and what setup installs.")
+    return f"{free >> 20} MiB free"
+
+
+def _branch_names(project: Project) -> str:
+    for issue in project.issues:
+        if issue.status == IssueStatus.OPEN:
+            preflight.require_free_name(project, project.branch_name(issue.id))
+    return "no other branch is in the way"
+
+
+def _pull_requests(project: Project) -> str:
+    forge = forges.connect(project.config, project.git, project.remote)
+    forge.verify_opening(project.remote.base)
+    return "a trial was not refused" if forge.has_server else "not needed"
 
 
 def _token(project: Project) -> str:
@@ -140,6 +159,8 @@ def _base(project: Project) -> str:
 
 def _signer(project: Project) -> str:
     project.committer.verify(project.remote.base_commit())
+    if not project.committer.has_users_identity:
+        log.warning("Commits bear autofix's own name or address. Set user.name and user.email.")
     return "commits can be made"
 
 

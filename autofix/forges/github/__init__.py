@@ -3,12 +3,13 @@
 import os
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from autofix.config import TOKEN_FILE, Config
 from autofix.errors import AutofixError
-from autofix.forges import tokens
+from autofix.forges import certificates, tokens
 from autofix.forges.protocol import Forge
 from autofix.workspace import process
 from autofix.workspace.git import Git
@@ -40,9 +41,10 @@ def connect(config: Config, git: Git, remote: Remote) -> Forge:
     from autofix.forges.github.pulls import GitHub
 
     site = find_site(config, remote)
-    token = _find_token(git.root, site.host)
+    authorities = certificates.trust(git, site.api_url)
+    token = _login(git.root, site, authorities)
     remote.authenticate(token)
-    return GitHub(site.api_url, site.repo, token, config.forge)
+    return GitHub(site.api_url, site.repo, token, config.forge, authorities)
 
 
 def find_site(config: Config, remote: Remote) -> Site:
@@ -60,6 +62,20 @@ def find_site(config: Config, remote: Remote) -> Site:
     api_url = settings.api_url or os.environ.get("GITHUB_API_URL") or _api_url(address, hosts)
     host = hosts[address] if address else parse_address(api_url).host.removeprefix("api.")
     return Site(host, api_url.rstrip("/"), repo)
+
+
+def _login(root: Path, site: Site, authorities: str | None) -> Callable[[], str]:
+    id, key = (os.environ.get(f"AUTOFIX_APP_{name}", "").strip() for name in ("ID", "KEY"))
+    if id and key:
+        from autofix.forges.github.app import AppLogin
+
+        return AppLogin(id, key, site.api_url, site.repo, authorities).token
+    if id or key:
+        raise AutofixError(
+            "To log in as a GitHub App, set both AUTOFIX_APP_ID and AUTOFIX_APP_KEY."
+        )
+    token = _find_token(root, site.host)
+    return lambda: token
 
 
 def _find_token(root: Path, host: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from typing import Generic, TypeVar
 from urllib.parse import urlencode
@@ -80,7 +81,8 @@ class Actions:
             return text
         try:
             # The link is signed and leads to another host, so it gets no login, not even .netrc's.
-            with requests.get(location, stream=True, timeout=30, auth=lambda r: r) as reply:
+            get = partial(requests.get, verify=self._client.authorities or True, auth=lambda r: r)
+            with get(location, stream=True, timeout=30) as reply:
                 reply.raise_for_status()
                 blocks = deque(islice(reply.iter_content(_BLOCK), _MOST_BLOCKS), _KEPT_BLOCKS)
         except requests.RequestException as error:

@@ -1,9 +1,12 @@
 """Sends requests to GitHub: one at a time, paced, and through faults and rate limits."""
 
 import re
+import ssl
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count, islice
 from time import monotonic, time
@@ -14,14 +17,17 @@ import requests
 
 from autofix import secrets
 from autofix.errors import AutofixError, Outage
+from autofix.forges import certificates
 from autofix.forges.github.response import Fault, Refusal, Response, read
 from autofix.text import log
-from autofix.workspace.process import pause
+from autofix.workspace.process import pause, waiting
 
 T = TypeVar("T")
 Find = Callable[[], T | None] | None
 
 _TIMEOUT = 10  # GitHub itself ends a request after this long.
+_SLOWEST_REPLY = 6
+"""So many times the time-out, for a reply that keeps coming."""
 _BACK_OFF = (0.5, 1, 2, 4)
 _LONGEST_WAIT = 125
 _MOST_WAITS = 5
@@ -38,20 +44,37 @@ class _Request(NamedTuple):
     """Whether it counts as a write."""
 
 
+class _Login(github.Auth.Auth):
+    """Holds the token for the next request."""
+
+    token = token_type = ""
+
+
 class Client:
     """PyGithub's connection without its retries, which re-send a POST and ignore Ctrl-C."""
 
-    def __init__(self, api_url: str, token: str, write_interval: float) -> None:
-        secrets.remember(token)
-        if not re.fullmatch(r"[!-~]+", token):
+    def __init__(
+        self,
+        api_url: str,
+        token: Callable[[], str],
+        write_interval: float,
+        authorities: str | None = None,
+        scheme: str = "token",
+    ) -> None:
+        """`authorities` is a file of the certificates to trust."""
+        self._token, self._login, self.authorities = token, _Login(), authorities
+        self._login.token_type = scheme
+        secrets.remember(token())
+        if not re.fullmatch(r"[!-~]+", token()):
             raise AutofixError("The GitHub token is empty or has stray characters. Copy it again.")
         self.url = secrets.mask(api_url.rstrip("/"))
         try:
             self._requester = github.Github(
                 base_url=api_url.rstrip("/"),
-                auth=github.Auth.Token(token),
+                auth=self._login,
                 user_agent="autofix",
                 timeout=_TIMEOUT,
+                verify=authorities or True,
                 retry=None,
                 seconds_between_requests=None,
                 seconds_between_writes=None,
@@ -90,6 +113,13 @@ class Client:
     ) -> T:
         """A write that does harm when repeated needs `find`, to look for what it may have made."""
         return self._with_retries(shape, _Request(verb, path, body=body, paced=True), find)[0]
+
+    def try_once(self, verb: str, path: str, body: Mapping[str, object]) -> Response | None:
+        """For a write that only asks. None if it gets no reply, or meets a rate limit."""
+        with self._lock, suppress(Fault):
+            reply = self._exchange(_Request(verb, path, body=body, paced=True))
+            return reply if reply.rate_limit is None else None
+        return None
 
     def graphql(self, query: str, **variables: object) -> Any:
         """For queries, and mutations that are safe to repeat."""
@@ -148,10 +178,16 @@ class Client:
         return wait
 
     def _exchange(self, request: _Request) -> Response:
-        verb, path, query, body, paced = request
         timed_out_before, self._timed_out = self._timed_out, False
+        self._login.token = self._token()
         try:
-            return Response(*self._requester.requestJson(verb, path, query, input=body))
+            return self._within_a_limit(request)
+        except requests.exceptions.SSLError as error:
+            cause = _first_cause(error)
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                problem = f"the certificate of {self.url} is not trusted ({cause.verify_message})"
+                raise Outage(f"{problem}. {certificates.ADVICE}") from None
+            raise Fault(str(cause)) from None
         except requests.Timeout:
             self._timed_out = True
             if timed_out_before:  # Else every waiting thread would sit out its own time-outs.
@@ -163,8 +199,30 @@ class Client:
             problem = secrets.mask(str(error))
             raise AutofixError(f"{self.url}: {problem}. Check forge.api_url.") from None
         finally:
-            if paced:
+            if request.paced:
                 self._writes.append(monotonic())
+
+    def _within_a_limit(self, request: _Request) -> Response:
+        """In a thread, since a socket times each read alone, and does not hear Ctrl-C."""
+        verb, path, query, body, _ = request
+        requester, reply = self._requester, Future[Response]()
+
+        def exchange() -> None:
+            try:
+                reply.set_result(Response(*requester.requestJson(verb, path, query, input=body)))
+            except Exception as error:
+                reply.set_exception(error)
+
+        (thread := threading.Thread(target=exchange, daemon=True)).start()
+        try:
+            for seconds in waiting(_SLOWEST_REPLY * _TIMEOUT):
+                thread.join(seconds)
+                if reply.done():
+                    return reply.result()
+            raise requests.Timeout
+        finally:
+            if not reply.done():  # The thread keeps that connection.
+                self._requester = requester.withAuth(self._login)
 
 
 def _first_cause(error: BaseException) -> BaseException:

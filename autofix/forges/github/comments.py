@@ -18,7 +18,7 @@ _MARKER = re.compile(r"<!-- autofix:comment:1 key=(\w+) answers=([\w,]*) -->")
 _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     reviewThreads(first: 100, after: $after) {
-      nodes { isResolved comments(first: 1) { nodes { databaseId } } }
+      nodes { isResolved comments(first: 1) { nodes { fullDatabaseId } } }
       pageInfo { hasNextPage endCursor }
     }
   } }
@@ -92,11 +92,12 @@ class Comments:
                 threads = data["repository"]["pullRequest"]["reviewThreads"]
                 for thread in threads["nodes"]:
                     if thread["isResolved"]:
-                        resolved.update(c["databaseId"] for c in thread["comments"]["nodes"])
+                        firsts = thread["comments"]["nodes"]  # A BigInt comes as a string.
+                        resolved.update(int(first["fullDatabaseId"]) for first in firsts)
                 if not threads["pageInfo"]["hasNextPage"]:
                     break
                 after = threads["pageInfo"]["endCursor"]
-        except (AutofixError, LookupError, TypeError) as error:
+        except (AutofixError, LookupError, TypeError, ValueError) as error:
             log.warning("%s: resolved review threads may count as open: %s", pull.name, error)
         return resolved
 

@@ -33,11 +33,19 @@ _TO_DRAFT = """mutation($input: ConvertPullRequestToDraftInput!) {
 class GitHub:
     has_server = True
 
-    def __init__(self, api_url: str, repo: str, token: str, settings: ForgeSettings) -> None:
-        self.client = Client(api_url, token, settings.write_interval)
+    def __init__(
+        self,
+        api_url: str,
+        repo: str,
+        token: str | Callable[[], str],
+        settings: ForgeSettings,
+        authorities: str | None = None,
+    ) -> None:
+        current: Callable[[], str] = (lambda: token) if isinstance(token, str) else token
+        self.client = Client(api_url, current, settings.write_interval, authorities)
         self._settings = settings
         self.repo: str | None = repo
-        self._given_name, self._is_app_token = repo, token.startswith("ghs_")
+        self._given_name, self._is_app_token = repo, current().startswith("ghs_")
         self._offers_drafts = True
 
     @cached_property
@@ -73,6 +81,13 @@ class GitHub:
             raise AutofixError(
                 f"The token has no permission to push to {self.name}. Use one with write access."
             )
+
+    def verify_opening(self, base: str) -> None:
+        # With no title, and from the base to itself, it opens nothing. With the right, that is 422.
+        reply = self.client.try_once("POST", self.path("pulls"), {"head": base, "base": base})
+        if reply and reply.status in (403, 404):
+            refusal = Refusal("a trial of a pull request", reply.status, reply.words)
+            raise AutofixError(f"{refusal} The token must be allowed to open pull requests.")
 
     def find(self, branch: str) -> PullRequest | None:
         pull = self._find(branch)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from pydantic import TypeAdapter
 
 from autofix import secrets
-from autofix.errors import AutofixError, Outage
+from autofix.errors import Outage, ServiceError
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ _ADVICE = {
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-class Refusal(AutofixError):
+class Refusal(ServiceError):
     """GitHub understood a request and said no."""
 
     def __init__(self, request: str, status: int, words: str) -> None:

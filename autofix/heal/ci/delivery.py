@@ -56,21 +56,16 @@ class _ToTheirBranch(Destination):
         self._candidate, self._commit = fix.candidate, commit_fix(self.project.committer, task, fix)
         return self._commit
 
-    def push(self) -> str:
+    def push(self, start: str) -> str:
         lfs = adds_lfs_files(self.project.git, self._candidate)
         self.project.remote.push(self._commit, self.name, replacing=self._candidate.base, lfs=lfs)
         return self._commit
 
 
-def is_heal(commit: Commit) -> bool:
-    """By its subject, which outlasts a rebase."""
-    return commit.message.startswith("fix(HEAL-")
-
-
 def _refusal(now: Subject, history: Sequence[Commit], added: int, heal: Heal) -> str | None:
     if heal.failure.step and heal.failure.step.path in heal.files:
         return "A change to a workflow is for a person to apply."
-    if sum(map(is_heal, history)) + added >= _MOST_COMMITS:
+    if sum(commit.is_heal for commit in history) + added >= _MOST_COMMITS:
         return f"A pull request gets at most {_MOST_COMMITS} heals."
     if not (now.pull and now.pull.state == PullState.OPEN):
         return "The pull request is no longer open."

@@ -17,10 +17,12 @@ class HealRecord(Record):
     """Saves no work in the journal, since a heal that is not filed leaves its id to the next."""
 
     def __init__(self, run: Run, task: Task) -> None:
-        super().__init__(task, Decision(DecisionKind.AUTO, ()), run.budget, run.project.git)
+        decision = Decision(DecisionKind.AUTO, ())
+        super().__init__(task, decision, run.budget, run.project.git, run.errors)
         self._run = run
 
     def begin(self, step: Step, attempt: int) -> None:
+        super().begin(step, attempt)
         self._run.watch(Progress(self.task.id, step, attempt, None))
 
     def add_cost(self, usd: float | None) -> None:

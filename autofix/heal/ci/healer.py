@@ -40,6 +40,7 @@ class Healer:
 
     def heal(self, failure: Failure) -> Heal:
         try:
+            self.run.errors.require_going()
             return self._heal(self.store.heals_file().next_id(), failure)
         except (Outage, Postponed, Interrupted) as error:
             return Heal(failure, Status.DEFERRED, str(error) or INTERRUPTED)

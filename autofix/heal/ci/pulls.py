@@ -13,6 +13,7 @@ from autofix.heal.ci.outcome import FILED, Failure, Heal, Status
 from autofix.heal.ci.sources import Request
 from autofix.heal.ci.store import BRANCH, OnBranch
 from autofix.model import PullState
+from autofix.pipeline.blame import ErrorCounter
 from autofix.pipeline.interruption import until_interrupted
 from autofix.pipeline.run import Watch, open_run
 from autofix.project import Project
@@ -43,6 +44,7 @@ class PullRequestHealer:
             )
         self._ci = ci
         self._costs: list[float | None] = []
+        self._errors = ErrorCounter()
         self.heals: list[Heal] = []
         self.faults, self.interrupted = 0, False
 
@@ -119,7 +121,7 @@ class PullRequestHealer:
         is_ours = bool(history) and history[0].is_ours
         if sweep and not is_ours:
             return None
-        if head.is_ours and (delivery.is_heal(head) or (history and not is_ours)):
+        if head.is_ours and (head.is_heal or (history and not is_ours)):
             raise Skipped("The commit is autofix's own, and it never reacts to that.")
         place = Failure("", subject.commit, pr=subject.number).place
         if sweep and place in self._store.heals_file().text:
@@ -143,6 +145,7 @@ class PullRequestHealer:
         since = git.maybe("merge-base", base, head) if history else git.resolve(f"{head}^")
         with open_run(project, "heal ci", self._watch) as run:
             run.budget = replace(run.budget, costs=self._costs)  # One budget for all pull requests.
+            run.errors, self._errors.on_stop = self._errors, run.tell_stop
             healer = Healer(run, self._store, head, since)
             with until_interrupted(run.events) as ending:
                 for failure in failures:

@@ -13,6 +13,7 @@ from autofix.errors import AutofixError
 from autofix.heal.ui.similarity import Element
 from autofix.heal.ui.typed_text import HIDDEN, TypedText
 from autofix.model import digest
+from autofix.text import log
 from autofix.workspace.files import replace_file
 from autofix.workspace.locks import locked
 
@@ -93,6 +94,9 @@ def read(path: Path, part: str) -> Any:
         text = path.read_text("utf-8-sig")
         if re.search("^<{7} ", text, re.MULTILINE):
             raise ValueError("a merge has left conflict markers in it, and either side will do")
+        if _is_cut_short(text):
+            log.warning(f"{path} is empty or cut short, so it is begun anew")
+            return {}
         document = json.loads(text)
     except FileNotFoundError:
         return {}
@@ -106,6 +110,12 @@ def read(path: Path, part: str) -> Any:
     if field := next(_invalid_fields(document.get(part), _REQUIRED[part], [part]), None):
         raise AutofixError(f"{path} is not as autofix writes it, at {' > '.join(field)}. {advice}")
     return document[part]
+
+
+def _is_cut_short(text: str) -> bool:
+    """As a power cut leaves it. A slip of a person's, which is worth mending, keeps the end."""
+    begins_as_ours = any(text[:10] == f'{{\n "{part}":'[: len(text[:10])] for part in _REQUIRED)
+    return begins_as_ours and "\n}" not in text
 
 
 _REQUIRED = {"pages": {"family", "signature"}, "tests": {"locator", "strategy", "rewrite"}}
