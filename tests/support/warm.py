@@ -18,7 +18,7 @@ from pathlib import Path
 PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 TIMEOUT = 280
 _LIBRARIES = (
-    *("anyio._backends._asyncio", "click", "git", "github", "markdown_it", "pathspec", "psutil"),
+    *("anyio._backends._asyncio", "click", "github", "markdown_it", "pathspec", "psutil"),
     *("pydantic.fields", "pydantic.main", "rich.progress", "ruamel.yaml", "sqlite3"),
 )
 _idle = []
@@ -26,7 +26,7 @@ _idle = []
 
 def suits(env):
     """False if `env` holds something that Python or a library reads only as it starts."""
-    at_start = ("PYTHON", "GIT_PYTHON", "LANG", "LC_", "TZ")
+    at_start = ("PYTHON", "LANG", "LC_", "TZ")
     return env.get("PATH") == PATH and not any(name.startswith(at_start) for name in env)
 
 
