@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import click
@@ -85,6 +86,27 @@ class _Command(click.Command):
         except (KeyboardInterrupt, Interrupted):
             output.note("interrupted")
             sys.exit(130)
+        except (click.ClickException, click.Abort, click.exceptions.Exit):
+            raise
+        except Exception as error:
+            output.note(f"error: a bug in autofix ({error!r}){_saved_trace(error)}")
+            sys.exit(2)
+
+
+def _saved_trace(error: Exception) -> str:
+    import tempfile
+    import traceback
+
+    from autofix import secrets
+
+    with (
+        suppress(OSError),
+        tempfile.NamedTemporaryFile(prefix="autofix-", suffix=".log", delete=False) as file,
+    ):
+        trace = secrets.mask("".join(traceback.format_exception(error)))
+        file.write(trace.encode(errors="replace"))
+        return f"; see {file.name}"
+    return ""
 
 
 def _complete_ids(context: click.Context, _: click.Parameter, typed: str) -> list[str]:

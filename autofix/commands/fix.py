@@ -20,7 +20,7 @@ from autofix.pipeline.result import Result
 from autofix.project import Project
 from autofix.publishing.delivery import Delivery
 from autofix.text import log
-from autofix.workspace import marks, trees
+from autofix.workspace import trees
 from autofix.workspace.lease_file import EDITED_BY_HAND_FILE
 from autofix.workspace.setup import SetupFailed
 from autofix.workspace.signals import waiting_for_a_person
@@ -123,8 +123,7 @@ class _PersonAndAgent:
         affected = self._record.task.files
         changed = [c.path for c in trees.changes(worktree.git, fix.candidate) if not c.deleted]
         check_out(worktree, fix)
-        if folder := marks.folder_of(worktree.path):
-            (folder / EDITED_BY_HAND_FILE).touch()
+        (worktree.git_folder / EDITED_BY_HAND_FILE).touch()
         try:
             self._person.edit(worktree.path, changed or list(affected))
         finally:  # What they have typed is kept even if they are interrupted.

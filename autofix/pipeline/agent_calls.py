@@ -7,6 +7,7 @@ from autofix.agents.protocol import Agent, Reply, Request
 from autofix.errors import AgentError
 from autofix.model import Fix, Step
 from autofix.pipeline.record import Record
+from autofix.workspace import finished_edits
 from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
@@ -32,6 +33,8 @@ def ask(
     while True:
         with turn(worktree.git, "agents", alone=False), worktree.shell.for_agent() as shell:
             reply = agent.ask(shell, request)
+        if record.work_key and not reply.error:
+            finished_edits.mark(worktree.git_folder, record.task.id, record.work_key)
         fix, attempt = pay(fix, reply, record), request.attempt
         if not reply.unexplained:
             record.pass_step()

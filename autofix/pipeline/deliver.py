@@ -16,6 +16,7 @@ from autofix.pipeline.destinations import BaseMoved, Destination
 from autofix.pipeline.failures import ending_on_error
 from autofix.pipeline.judging import judge, with_draft_reasons
 from autofix.pipeline.saved_work import rebuilt
+from autofix.workspace import finished_edits
 
 _MOST_PUSHES = 3
 
@@ -104,6 +105,7 @@ def fix_and_judge(assignment: Assignment, fix: Fix, branch: str | None) -> Fix:
         while True:
             if fixer.wants_turn(fix, base_tree):
                 fix = fixer.edit(worktree, fix)
+                finished_edits.unmark(worktree.git_folder)
             elif needs_verdict(fix, base_tree):
                 fix = judge(assignment.validator, worktree, fix, record)
             else:

@@ -33,7 +33,6 @@ class IssueRecord(Record):
         self._run, self._journal, self._write_back = run, run.journal, write_back
         self.issue, self._failure_is_final = issue, failure_is_final
         self.work_key = issue.task.digest
-        """Its work is saved under this key, and resumed only under the same."""
         self.ended_pull: PullRequest | None = None
         """An earlier pull request of this issue that was closed or merged."""
         self.keeps_claim = False

@@ -20,6 +20,8 @@ from autofix.workspace import disk
 from autofix.workspace.git import Git
 from autofix.workspace.remote import Remote, folders_of
 
+_verified: set[str] = set()
+
 
 def connect(project: Project) -> Upstream:
     """Checks the token, fetches, and says if the backlog in the checkout is behind the base's."""
@@ -52,6 +54,13 @@ def verify_agents(project: Project) -> str:
     if config.review:
         _verify_agent(project, config.review)
     return seen[0]
+
+
+def verify_agents_once(project: Project) -> None:
+    """For a healer or a worker, which learns only on the way that it needs an agent."""
+    if (key := project.config.model_dump_json(include={"agent", "review"})) not in _verified:
+        verify_agents(project)
+        _verified.add(key)
 
 
 def _verify_agent(project: Project, settings: AgentSettings) -> str:

@@ -35,6 +35,8 @@ class Record:
         self._step: Step | None = None
         self.whole_task = task
         """With the files of the other issues in its pull request, which agent and guards see."""
+        self.work_key = ""
+        """Its work is saved under this key, if it has one, and resumed only under the same."""
         self.fix: Fix | None = None
         self.branch: str | None = None
         self.commit: str | None = None

@@ -6,7 +6,7 @@ from autofix.model import Candidate, Fix, Issue, PullRequest
 from autofix.pipeline.issue_record import IssueRecord
 from autofix.pipeline.run import Run
 from autofix.publishing.branch import Branch
-from autofix.workspace import trees
+from autofix.workspace import finished_edits, trees
 from autofix.workspace.git import Git
 
 
@@ -28,6 +28,9 @@ def resume(run: Run, record: IssueRecord, branch: Branch, parent: str | None) ->
     elif not ended or ended.head not in (branch.pushed, branch.local):
         ours = (c for c in branch.commits if c.task_digest == record.task.digest)
         fix = next((commit.as_fix() for commit in ours), None)
+    if edit := finished_edits.take(git, record.task.id, record.work_key):
+        fix = fix or Fix(edit)
+        record.keep(fix := replace(fix, candidate=edit, verdict=None, attempts=fix.attempts + 1))
     if fix:
         old = fix.candidate.base
         stays = old == parent if parent else git.is_ancestor(old, base)

@@ -15,6 +15,7 @@ from autofix.pipeline.budget import RunBudget
 from autofix.pipeline.failures import ending_on_error
 from autofix.pipeline.fixers import AgentFixer
 from autofix.pipeline.judging import judge
+from autofix.pipeline.preflight import verify_agents_once
 from autofix.pipeline.record import Record
 from autofix.pipeline.run import open_pool, open_validator
 from autofix.project import Project
@@ -49,7 +50,8 @@ class StepRunner:
             project, validator, pool = self._set_up(request)
             fixer = AgentFixer(project, record, request.attempts)
             if step == Step.AGENT:  # No setup for an agent that is missing, or cannot be paid.
-                _ = fixer.agent, budget.allowance(state.fix)
+                budget.allowance(state.fix)
+                verify_agents_once(project)
             fix = self._rebuild_fix(request, state)
             assignment = Assignment(record, lambda _: fix, fixer, validator, pool)
             with ending_on_error(record), assignment.prepared_worktree(fix, request.branch) as tree:

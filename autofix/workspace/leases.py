@@ -8,7 +8,7 @@ from pathlib import Path
 from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.model import Candidate
-from autofix.workspace import git_locks, repair
+from autofix.workspace import finished_edits, git_locks, repair
 from autofix.workspace.git import Git, GitError
 from autofix.workspace.idle_worktrees import IdleWorktrees
 from autofix.workspace.issue_files import FOLDER, issue_file, save_patch
@@ -86,7 +86,7 @@ class Leases:
             finally:
                 if taken.by_person:
                     write_lease(folder, taken)
-                else:
+                elif not finished_edits.marks(folder):
                     self._release(path, folder, taken)
 
     def _repair_one(self, own: Own) -> None:
@@ -140,6 +140,7 @@ class Leases:
             try:
                 repair.rebuild_indexes(self._git, folder, lease.base)
                 tree = Worktree(self._git, self._config, folder, Shell(path), lease.base).snapshot()
+                finished_edits.store(self._git, folder, Candidate(lease.base, tree))
                 whole = lease.by_person or (folder / EDITED_BY_HAND_FILE).exists()
                 save_patch(self._git, lease.id, Candidate(lease.base, tree), whole=whole)
                 saved = True
@@ -162,6 +163,7 @@ class Leases:
             Slot(path).held_file.unlink(missing_ok=True)
             with suppress(OSError):  # The next lease repairs a worktree that is gone or read-only.
                 link(path, folder)
+        finished_edits.unmark(folder)
         issue_file(self._git, lease.id).unlink(missing_ok=True)
         (folder / LEASE_FILE).unlink()
 

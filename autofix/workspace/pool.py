@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from autofix.config import Config
-from autofix.workspace import build_folders, neighbours
+from autofix.workspace import build_folders, finished_edits, neighbours
 from autofix.workspace.git import Git, GitError
 from autofix.workspace.issue_files import issue_file
 from autofix.workspace.lease_file import Lease
@@ -47,7 +47,8 @@ class Pool:
             try:
                 yield worktree
             except GitError:  # The worktree may be damaged. Without its index it is made anew.
-                (folder / INDEX_FILE).unlink(missing_ok=True)
+                if not finished_edits.marks(folder):
+                    (folder / INDEX_FILE).unlink(missing_ok=True)
                 raise
             self._snapshots[path] = None if by_person else worktree.last_snapshot
 

@@ -57,7 +57,7 @@ class Worktree:
 
         With no `remote`, nothing tells whether people have accepted `base`.
         """
-        self.git, self.path = git, shell.directory
+        self.git, self.path, self.git_folder = git, shell.directory, folder
         self._config, self._folder, self.base_tree = config, folder, git.tree_of(base)
         self._base, self._make_scratch_repo = base, make_scratch_repo
         self._outputs = SetupOutputs(self.path, folder / OUTPUTS_FILE)

@@ -271,7 +271,7 @@ def test_a_shared_branch_is_refreshed_whole_or_not_at_all(make_shop, on_github):
         shop.git("commit", "-qm", text, "A.py")
 
     move_the_base("moved")
-    shop.agent('[ $AUTOFIX_ISSUE = B ] || echo "# again" >> $FILES')
+    shop.agent("true")
     assert sync(shop, "--refresh") == {"A": "conflicting", "B": "conflicting"}
     assert shop.git("rev-parse", "fix/batch-A") == tip
 
@@ -284,21 +284,25 @@ def test_a_shared_branch_is_refreshed_whole_or_not_at_all(make_shop, on_github):
     shop.write_backlog(list(entries.values()))
     assert sync(shop, "--refresh") == {"A": "refreshed", "B": "refreshed"}
     assert shop.git("rev-parse", "fix/batch-A~2") == shop.git("rev-parse", "main")
+    assert shop.calls().count("B") == 1  # Its change had no conflict.
 
 
-def test_refresh_never_drops_a_revision_or_a_persons_fix(make_shop):
+def test_refresh_shows_the_agent_a_revision_and_never_drops_a_persons_fix(make_shop):
     shop = make_shop(issues=issues("A", "B"))
     shop.run("A")
+    shop.agent('echo "# as reviewed" >> A.py')
     assert shop.autofix("revise", "A", "-m", "Go further").code == 0
     shop.autofix("start", "B")
     shop.write({".worktree/B/B.py": "VALUE = 2\n"})
     shop.autofix("check", "B")
     assert shop.autofix("publish", "B").code == 0
     shop.commit_on_remote("main", dict.fromkeys(("A.py", "B.py"), "VALUE = 3\n"))
-    refs = shop.remote("for-each-ref")
+    theirs = shop.remote("rev-parse", "fix/B")
 
-    assert shop.autofix("sync", "--refresh").out.count("which a redo would lose") == 2
-    assert (shop.remote("for-each-ref"), shop.calls()) == (refs, ["A", "A"])
+    assert sync(shop, "--refresh") == {"A": "refreshed", "B": "conflicting"}
+    assert (shop.remote("rev-parse", "fix/B"), shop.calls()) == (theirs, ["A", "A", "A"])
+    assert "+# as reviewed" in shop.prompt("A")
+    assert shop.remote("show", "fix/A:A.py") == "VALUE = 3\n# as reviewed"
 
 
 def test_a_merge_into_another_branch_fixes_nothing(shop, on_github):

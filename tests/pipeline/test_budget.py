@@ -5,6 +5,7 @@ import pytest
 from tests.support.shop import FIX_THE_FILES, issue
 
 CLAUDE = """#!/bin/sh
+[ "$1" = -p ] || exit 0
 FILE=$(sed -n '/^affected files:/,/^<\\/issue>/s/^- //p')
 echo "${FILE%.py}" >> "$NOTES/calls"
 echo "$*" | sed 's/.*--max-budget-usd \\([^ ]*\\).*/\\1/' >> "$NOTES/allowed"

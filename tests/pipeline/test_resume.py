@@ -134,7 +134,7 @@ def test_with_the_local_forge_the_remote_is_enough_too(make_shop):
     assert [entry["fixed_in"] for entry in shop.backlog().values()] == ["fix/A", "fix/B"]
 
 
-def test_a_damaged_or_newer_journal_stops_the_run_with_advice(shop):
+def test_a_newer_journal_stops_the_run_and_a_damaged_one_does_not(shop):
     journal = shop.root / ".git/autofix/journal.sqlite"
     journal.parent.mkdir()
     with closing(sqlite3.connect(journal)) as database:
@@ -143,9 +143,9 @@ def test_a_damaged_or_newer_journal_stops_the_run_with_advice(shop):
     shutil.copy(shop.root / "issues.yaml", journal)
     damaged = shop.run()
 
-    assert (newer.code, damaged.code, shop.calls()) == (2, 2, [])
+    assert (newer.code, damaged.code, shop.calls()) == (2, 0, ["ISS-1"])
     assert "newer autofix" in newer.err
-    assert "move it away" in damaged.err
+    assert "the journal was damaged" in damaged.err
 
 
 def test_a_fresh_clone_adopts_a_revised_or_shared_branch_of_the_local_forge(make_shop):

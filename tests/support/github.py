@@ -10,6 +10,7 @@ Leaving the block raises if a request or reply broke GitHub's OpenAPI descriptio
 
 import base64
 import itertools
+import json
 import os
 import subprocess
 import tempfile
@@ -18,9 +19,12 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl
+
+import jwt
 
 from tests.support.github_api import LONGEST, Api, Reply, refusal
 from tests.support.github_server import Server, git_backend
@@ -119,11 +123,16 @@ class _Plan:
 
 
 class FakeGitHub:
-    def __init__(self, bare_repo):
+    def __init__(self, bare_repo, tls=None):
+        """`tls` is a server's `ssl.SSLContext`."""
+        self._tls = tls
         self.bare_repo = Path(bare_repo).resolve()
         self.name = "acme/shop"
         self.former_names = set()
         self.token = "ghp_" + "t0ken" * 8
+        self.app_key = None
+        """The public key of an installed app. Each token that it asks for ends the one before."""
+        self.token_minutes = 60
         self.login = "autofix-user"
         self.rights = {"admin": False, "push": True, "pull": True}
         self.permissions = {self.login: "write"}
@@ -151,8 +160,8 @@ class FakeGitHub:
         hook = Path(self._hooks.name, "update")
         hook.write_text(_PROTECTING_HOOK)
         hook.chmod(0o755)
-        self._server = Server(self._serve)
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = Server(self._serve, self._tls)
+        self.origin = f"http{'s' if self._tls else ''}://127.0.0.1:{self._server.server_port}"
         self.url = f"{self.origin}/{self.name}.git"
         self.api_url = f"{self.origin}/api/v3"
         return self
@@ -260,10 +269,23 @@ class FakeGitHub:
             return refusal(500, "The stand-in failed")
 
     def _serve_api(self, method, path, query, headers, body):
+        if self.app_key and path.endswith(("/installation", "/access_tokens")):
+            return self._serve_app(method, headers["Authorization"])
         if headers["Authorization"] not in (f"token {self.token}", f"Bearer {self.token}"):
             return refusal(401, "Bad credentials")
         with self._lock:
             return self.api(self, method, path, dict(parse_qsl(query)), body).serve()
+
+    def _serve_app(self, method, login):
+        """These two are not checked against the OpenAPI description."""
+        scheme, signed = login.split()
+        jwt.decode(signed, self.app_key, ["RS256"], options={"require": ["iss", "iat", "exp"]})
+        assert scheme == "Bearer"
+        if method == "GET":
+            return Reply(200, json.dumps({"id": 7}))
+        self.token = f"ghs_{len(self.requests):036}"
+        end = datetime.now(UTC) + timedelta(minutes=self.token_minutes)
+        return Reply(201, json.dumps({"token": self.token, "expires_at": end.isoformat()}))
 
     def _serve_git(self, method, path, query, headers, body):
         pushing = "git-receive-pack" in path + query

@@ -14,8 +14,10 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, serve):
+    def __init__(self, serve, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.serve = serve
         self.connections = set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -139,6 +139,14 @@ class Shop:
         self.git("push", "-q", "origin", f"HEAD:refs/heads/{branch}", cwd=other)
         return self.remote("rev-parse", branch)
 
+    def refuse_pushes(self, script="echo 'Closed for the night'; exit 1"):
+        """Returns the remote's hook."""
+        hook = self.bare / "hooks/pre-receive"
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text(f"#!/bin/sh\n{script}\n")
+        hook.chmod(0o755)
+        return hook
+
     def start(self, *args, cwd=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         return subprocess.Popen(

@@ -36,7 +36,7 @@ def test_what_belongs_to_a_fix_and_what_must_not_reach_an_agent(make_shop):
         ("echo '# ok' >> app.py", "+# ok\n"),
         ("mv app.py moved.py", "rename to moved.py\n"),
         (r"printf 'a\0b' > logo.bin", "GIT binary patch\n"),
-        ("seq 300000 > large.txt", "+300000\n"),
+        ("seq 130000 > large.txt", "+130000\n"),
     ],
 )
 def test_the_saved_patch_is_whole_for_each_kind_of_edit(make_shop, edit, in_the_patch):

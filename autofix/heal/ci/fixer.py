@@ -6,6 +6,7 @@ from dataclasses import replace
 from autofix.heal.ci.heals_file import Entry
 from autofix.model import Candidate, Decision, DecisionKind, Fix, Step, Task
 from autofix.pipeline.fixers import AgentFixer, check_out
+from autofix.pipeline.preflight import verify_agents_once
 from autofix.pipeline.record import Progress, Record
 from autofix.pipeline.run import Run
 from autofix.workspace import trees
@@ -60,4 +61,5 @@ class KnownPatchesFirst:
         if self.replayed:
             self.replayed, fix = None, replace(self._start, cost_usd=fix.cost_usd)
             check_out(worktree, fix)
+        verify_agents_once(self._agent.project)
         return self._agent.edit(worktree, fix)
