@@ -98,11 +98,12 @@ def test_the_workflows_step_keeps_its_state_in_the_folder_that_is_cached(server)
 
 
 @pytest.mark.real
-def test_actionlint_accepts_the_workflow():
+def test_actionlint_accepts_the_workflows():
     path = f"{os.environ['PATH']}:{ROOT / '.tools/conda/bin'}"
     actionlint = shutil.which("actionlint", path=path)
     assert actionlint, "actionlint is not installed: run tools/install-test-programs"
+    workflows = [*EXAMPLES.glob("*.yml"), *ROOT.glob(".github/workflows/*")]
 
-    done = subprocess.run([actionlint, EXAMPLES / "github-actions.yml"], capture_output=True)
+    done = subprocess.run([actionlint, *workflows], capture_output=True)
 
     assert (done.returncode, done.stdout) == (0, b"")
