@@ -28,8 +28,9 @@ _NO_SECRET = re.compile(r".{,11}|[/~$].*|[A-Z]?[a-z]+\W?")
 """Too short, a path, a variable, or a word of a comment."""
 _VARIABLE = re.compile(r"(\w+) *= *[\"']?([^\s\"']+)")
 _FORGE_VARIABLE = re.compile(
-    r"[ \t]*(?:export +)?(?:(?:GITHUB|GH|GITLAB|GITEA|FORGEJO)_\w*(?:TOKEN|PAT)"
-    r"|ACTIONS_\w*TOKEN\w*|AUTOFIX_AUDIT_KEY) *="
+    r"(?m)^[ \t]*(?:export +)?(?:(?:GITHUB|GH|GITLAB|GITEA|FORGEJO)_\w*(?:TOKEN|PAT)"
+    r"|ACTIONS_\w*TOKEN\w*|AUTOFIX_(?:AUDIT|APP)_KEY) *="
+    r"(?:.*-----BEGIN[^-]*-----[^-]*-----END)?.*\n?"  # An app's key may span lines.
 )
 
 
@@ -73,6 +74,6 @@ def without_forge_tokens(text: str, withheld: Iterable[str]) -> str:
     values = [value for value in withheld if len(value) >= 8]
     return "".join(
         line
-        for line in text.splitlines(keepends=True)
-        if not (_FORGE_VARIABLE.match(line) or any(value in line for value in values))
+        for line in _FORGE_VARIABLE.sub("", text).splitlines(keepends=True)
+        if not any(value in line for value in values)
     )
