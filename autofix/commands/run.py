@@ -79,6 +79,7 @@ def run_issues(
             conflicts.mark_as_due(run.journal)
         ordered = records if options.shared_branch else _last_if_they_stopped_a_run(run, records)
         groups = [ordered] if options.shared_branch else [[record] for record in ordered]
+        order: Sequence[str] = ()
         with until_interrupted(run.events, upstream.write_back.flush) as ending:
             deliver_all(groups, admitter.admit, project.config.jobs, run.errors)
             _settle_errors(run, ordered)

@@ -112,7 +112,7 @@ class IssueRecord(Record):
                 run.events.record(kind, id, said, Alert.P1 if needs_a_person else None)
             self._journal.add_outcome(run.id, self.issue, outcome)
         except (AutofixError, OSError, Interrupted) as problem:
-            log.warning(f"{id}: its outcome was not recorded: {problem}")
+            log.warning(f"{id}: its outcome was not recorded: {str(problem) or 'interrupted'}")
         if self._lock and not self.keeps_claim:
             self._lock.close()
         if self._lock or self._step:

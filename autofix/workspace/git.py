@@ -71,7 +71,7 @@ class Git:
         """Runs git and returns its output, less the last newline. Raises if it fails."""
         code, out, errors = self.attempt(*args, stdin=stdin, env=env)
         if code:
-            raise GitError(_subcommand(args), errors or out, code)
+            raise GitError(_subcommand(args), errors or out or f"exit status {code}", code)
         return out.removesuffix("\n")
 
     def maybe(self, *args: str) -> str | None:

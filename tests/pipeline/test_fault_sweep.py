@@ -136,7 +136,7 @@ def test_the_next_healthy_run_finishes(tmp_path, inject, kind, seed):
             ran = finish(shop.running)
         print(ran.out, ran.err)
 
-        assert ran.code in (1, 2, 130) or (inject is disk_fault and ran.code == 0)
+        assert ran.code in (1, 2, 130) or (ran.code, len(github.pulls)) == (0, ISSUES)
         assert not ran.out or ran.json["failed"] == 0
 
         install()

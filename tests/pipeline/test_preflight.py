@@ -23,7 +23,7 @@ def claude(shop, script, interpreter="/bin/sh"):
 
 def no_post(shop, on_github):
     forbidden = Fault(lambda: refusal(403, "Resource not accessible by integration"))
-    on_github(shop).fail(forbidden, matching="POST", times=math.inf)
+    on_github(shop).fail(forbidden, matching="POST (trial)", times=math.inf)
 
 
 def read_only_token(shop, on_github):
