@@ -89,7 +89,7 @@ def redo(run: Run, upstream: Upstream, pull: PullRequest, issues: Sequence[Issue
     process.pause(0)
     cause = min(outcomes, key=lambda outcome: bool(outcome.commit))
     failure = f"{cause.id} was not redone: {reason_of(cause)}"
-    if cause.fault:
+    if cause.fault and run.errors.stop:
         raise AutofixError(failure)
     if cause.kind == OutcomeKind.FAILED:
         failure += ". Resolve the conflict by hand, or close it and change the plan"

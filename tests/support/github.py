@@ -152,7 +152,7 @@ class FakeGitHub:
         self.default_branch = self.git("symbolic-ref", "--short", "HEAD")
         self._protected = set()
         self._plans = []
-        self._comment_ids = itertools.count(2**31 + 1)
+        self._comment_ids = itertools.count(1001)
         self._lock = threading.RLock()
 
     def __enter__(self):

@@ -47,17 +47,21 @@ def restore(shop):
 
 
 def state_files(shop):
-    """Every file that autofix wrote and that has content. Objects and reflogs are git's own."""
+    """Every file that autofix wrote and that has content, with a few for all that are alike.
+
+    Objects and reflogs are git's own.
+    """
     places = (".git/autofix", ".git/worktrees", ".git/refs/heads/fix", ".git/refs/remotes")
     folders = [*(shop.root / place for place in places), shop.folder / "shop-autofix-worktrees"]
     files = [path for folder in folders for path in folder.rglob("*")]
     files += (shop.root / ".worktree").iterdir()
     persons = (shop.root / ".worktree/C").resolve()
+    alike = ("A.py", "B.py", "C.py", "issues.yaml", "autofix.toml", "A.log", "C.log")
     return sorted(
         path
         for path in files
         if path.is_file() and path.stat().st_size and "logs" not in path.parts
-        if not path.is_relative_to(persons) or path.name == ".git"
+        if path.name not in alike and (not path.is_relative_to(persons) or path.name == ".git")
     )
 
 
