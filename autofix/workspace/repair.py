@@ -28,9 +28,9 @@ def repair_pointers(git: Git, own: OwnWorktrees, place_of: Callable[[str], Path]
             replace_file(folder / "commondir", b"../..\n")
         if _is_cut(folder / "gitdir"):
             path = place_of(folder.name.split("-")[1])
-            if _names(path, folder):
+            if _names(git, path, folder):
                 replace_file(folder / "gitdir", to_bytes(f"{path}/.git\n"))
-        if not (recorded := worktree_of(folder)) or not _names(recorded, folder):
+        if not (recorded := worktree_of(folder)) or not _names(git, recorded, folder):
             continue
         if not read_mark(folder) and recorded == place_of(recorded.parent.name):
             own.write_mark(folder)
@@ -87,13 +87,23 @@ def drop_empty_objects(git: Git) -> None:
                 path.unlink()
 
 
-def _names(worktree: Path, folder: Path) -> bool:
+def _names(git: Git, worktree: Path, folder: Path) -> bool:
     """Whether the worktree's `.git` names the folder, as far as any of it is left."""
     pointer = worktree / ".git"
     if not _is_cut(pointer):
         return folder_of(worktree) == folder
-    is_there = pointer.is_file() or (worktree.is_dir() and Slot(worktree).lock_file.exists())
-    return is_there and to_bytes(f"gitdir: {folder}/{SCRATCH_FOLDER}").startswith(_read(pointer))
+    if pointer.is_file():
+        return to_bytes(f"gitdir: {folder}/{SCRATCH_FOLDER}").startswith(_read(pointer))
+    return worktree.is_dir() and _has_a_file_of_ours(git, worktree, folder)
+
+
+def _has_a_file_of_ours(git: Git, worktree: Path, folder: Path) -> bool:
+    """By inode and time stamps, since the user may have made another folder in its place."""
+    env = {"GIT_DIR": str(folder), "GIT_WORK_TREE": str(worktree)}
+    env["GIT_INDEX_FILE"] = str(folder / INDEX_FILE)
+    _, written, _ = git.attempt("ls-files", "-z", env=env)
+    code, touched, _ = git.attempt("diff-files", "-z", "--name-only", env=env)
+    return not code and bool(set(written.split("\0")) - set(touched.split("\0")))
 
 
 def _is_cut(path: Path) -> bool:

@@ -133,3 +133,14 @@ def test_a_journal_that_is_cut_short_keeps_the_rows_that_are_left(make_shop):
 
     assert (ran.only["outcome"], shop.calls()) == ("skipped", ["ISS-1"])
     assert "the journal was damaged" in ran.err
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_an_idle_worktree_whose_link_is_damaged_is_used_again(make_shop, damage):
+    shop = make_shop(issues=[issue("A", "a.py"), issue("B", "b.py")])
+    shop.run("A")
+    pool = shop.folder / "shop-autofix-worktrees"
+    DAMAGES[damage](pool / "1/shop/.git")
+
+    assert (shop.run("B").code, (pool / "2").exists()) == (0, False)
+    assert (shop.autofix("clean").code, pool.exists()) == (0, False)

@@ -211,3 +211,9 @@ def test_a_link_in_an_agents_state_folder_opens_no_other_store(make_shop):
 
     assert "Be brief." in (shop.notes / "read.agent").read_text()
     assert canaries_read_by(shop, "agent") == set()
+
+
+def test_a_copied_file_loses_every_line_of_an_apps_key():
+    key = 'AUTOFIX_APP_KEY="-----BEGIN RSA KEY-----\nMIIE\n-----END RSA KEY-----"\n'
+
+    assert logins.without_forge_tokens(f"A=1\n{key}B=2\n", []) == "A=1\nB=2\n"

@@ -219,11 +219,10 @@ def test_the_night_heals_its_own_pull_requests_and_lists_flaky_checks(red_shop):
     red.event("schedule", {"schedule": "0 3 * * *"})
     assert statuses(red.heal()[1]) == {"moody": "flaky"}
 
-    # A redo on a new base would lose the heal.
-    tip = red.tip(own)
+    # For a redo on a new base, the agent is shown the heal.
     red.shop.commit_on_remote("main", {"a": "B\n"})
-    assert "a redo would lose" in red.shop.autofix("sync", "--refresh").out
-    assert red.tip(own) == tip
+    assert "refreshed" in red.shop.autofix("sync", "--refresh").out
+    assert "\n+good\n" in red.shop.prompt("A")
 
 
 def test_a_dispatch_names_the_work_and_a_spent_budget_defers_it(red_shop):

@@ -88,7 +88,7 @@ def test_a_page_is_the_same_on_every_machine(stored, address, page):
     ("text", "said"),
     [
         ("{\n<<<<<<< HEAD", "conflict markers"),
-        ("{", "cannot be read"),
+        ("{,\n}", "cannot be read"),
         (json.dumps({"version": 1, "pages": {"/": {"#a": SEEN | {"id": 1}}}}), "/ > #a > id"),
         ("[]", "not as autofix writes it"),
         (json.dumps({"version": 1, "pages": {"/": {"#a": {}}}}), "not as autofix writes it"),
@@ -99,3 +99,10 @@ def test_a_damaged_or_newer_file_is_named(stored, text, said):
     stored.path.write_text(text)
     with pytest.raises(AutofixError, match=said):
         Fingerprints(stored.path)
+
+
+@pytest.mark.parametrize("text", ["", '{\n "pages": {\n  "/'])
+def test_a_file_that_is_cut_short_is_begun_anew(stored, text, caplog):
+    stored.path.write_text(text)
+    Fingerprints(stored.path)
+    assert "begun anew" in caplog.text
