@@ -9,6 +9,7 @@ from autofix.pipeline.notify import Notifier
 from autofix.project import Project
 from autofix.state.audit import AuditLog
 from autofix.text import log
+from autofix.workspace.locks import LockHeld
 
 
 class EventLog:
@@ -45,7 +46,7 @@ class EventLog:
     def _warning_once(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except (OSError, LockHeld) as error:
             if not self._has_warned:
                 log.warning(f"the audit log could not be written: {error}")
             self._has_warned = True

@@ -19,6 +19,8 @@ from autofix.workspace.locks import locked
 
 VERSION = 1
 KEY_VARIABLE = "AUTOFIX_AUDIT_KEY"
+_LONGEST_WAIT = 10
+"""No work waits longer for the log. An entry that is not written goes with the next."""
 _LONGEST_ENTRY = 1 << 16
 
 Entry = dict[str, Any]
@@ -36,7 +38,7 @@ class AuditLog:
 
         Raises if the variable holds another key than the log's, which no power cut explains.
         """
-        with locked(self._lock):
+        with locked(self._lock, _LONGEST_WAIT):
             self.folder.mkdir(exist_ok=True)
             key = self._key()
             if not (self._files() or self.key_file.exists()):
@@ -64,7 +66,7 @@ class AuditLog:
         self._waiting.append(
             {"time": now.isoformat("T", "milliseconds"), "event": event, **details}
         )
-        with locked(self._lock):
+        with locked(self._lock, _LONGEST_WAIT):
             # Whoever has the lock writes all that has queued up, so threads share the disk's wait.
             if contents := [self._waiting.popleft() for _ in range(len(self._waiting))]:
                 self._write(contents, f"{now:%Y-%m-%d}.jsonl")

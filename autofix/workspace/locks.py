@@ -12,19 +12,22 @@ from autofix.errors import AutofixError
 from autofix.workspace.process import waiting
 
 _TRIES = 10
-_LONGEST_WAIT = 3600
+
+
+class LockHeld(AutofixError):
+    pass
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, longest_wait: int = 3600) -> Iterator[None]:
     """Waits for the lock, in a way that Ctrl-C ends in any thread."""
-    for seconds in waiting(_LONGEST_WAIT):
+    for seconds in waiting(longest_wait):
         if lock := try_lock(path):
             with lock:
                 yield
             return
         time.sleep(min(seconds, 0.02))
-    raise AutofixError(f"another process has held {path} for an hour. End it, and run again.")
+    raise LockHeld(f"another process has held {path} for {longest_wait} s. End it, and run again.")
 
 
 def try_lock(path: Path) -> IO[bytes] | None:
