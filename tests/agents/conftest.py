@@ -4,13 +4,15 @@ import sys
 import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from autofix.agents import create
 from autofix.agents.protocol import Request
-from autofix.config import AgentSettings
+from autofix.config import AgentSettings, Config
 from autofix.model import Task
+from autofix.workspace.git import Git
 from autofix.workspace.sandbox import Sandbox
 from autofix.workspace.shell import Shell
 from tests.support import programs
@@ -42,9 +44,10 @@ class Desk:
         return self.agent(**programs.agent_settings(kind), **settings)
 
     def contain(self):
-        self.sandbox = Sandbox(
-            "bwrap", visible=[self.root, programs.MODULES], writable=[], covers={}
-        )
+        config = Config(sandbox="on", sandbox_readable=[str(programs.MODULES)])
+        with patch.dict(os.environ, self.environment, clear=True):
+            self.sandbox = Sandbox("bwrap", config, Git.discover(self.root), [])
+            assert self.sandbox.start() is None
 
     def ask(self, agent, prompt="Fix it.", plan="", **request):
         shell = Shell(self.worktree, environment=self.environment, sandbox=self.sandbox)
