@@ -2,28 +2,34 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from autofix.model import Alert, Fix, Outcome, OutcomeKind
 from autofix.pipeline.notify import Notifier
 from autofix.project import Project
 from autofix.state.audit import AuditLog
 from autofix.text import listed, log
+from autofix.workspace.locks import LockHeld
 
 
 class EventLog:
     def __init__(self, project: Project) -> None:
         self.run_id = uuid.uuid4().hex
         self.audit = AuditLog(project.state)
+        self._has_warned = False
         self.notifier = Notifier(project.config.notify.urls, project.git.root.name)
+
+    def start(self) -> None:
+        with self._warning_once():
+            if damage := self.audit.start():
+                log.warning(damage)
 
     def record(
         self, event: str, issue: str | None = None, detail: str = "", alert: Alert | None = None
     ) -> None:
-        try:
+        with self._warning_once():
             self.audit.append(event, run=self.run_id, issue=issue, detail=detail, priority=alert)
-        except OSError as error:
-            log.warning(f"the audit log could not be written: {error}")
         if alert:
             self.notifier.alert(alert, ": ".join(filter(None, [issue, event, detail])))
 
@@ -48,3 +54,12 @@ class EventLog:
             self.record("attempt refused", id, verdict.failure, Alert.P0)
         else:
             self.record("attempt failed", id, verdict.failure)
+
+    @contextmanager
+    def _warning_once(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, LockHeld) as error:
+            if not self._has_warned:
+                log.warning(f"the audit log could not be written: {error}")
+            self._has_warned = True

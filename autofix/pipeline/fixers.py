@@ -15,16 +15,17 @@ from autofix.agents.protocol import Reply, Request
 from autofix.config import Config
 from autofix.errors import Declined, Interrupted, Outage, Postponed, Skipped
 from autofix.model import Candidate, Fix, Step, Task, Verdict
+from autofix.pipeline.agent_calls import ask
 from autofix.pipeline.attempts import has_begun, next_step
 from autofix.pipeline.record import Record
 from autofix.project import Project
 from autofix.validation import plan
 from autofix.validation.code.effect import is_code
 from autofix.validation.excerpt import excerpt
+from autofix.workspace import finished_edits
 from autofix.workspace.issue_files import save_patch
 from autofix.workspace.setup import SetupFailed
 from autofix.workspace.trees import Files
-from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
 _LONGEST_SUMMARY = 4000
@@ -89,9 +90,8 @@ class AgentFixer(Fixer):
         text = self._prompt(worktree, fix)
         request = Request(record.task, text, attempt, allowance, on_progress=self.on_progress)
         try:
-            with turn(worktree.git, "agents", alone=False), worktree.shell.for_agent() as shell:
-                reply = self.agent.ask(shell, request)
-            before, fix = fix, pay(fix, reply, record)
+            before, last = fix, attempt if fix.passed and not self._request else self.attempts
+            reply, fix, attempt = ask(self.agent, worktree, request, fix, record, last, pay)
         except (Outage, Interrupted):  # Half an edit is nothing to build on, but it was paid for.
             half = replace(fix.candidate, tree=worktree.snapshot(record.task.files))
             save_patch(worktree.git, record.task.id, half)
@@ -102,6 +102,7 @@ class AgentFixer(Fixer):
             record.keep(replace(fix, verdict=Verdict("the agent was stopped by the budget")))
             raise Postponed("the agent reached budget.issue_usd or budget.run_usd")
         if reason := prompt.declined(secrets.mask(reply.text)):
+            finished_edits.unmark(worktree.git_folder)
             record.fix = replace(before, attempts=attempt, cost_usd=fix.cost_usd)
             # A request that it turns down says nothing of the issue.
             raise (Skipped if self._request else Declined)(Declined.PREFIX + one_line(reason))
@@ -159,7 +160,7 @@ def pay(fix: Fix, reply: Reply, record: Record) -> Fix:
     """Records the cost of a reply. Raises `Outage` if the agent was not there to do the work."""
     if reply.cost_usd is not None:
         fix = replace(fix, cost_usd=(fix.cost_usd or 0) + reply.cost_usd)
-    if reply.cost_usd or not reply.unavailable:
+    if reply.cost_usd or not (reply.unavailable or reply.unexplained):
         record.add_cost(reply.cost_usd)
     if reply.unavailable:
         if reply.cost_usd:

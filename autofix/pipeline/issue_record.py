@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
-from autofix.errors import AutofixError, Declined, Interrupted, Outage
-from autofix.model import Alert, Decision, Fix, Issue, OutcomeKind, PullRequest, Step, digest
+from autofix.errors import AutofixError, Declined, Interrupted
+from autofix.model import Alert, Blame, Decision, Fix, Issue, OutcomeKind, PullRequest, Step, digest
 from autofix.pipeline.record import Progress, Record
 from autofix.pipeline.run import Run
 from autofix.sources.statuses import mark_in_progress
@@ -29,22 +29,21 @@ class IssueRecord(Record):
         failure_is_final: bool = True,
     ) -> None:
         """After a final failure, later runs skip the issue until it changes."""
-        super().__init__(issue.task, decision, run.budget, run.project.git)
+        super().__init__(issue.task, decision, run.budget, run.project.git, run.errors)
         self._run, self._journal, self._write_back = run, run.journal, write_back
         self.issue, self._failure_is_final = issue, failure_is_final
         self.work_key = issue.task.digest
-        """Its work is saved under this key, and resumed only under the same."""
         self.ended_pull: PullRequest | None = None
         """An earlier pull request of this issue that was closed or merged."""
         self.keeps_claim = False
         """True if the issue stays claimed after this record has ended, until the command does."""
         self._lock: IO[bytes] | None = None
-        self._step: Step | None = None
+        self._attempt = 0
         self._progress: Progress | None = None
 
     def claim(self) -> None:
         """Keeps other runs from the issue until this record ends."""
-        self._run.outages.require_going()
+        self.errors.require_going()
         self._lock = self._run.project.claim(self.task.id)
 
     def anew(self) -> "IssueRecord":
@@ -73,10 +72,8 @@ class IssueRecord(Record):
             self._journal.drop_work(self.task.id)
 
     def begin(self, step: Step, attempt: int) -> None:
-        self._run.outages.reset(self._step)
-        self._step = step
-        if step in (Step.SETUP, Step.AGENT):
-            self._run.outages.require_going()
+        super().begin(step, attempt)
+        self._attempt = attempt
         if step == Step.PUBLISH:  # If this command does not look for conflicts, the next run does.
             self._journal.set_fact(Fact.CONFLICTS_DUE)
         self._journal.add_step(self._run.id, self.task.id, step, attempt)
@@ -109,16 +106,13 @@ class IssueRecord(Record):
 
     def end(self, kind: OutcomeKind, error: str | None = None, *, fault: bool = False) -> None:
         run, id = self._run, self.task.id
-        if kind == OutcomeKind.FAILED and self._failure_is_final:
-            self._journal.refuse(id, self.task.digest, f"it failed in an earlier run ({error})")
-            self._journal.drop_work(id)
-        if isinstance(self.error, Declined):
+        if kind == OutcomeKind.FAILED:
+            self._refuse(error)
+        elif isinstance(self.error, Declined):
             self._journal.refuse(id, self.task.digest, str(self.error))
             self._journal.drop_work(id)
-        if isinstance(self.error, Outage):
-            run.outages.count(self._step, self.error)
-        elif self._lock and kind != OutcomeKind.DEFERRED:
-            run.outages.reset(self._step)
+        elif self._lock and not self._step and kind == OutcomeKind.SKIPPED:
+            self.pass_step()  # The look-up has worked.
         super().end(kind, error, fault=fault)
         outcome = self.outcome
         assert outcome
@@ -126,18 +120,28 @@ class IssueRecord(Record):
             if self.fix and kind == OutcomeKind.OPENED:
                 issue_file(self.git, id, ".patch").unlink(missing_ok=True)
             elif self.fix:
-                save_patch(self.git, id, self.fix.candidate)
+                save_patch(self.git, id, self.fix.candidate, whole=not run.is_unattended)
             if not self._is_untouched or (self._lock and kind == OutcomeKind.SKIPPED):
                 said = error or (self.pull.name if self.pull else "; ".join(self.decision.reasons))
                 needs_a_person = run.is_unattended and (kind == OutcomeKind.FAILED or fault)
                 run.events.record(kind, id, said, Alert.P1 if needs_a_person else None)
             self._save_outcome()
         except (AutofixError, OSError, Interrupted) as problem:
-            log.warning(f"{id}: its outcome was not recorded: {problem}")
+            log.warning(f"{id}: its outcome was not recorded: {str(problem) or 'interrupted'}")
         if self._lock and not self.keeps_claim:
             self._lock.close()
         if self._lock or self._step:
             run.watch(Progress(id, kind, outcome.attempts, outcome.cost_usd, outcome, self.worker))
+
+    def fail_after_all(self) -> None:
+        """It was deferred for an error, which the rest of the run has shown to be its own."""
+        assert self.outcome
+        id, error = self.task.id, self.outcome.error or ""
+        self._refuse(error)
+        self.amend(kind=OutcomeKind.FAILED, fault=False, blame=Blame.FIX, attempts=self._attempt)
+        self._run.events.record(OutcomeKind.FAILED, id, error)
+        cost = self.outcome.cost_usd
+        self._run.watch(Progress(id, OutcomeKind.FAILED, self._attempt, cost, self.outcome))
 
     def amend(self, **changes: Any) -> None:
         """Changes the outcome, for what comes to light after the record has ended."""
@@ -158,6 +162,12 @@ class IssueRecord(Record):
             self._run.untouched[self.task.id] = self.issue, self.outcome
         else:
             self._journal.add_outcome(self._run.id, self.issue, self.outcome)
+
+    def _refuse(self, error: str | None) -> None:
+        if self._failure_is_final:
+            why = f"it failed in an earlier run ({error})"
+            self._journal.refuse(self.task.id, self.task.digest, why)
+            self._journal.drop_work(self.task.id)
 
     @property
     def _question(self) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from autofix.pipeline.record import Record
 from autofix.pipeline.second_agent import reviewed
 from autofix.text import listed
 from autofix.validation import check_runner
-from autofix.workspace import trees
+from autofix.workspace import finished_edits, trees
 from autofix.workspace.worktree import Worktree
 
 
@@ -49,6 +49,7 @@ def _with_proof_if_possible(assignment: Assignment, worktree: Worktree, first: F
     record.keep(replace(first, verdict=None))  # If we are stopped now, it is only judged again.
     with suppress(AutofixError):  # A spent budget, an outage or a refusal.
         second = assignment.fixer.edit(worktree, first)
+    finished_edits.unmark(worktree.git_folder)
     paid = record.fix or first
     first = replace(first, attempts=paid.attempts, cost_usd=paid.cost_usd)
     if not second or second.failure or second.candidate == first.candidate:

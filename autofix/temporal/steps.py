@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -9,10 +10,12 @@ from autofix.config import Budget, Config, SandboxLevel
 from autofix.errors import AutofixError, Interrupted
 from autofix.model import Candidate, Decision, DecisionKind, Fix, Step
 from autofix.pipeline.assignment import Assignment
+from autofix.pipeline.blame import ErrorCounter
 from autofix.pipeline.budget import RunBudget
 from autofix.pipeline.failures import ending_on_error
 from autofix.pipeline.fixers import AgentFixer
 from autofix.pipeline.judging import judge
+from autofix.pipeline.preflight import verify_agents_once
 from autofix.pipeline.record import Record
 from autofix.pipeline.run import open_pool, open_validator
 from autofix.project import Project
@@ -30,20 +33,25 @@ class StepRunner:
         self._project, self._git, self._name = project, project.git, name
         self._setups: dict[str, tuple[Project, Validator, Pool]] = {}
         self._lock = threading.Lock()
+        self._errors = defaultdict[tuple[str, Step], ErrorCounter](ErrorCounter)
+        """For each run and step, so that a worker stops as a local run does."""
 
     def take(self, step: Step, request: FixRequest, state: StepState, spent: float) -> StepState:
         """Returns any error with the result. If it were raised, Temporal would pay again."""
         budget = RunBudget(Budget(**request.config.get("budget", {})), [spent])
         # Triage's decision stays with the submitter, which publishes.
-        record = Record(request.task, Decision(DecisionKind.AUTO, ()), budget, self._git)
+        decision, errors = Decision(DecisionKind.AUTO, ()), self._errors[request.purse, step]
+        record = Record(request.task, decision, budget, self._git, errors)
         record.failed_trees.update(state.failed)
         log, sent = record.log, state.untouched(self._name)
         start = log.stat().st_size if log.exists() else 0
         with ending_on_error(record):
+            errors.require_going()
             project, validator, pool = self._set_up(request)
             fixer = AgentFixer(project, record, request.attempts)
             if step == Step.AGENT:  # No setup for an agent that is missing, or cannot be paid.
-                _ = fixer.agent, budget.allowance(state.fix)
+                budget.allowance(state.fix)
+                verify_agents_once(project)
             fix = self._rebuild_fix(request, state)
             assignment = Assignment(record, lambda _: fix, fixer, validator, pool)
             with ending_on_error(record), assignment.prepared_worktree(fix, request.branch) as tree:
@@ -51,6 +59,7 @@ class StepRunner:
                     fixer.edit(tree, fix)
                 else:
                     judge(assignment, tree, fix)
+                record.pass_step()
             if record.fix:
                 sent = self._with_fix(validator, request, record.fix, sent)
         if isinstance(record.error, Interrupted):

@@ -2,19 +2,32 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from autofix.errors import AutofixError
+from autofix.workspace.process import waiting
+
 _TRIES = 10
 
 
+class LockHeld(AutofixError):
+    pass
+
+
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    with _open(path) as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+def locked(path: Path, longest_wait: int = 3600) -> Iterator[None]:
+    """Waits for the lock, in a way that Ctrl-C ends in any thread."""
+    for seconds in waiting(longest_wait):
+        if lock := try_lock(path):
+            with lock:
+                yield
+            return
+        time.sleep(min(seconds, 0.02))
+    raise LockHeld(f"another process has held {path} for {longest_wait} s. End it, and run again.")
 
 
 def try_lock(path: Path) -> IO[bytes] | None:

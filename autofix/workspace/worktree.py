@@ -29,7 +29,7 @@ from autofix.workspace.trees import changes, layout
 INDEX_FILE = "autofix-index"
 OUTPUTS_FILE = "autofix-provisions.json"
 RESET_FILE = "autofix-stamp"
-_FALSELY_MODIFIED_FILE = "autofix-noisy.json"
+FALSELY_MODIFIED_FILE = "autofix-noisy.json"
 
 _MOST_PATH_ARGUMENTS = 100
 _LEFTOVERS = (
@@ -67,11 +67,11 @@ class Worktree:
 
         With no `remote`, nothing tells whether people have accepted `base`.
         """
-        self.git, self.path = git, shell.directory
+        self.git, self.path, self.git_folder = git, shell.directory, folder
         self._config, self._folder, self.base_tree = config, folder, git.tree_of(base)
         self.base, self._make_scratch_repo = base, make_scratch_repo
         self._outputs = SetupOutputs(self.path, folder / OUTPUTS_FILE)
-        self._index, self._falsely_modified = folder / INDEX_FILE, folder / _FALSELY_MODIFIED_FILE
+        self._index, self._falsely_modified = folder / INDEX_FILE, folder / FALSELY_MODIFIED_FILE
         self._submodules, self._has_attributes, self._subfolders = layout(git, self.base_tree)
         self.last_snapshot: Snapshot | None = None
         self.shell = replace(shell, on_run=self._before_a_command)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from autofix.heal.ci.heals_file import Entry
 from autofix.model import Candidate, Decision, DecisionKind, Fix, Step, Task
 from autofix.pipeline.fixers import AgentFixer, Fixer, check_out
+from autofix.pipeline.preflight import verify_agents_once
 from autofix.pipeline.record import Progress, Record
 from autofix.pipeline.run import Run
 from autofix.workspace import trees
@@ -17,10 +18,12 @@ class HealRecord(Record):
     """Saves no work in the journal, since a heal that is not filed leaves its id to the next."""
 
     def __init__(self, run: Run, task: Task) -> None:
-        super().__init__(task, Decision(DecisionKind.AUTO, ()), run.budget, run.project.git)
+        decision = Decision(DecisionKind.AUTO, ())
+        super().__init__(task, decision, run.budget, run.project.git, run.errors)
         self._run = run
 
     def begin(self, step: Step, attempt: int) -> None:
+        super().begin(step, attempt)
         self._run.watch(Progress(self.task.id, step, attempt, None))
 
     def add_cost(self, usd: float | None) -> None:
@@ -58,4 +61,5 @@ class KnownPatchesFirst(Fixer):
         if self.replayed:
             self.replayed, fix = None, replace(self._start, cost_usd=fix.cost_usd)
             check_out(worktree, fix)
+        verify_agents_once(self._agent.project)
         return self._agent.edit(worktree, fix)
