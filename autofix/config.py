@@ -226,7 +226,7 @@ class Config(Table):
         """A hash of the settings on which a verdict depends. It is stored with saved work."""
         names = {"setup", "copied", "format", "require_proof", "review", "triage", "checks"}
         # Keys that the first release lacked count only if they are used, so its work stays valid.
-        later = {"checks": {"__all__": {"exclusive", "proves"}}, "review": {"mode"}}
+        later: dict[str, Any] = {"checks": {"__all__": {"exclusive", "proves"}}, "review": {"mode"}}
         used = [*self.disable_checks, *(check.run for check in self.checks if check.proves)]
         used += ["challenge"] if self.review and self.review.mode == "challenge" else []
         return digest(self.model_dump(include=names, exclude=later), *used)

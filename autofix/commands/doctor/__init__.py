@@ -17,7 +17,7 @@ from autofix.pipeline import preflight
 from autofix.pipeline.run import Run, open_run
 from autofix.project import Project
 from autofix.sources import write_back
-from autofix.text import listed, log
+from autofix.text import log
 from autofix.workspace import disk, places
 from autofix.workspace.git import Git
 from autofix.workspace.setup import SetupFailed

@@ -73,9 +73,8 @@ def _tests(folder: Folder) -> tuple[str, str] | None:
     named, others = folder.find("test_*.py", "*_test.py"), folder.find("tests.py", "test.py")
     sources = [folder.read(file) for file in (named or others)[:_MOST_FILES_READ]]
     mentions = "\n".join([declared, folder.ci_files(), *sources])
-    is_pytest = re.search(r"\bpy\.?test\b", mentions) or folder.find("conftest.py")
-    is_pytest = is_pytest or not sources or re.search(r"(?m)^def test", "\n".join(sources))
-    if own := not is_pytest and _with_unittest(folder, named or others, "TestCase" in mentions):
+    is_pytest = re.search(r"(?m)\bpy\.?test\b|^def test", mentions) or folder.find("conftest.py")
+    if own := sources and not is_pytest and _with_unittest(folder, named or others, mentions):
         return "unittest", own
     flags = folder.ci_flags(r"\bpytest", rf"--doctest-modules|--ignore{VALUE}|-m [\"']not [\w ]+.")
     if named or re.search(r"\[(tool[.:])?pytest", declared):
@@ -84,7 +83,7 @@ def _tests(folder: Folder) -> tuple[str, str] | None:
     return ("pytest", f"{_PYTEST} {shlex.join(others)}") if others else None
 
 
-def _with_unittest(folder: Folder, files: list[str], has_test_cases: bool) -> str | None:
+def _with_unittest(folder: Folder, files: list[str], texts: str) -> str | None:
     """As CI runs it, or else so that it finds the files."""
     if script := folder.find("/runtests.py", "/tests/runtests.py"):
         return script[0]
@@ -95,7 +94,7 @@ def _with_unittest(folder: Folder, files: list[str], has_test_cases: bool) -> st
         for arguments in folder.ci_arguments(command):
             if not re.search(r"[${}]", arguments):
                 return f"-m {start} {arguments}".strip()
-    if not has_test_cases:
+    if "TestCase" not in texts:
         return None
     top = posixpath.commonpath([posixpath.dirname(file) for file in files])
     names = [posixpath.basename(file) for file in files]
