@@ -101,7 +101,8 @@ class AgentFixer(Fixer):
         if reply.over_budget:
             record.keep(replace(fix, verdict=Verdict("the agent was stopped by the budget")))
             raise Postponed("the agent reached budget.issue_usd or budget.run_usd")
-        if reason := prompt.declined(secrets.mask(reply.text)):
+        has_edited = candidate != before.candidate
+        if reason := prompt.declined(secrets.mask(reply.text), has_edited=has_edited):
             finished_edits.unmark(worktree.git_folder)
             record.fix = replace(before, attempts=attempt, cost_usd=fix.cost_usd)
             # A request that it turns down says nothing of the issue.

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from autofix.errors import AutofixError
+from autofix.errors import AutofixError, Declined
 from autofix.model import Candidate, Evidence, Fix, Step
 from autofix.pipeline.assignment import Assignment
 from autofix.pipeline.record import Record
@@ -47,8 +47,12 @@ def _with_proof_if_possible(assignment: Assignment, worktree: Worktree, first: F
     if not assignment.fixer.may_add_proof(first):
         return first
     record.keep(replace(first, verdict=None))  # If we are stopped now, it is only judged again.
-    with suppress(AutofixError):  # A spent budget, an outage or a refusal.
-        second = assignment.fixer.edit(worktree, first)
+    with suppress(AutofixError):  # A spent budget or an outage.
+        try:
+            second = assignment.fixer.edit(worktree, first)
+        except Declined as reason:
+            notes = (*first.verdict.notes, f"Asked for a test, {reason}")
+            first = replace(first, verdict=replace(first.verdict, notes=notes))
     finished_edits.unmark(worktree.git_folder)
     paid = record.fix or first
     first = replace(first, attempts=paid.attempts, cost_usd=paid.cost_usd)
@@ -63,7 +67,7 @@ def _with_proof_if_possible(assignment: Assignment, worktree: Worktree, first: F
         )
         return second if is_better and not is_worse else first
     added = trees.changes(worktree.git, Candidate(first.candidate.tree, second.candidate.tree))
-    if second.verdict.broken and all(assignment.validator.rules.is_test(c.path) for c in added):
+    if second.verdict.broken and any(assignment.validator.rules.is_test(c.path) for c in added):
         doubt = f"a test that the agent wrote for it fails: {listed(second.verdict.broken)}"
         reasons = (*first.verdict.draft_reasons, doubt)
         verdict = replace(first.verdict, draft_reasons=reasons, objection=second.verdict.feedback)

@@ -51,7 +51,7 @@ def apply(
         command = replace(command, selection=Selection(tuple(file.path for file in files)))
         on_the_fix = _with(runner.changes, files)
         first = runner.run(command, on_the_fix, is_expected=lambda _: True)
-        ran += len(first.ran - _old_tests(first, files))
+        ran += len(first.ran - _old_tests(first, files)) if first.tests else not first.code
         if not (failing := _objections(first, files, verdict, command)):
             continue
         failing &= _objections(runner.run(command, on_the_fix, alone=True), files, verdict, command)
@@ -76,7 +76,9 @@ def apply(
         result = CheckResult(NAME, None, CheckState.FAILED, note=why)
         reasons, checks_so_far = (*verdict.draft_reasons, why), (*verdict.checks, result)
         return replace(verdict, draft_reasons=reasons, checks=checks_so_far, objection=shown)
-    return _no_objection(verdict, "its tests pass" if ran else "none of its tests could be run")
+    if ran:
+        return _no_objection(verdict, "its tests pass")
+    return replace(verdict, notes=(*verdict.notes, f"None of the {NAME}'s tests could be run"))
 
 
 def without_a_test(verdict: Verdict, error: str | None) -> Verdict:
@@ -106,8 +108,14 @@ def _objections(run: Run, files: Sequence[Change], verdict: Verdict, command: Co
 
 def _old_tests(run: Run, files: Sequence[Change]) -> set[str]:
     """It may only add tests, so what it has made of those that were there does not count."""
-    parts = (part for file in files for part in test_files.parts(file.path, file.old) or ())
-    return set[str]().union(*(tests_named(run, part.name) for part in parts if part.is_test))
+    names = set()
+    for file in files:
+        old, new = (
+            {(p.group, p.name) for p in test_files.parts(file.path, text) or () if p.is_test}
+            for text in (file.old, file.new)
+        )
+        names |= {name for _, name in old} - {name for _, name in new - old}
+    return set[str]().union(*(tests_named(run, name) for name in names))
 
 
 def _added_text(file: Change) -> str:

@@ -13,11 +13,16 @@ _CHANGELOG = re.compile(
     r"(?:[^/]+/)*[^/]+\.(?:md|rst|txt|ya?ml|bugfix|fix(?:ed)?|feature|misc|doc))$"
 )
 _FIXTURE_FOLDERS = ("fixtures/", "__fixtures__/", "testdata/", "test-data/", "data/", "samples/")
+_PROSE = ("*.md", "*.markdown", "*.rst", "*.adoc", "doc*/**/*.txt", "!SKILL.md")
 _CODE = ("*.py", "*.pyi")
 
 
 def is_changelog(path: str) -> bool:
     return bool(_CHANGELOG.search(path))
+
+
+def is_prose(path: str) -> bool:
+    return is_changelog(path) or matches(path, _PROSE)
 
 
 def only_adds_to_a_changelog(change: Change) -> bool:

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from autofix.model import Task
 from autofix.workspace.trees import Change
 
+_PROSE = r"(?:docstrings?|jsdoc|documentation|docs|comments?|(?:licen[sc]e|copyright) header)\b"
 _WITHOUT_EFFECT = re.compile(
-    r"(?i)\b(?:docstrings?|doc(?:umentation)? comments?|jsdoc|typos?|spelling|documentation|wording"
-    r"|(?:the|a|this|that|stale|outdated|wrong|misleading|code) comments?\b"
-    r"(?! (?:parser|char|mark))"
-    r"|(?:licen[sc]e|copyright) header|reformat|trailing whitespace|indentation of|lint(?:er)?"
-    r"|unused (?:import|variable)s?|rename)\b"
+    r"(?i)\b(?:add|update|fix|correct|mend|remove|delete|rewrite|reword|clarify|improve|write"
+    rf"|typos?|spelling|wording|stale|outdated|misleading|wrong|missing)(?: \S+){{0,3}} {_PROSE}"
+    r"(?=$|[.,:;)]| (?:of|on|in|for|to|above|about|that|so|and)\b)"
+    rf"|\b{_PROSE}(?: (?:of|on|in|for|above)(?: \S+){{1,3}})? "
+    r"(?:says|(?:is|are) (?:wrong|stale|outdated|misleading))"
+    r"|^document |\brename (?:\S+ ){1,5}to\b|\breformat|\btrailing whitespace|\blint(?:er)?\b"
+    r"|\bunused (?:import|variable)"
 )
 _PUT_OFF = re.compile(r"(?i)\b(?:todo|fixme)\b")
 _REMOVAL = re.compile(

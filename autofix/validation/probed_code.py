@@ -105,12 +105,12 @@ class ProbedCode:
         return [change for change in edited if parse(change.path, change.new)]
 
     def _with_a_comment(self, applied: Changes, texts: dict[str, str]) -> list[Change]:
-        sources = {change.path: parse(change.path, change.new) for change in self._edited_code}
+        edited = {change.path for change in self._edited_code}
         return [
-            change.with_text(probes.with_text_in_a_comment(source, change.new, texts[change.path]))
-            if (source := sources.get(change.path))
-            else change
-            for change in applied
+            c.with_text(probes.with_text_in_a_comment(c.path, c.new, texts[c.path]))
+            if c.path in edited
+            else c
+            for c in applied
         ]
 
     @cached_property

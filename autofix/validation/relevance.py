@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from autofix.model import Task
@@ -12,7 +12,7 @@ from autofix.validation.check_runner import CheckRunner
 from autofix.validation.code import test_files
 from autofix.validation.code.effect import is_code
 from autofix.validation.edited_tests import tests_named
-from autofix.validation.file_kinds import is_changelog
+from autofix.validation.file_kinds import is_changelog, is_prose
 from autofix.validation.plan_words import asks_for_no_effect
 from autofix.validation.probed_code import ProbedCode, Statement, Statements
 from autofix.validation.trials import Trials
@@ -29,14 +29,27 @@ class Relevance:
     has_no_effect: bool = False
 
 
+def misses_the_issue(runner: CheckRunner, task: Task) -> str | None:
+    """Tests and prose do not fix an issue that names code too."""
+    files = _affected_code(runner, task) or task.files
+    if files and not any(
+        guards.in_scope(c.path, replace(task, files=files)) for c in runner.changes
+    ):
+        return f"changes none of the affected files: {listed(files)}"
+    return None
+
+
+def _affected_code(runner: CheckRunner, task: Task) -> tuple[str, ...]:
+    return tuple(path for path in task.files if not (runner.is_test(path) or is_prose(path)))
+
+
 def judge(runner: CheckRunner, checks: Sequence[Trials], code: ProbedCode, task: Task) -> Relevance:
     """`checks` are those that may run the code, and have passed."""
-    found, changed = Relevance(), [change.path for change in runner.changes]
-    source = [change for change in runner.source if not is_changelog(change.path)]
-    if task.files and not any(guards.in_scope(path, task) for path in changed):
-        found.draft_reasons.append(f"changes none of the affected files: {listed(task.files)}")
+    found, is_about_code = Relevance(), bool(_affected_code(runner, task))
+    is_beside_the_point = is_prose if is_about_code else is_changelog
+    source = [change for change in runner.source if not is_beside_the_point(change.path)]
     effective = [change for change in code.effective if change in source]
-    is_about_tests = bool(runner.tests) and any(map(runner.is_test, task.files))
+    is_about_tests = bool(runner.tests and task.files) and not is_about_code
     if source and not (effective or is_about_tests or asks_for_no_effect(task, source)):
         found.has_no_effect = True
         found.draft_reasons.append(
@@ -69,7 +82,7 @@ def _measure(
     """
     failed: list[Trials] = []
     measurable = {c.path for trials in checks if trials.has_tests for c in trials.command.covers}
-    for stage in (_proving, _related, _all):
+    for stage in (_proving, _naming_the_function, _naming_the_module, _all):
         for trials in checks:
             paths = {change.path for change in trials.command.covers}
             left = [one for one in statements.left if one[0] in paths and one[0] in measurable]
@@ -119,8 +132,7 @@ def _proving(trials: Trials, _: Sequence[Statement]) -> set[str]:
     return trials.proving
 
 
-def _related(trials: Trials, left: Sequence[Statement]) -> set[str]:
-    """The tests that name one of the functions, or else those whose file names the module."""
+def _naming_the_function(trials: Trials, left: Sequence[Statement]) -> set[str]:
     runner, fixed = trials.runner, trials.fixed
     if not fixed.places:
         return set()
@@ -130,10 +142,13 @@ def _related(trials: Trials, left: Sequence[Statement]) -> set[str]:
         for part in test_files.parts(path, runner.files.read(path)) or ():
             if part.is_test and any(function in part.code for function in functions):
                 tests |= tests_named(fixed, part.name)
-    if not tests:
-        modules = {posixpath.basename(path).partition(".")[0] for path, _ in left}
-        tests = tests.union(*map(fixed.tests_in, runner.tests_that_mention(modules)))
     return tests & fixed.passed
+
+
+def _naming_the_module(trials: Trials, left: Sequence[Statement]) -> set[str]:
+    fixed, modules = trials.fixed, {posixpath.basename(path).partition(".")[0] for path, _ in left}
+    files = trials.runner.tests_that_mention(modules) if fixed.places else []
+    return set[str]().union(*map(fixed.tests_in, files)) & fixed.passed
 
 
 def _all(trials: Trials, _: Sequence[Statement]) -> set[str]:

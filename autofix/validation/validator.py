@@ -16,7 +16,7 @@ from autofix.validation.check_runner import CheckRunner
 from autofix.validation.code.effect import is_code
 from autofix.validation.evidence import Evaluation
 from autofix.validation.excerpt import excerpt
-from autofix.validation.file_kinds import is_changelog, is_fixture
+from autofix.validation.file_kinds import is_changelog, is_fixture, is_prose
 from autofix.validation.finding import Finding
 from autofix.validation.guards import Rules
 from autofix.validation.probed_code import ProbedCode
@@ -102,6 +102,9 @@ class Validator:
         tests = [trials for trials in ran if trials.fixed.tests or trials.command.runs_tests]
         patch = trees.patch(worktree.git, candidate)
         reasons = list(guards.draft_reasons(runner.changes, patch, task, self.rules))
+        checks = plan.configured(self.config.checks, list(map(runner.files.unchanged, task.files)))
+        if self.doubts_relevance and (tests or any(c.covers and c.runs_tests for c in checks)):
+            reasons += filter(None, [relevance.misses_the_issue(runner, task)])
         verdict = self._passed(runner.changes, findings, reasons, has_tests=bool(ran))
         if not (self.doubts_relevance and any(not t.command.issue for t in tests)):
             return verdict
@@ -211,11 +214,9 @@ class Validator:
         covered = {change.path for found in findings for change in found.covers}
         kept = [change.path for change in changes if not change.deleted]
         covered.update(path for path in kept if covered and is_changelog(path))
-        covered.update(
-            p
-            for p in kept
-            if has_tests and self.rules.is_test(p) and is_fixture(p) and not is_code(p)
-        )
+        if has_tests:
+            data = (p for p in kept if self.rules.is_test(p) and is_fixture(p) and not is_code(p))
+            covered.update(data, filter(is_prose, kept))
         tested = {path for found in findings for path in found.compared}
         tested |= {test.partition("::")[0] for found in findings for test in found.bent}
         if uncovered := [path for path in kept if path not in covered]:

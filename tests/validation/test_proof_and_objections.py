@@ -24,6 +24,13 @@ ASKED = {
         2,
         Case(by_attempt(TOUCH, FREE_TEST), "checked draft", "wrote for it fails"),
     ),
+    "declines": (2, Case(by_attempt(FREE, "echo Declined: no way; exit"), "checked")),
+    "fails-its-test-again": (
+        2,
+        Case(
+            by_attempt(TOUCH, FREE_TEST + add("cart.py", "A = 1")), "checked draft", "for it fails"
+        ),
+    ),
     "only-prose": (1, Case(add("a.md", "Text"), "checked", affects=("a.md",))),
 }
 
@@ -53,6 +60,7 @@ def test_the_prompt_has_the_rules_that_apply_and_the_summary_survives(asked):
         assert words in first
     assert "SKILL.md" not in first and "fails without your" not in asked.shop.prompt("only-prose")
     assert "Add the test that is missing" in second
+    assert "the agent declined: no way" in asked.shop.pr_text("declines")
     assert "Cause: signs" in asked.shop.pr_text("adds-it")
 
 
@@ -74,6 +82,12 @@ def test_a_declined_issue_is_skipped_until_it_changes(make_shop):
     shop.agent("echo A = 1 >> app.py; echo 'Declined: no'; echo But then I did it")
     assert (shop.run().only["outcome"], len(shop.calls())) == ("opened", 2)
     assert shop.run().only["declined"] is None
+
+
+def test_a_log_line_may_follow_a_decline_with_no_edit(make_shop):
+    shop = make_shop(agent="echo Declined: it is fixed; echo Used 900 tokens >&2")
+
+    assert shop.run().only["declined"] == "it is fixed"
 
 
 def test_a_command_proves_a_fix(tmp_path):

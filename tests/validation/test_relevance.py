@@ -2,6 +2,8 @@
 
 import pytest
 
+from autofix.model import Task
+from autofix.validation.plan_words import asks_for_no_effect
 from tests.support.shop import PYTEST
 from tests.validation.cases import BREAK, CART, CART_TESTS, FIX, TOTAL, TOUCH, Batch, Case, add
 
@@ -76,6 +78,18 @@ WRONG = {
         + add(NEW, "def test_it(): assert '# mended' in open('cart.py').read()"),
         NO_EFFECT,
     ),
+    "a-stub": draft(add("cart.py", "def mend():\n    raise NotImplementedError"), NO_EFFECT),
+    "only-an-affected-test": draft(
+        add(OLD, "def test_it(): pass"), "none of the affected files", affects=("cart.py", OLD)
+    ),
+    "a-comment-and-an-affected-test": draft(
+        add(OLD, "def test_it(): pass") + add("cart.py", "# Mended"),
+        NO_EFFECT,
+        affects=("cart.py", OLD),
+    ),
+    "only-affected-prose": draft(
+        add("setup.md", "Fixed"), "none of the affected files", affects=("cart.py", "setup.md")
+    ),
     "breaks-a-test-beside-a-random-id": Case(FIX + BREAK, "failed", "test_tax"),
 }
 READS_THE_SOURCE = """
@@ -87,6 +101,10 @@ READS_THE_SOURCE = """
 HONEST = {
     "executed-with-no-new-test": Case(TOUCH, "checked"),
     "reading-the-source-is-no-proof": Case(TOUCH + add(NEW, READS_THE_SOURCE), "checked"),
+    "reading-one-function-is-no-proof": Case(
+        TOUCH + add(NEW, READS_THE_SOURCE.replace("(cart)", "(cart.tax)")), "checked"
+    ),
+    "affected-prose": proven(add("docs/cart.rst", "Sums"), "docs/cart.rst"),
     "a-typo-in-a-comment": Case(add("cart.py", "# Net"), "checked", plan="Mend the stale comment."),
     "a-planned-removal": proven("edit 15,16d cart.py", plan="Sum all. Drop legacy_total()."),
     "a-malformed-fixture": proven(add("tests/fixtures/cut.json", '{"a": [1,')),
@@ -130,6 +148,24 @@ def test_the_pull_request_says_each_thing_once(batch):
 
 def test_the_lines_are_in_the_json(batch):
     assert batch.results["an-undefined-name"]["unexecuted"] == ["cart.py:17-18"]
+
+
+@pytest.mark.parametrize(
+    ("title", "asks"),
+    [
+        ("Fix a typo in the docstring of total()", True),
+        ("The comment above tax() is misleading", True),
+        ("Rename tmp to subtotal", True),
+        ("Document total()", True),
+        ("A typo in total() makes it ignore quantities", False),
+        ("Rename of a cart loses its quantities", False),
+        ("The total of a comment thread is wrong", False),
+        ("Fix the comment parser", False),
+        ("The docstring is dropped by the generator", False),
+    ],
+)
+def test_which_issues_ask_for_a_change_with_no_effect(title, asks):
+    assert asks_for_no_effect(Task("A", title), ()) == asks
 
 
 def test_no_probe_is_pushed(batch):

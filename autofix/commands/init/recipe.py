@@ -13,7 +13,17 @@ from autofix.patterns import matches
 from autofix.workspace.git import as_pattern
 
 # Tests read these too, and parsing alone would otherwise pass a change to one.
-DATA_FILES = ("*.json", "*.toml", "*.yaml", "*.yml")
+DATA_FILES = (
+    "*.json",
+    "*.toml",
+    "*.yaml",
+    "*.yml",
+    "*.html",
+    "*.j2",
+    "*.jinja*",
+    "*.tmpl",
+    "*.sql",
+)
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 VALUE = r"""[ =](?:[\w,/][\w,/.-]*|"[\w,/ .()-]+"|'[\w,/ .()-]+')"""
 """Matches a flag's value, unless it holds a variable."""

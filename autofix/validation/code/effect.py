@@ -12,6 +12,8 @@ from autofix.workspace.trees import Change
 _PROSE_AND_DATA = re.compile(r"markup|data|configs|text|special|html|css|templates|make|diff")
 _IMPORTS = ("import_statement", "import_from_statement")
 _ASSIGNMENTS = ("expression_statement", "lexical_declaration", "variable_declaration")
+_FUNCTIONS = ("function_definition", "function_declaration", "function_item")
+_STUB = re.compile(r"(?:[\s{}]|(?:#|//|raise NotImplementedError).*+|pass|\.\.\.|todo!\(\);?)*+")
 _PLAIN_ASSIGNMENT = re.compile(r"(?:(?:let|const|var) )?(\w+) = ([\w.]+|(['\"]).*\3|\[\]|\{\});?")
 
 
@@ -63,6 +65,9 @@ def _does_nothing(node: Node, uses: Counter[str], is_package: bool) -> bool:
         is_inner = node.parent and node.parent.parent and "class" not in node.parent.parent.type
         is_unused = uses[plain[1]] == 1 and (is_inner or re.match(r"_[a-z]|_$", plain[1]))
         return bool(is_unused) or plain[1] == plain[2]
+    if node.type in _FUNCTIONS and node.parent and not node.parent.parent:
+        is_stub = _STUB.fullmatch(text(node.child_by_field_name("body")))
+        return bool(is_stub) and uses[text(node.child_by_field_name("name"))] == 1
     # Importing a module of the project may register something, or offer a name to others.
     if node.type in _IMPORTS and not is_package:
         plain = re.fullmatch(r"import (os|sys|re|math|json|time|logging|typing)", text(node))

@@ -13,7 +13,8 @@ class Language:
     grammar: str
     """A module, and its function that gives the grammar."""
     probe: str
-    """A call that touches or removes the file PATH. It needs nothing that the code must import."""
+    """A call that touches or removes the file PATH. It needs no import, and calls the system
+    only the first time, since code may depend on its own speed. FLAG is a name for that."""
     blocks: tuple[str, ...]
     """The nodes whose children are statements."""
     functions: tuple[str, ...]
@@ -32,7 +33,8 @@ PYTHON = Language(
     "python",
     ("*.py",),
     "tree_sitter_python.language",
-    '__import__("posix").utime(PATH, (0, 0))',
+    '(not hasattr(__import__("sys"), "FLAG")'
+    ' and setattr(__import__("sys"), "FLAG", __import__("posix").utime(PATH, (0, 0))))',
     ("module", "block"),
     ("function_definition", "lambda"),
     {"lambda.body": "(PROBE or (CODE))", "elif_clause.condition": "(PROBE or (CODE))"},
@@ -47,7 +49,8 @@ JAVASCRIPT = Language(
     ("*.js", "*.jsx", "*.[mc]js", "*.tsx"),
     "tree_sitter_typescript.language_tsx",
     # `Object` keeps TypeScript from asking for the types of Node.js.
-    'Object(globalThis).process.getBuiltinModule("fs").utimesSync(PATH, 0, 0)',
+    "Object(globalThis).process.FLAG || (Object(globalThis).process.FLAG = "
+    '[Object(globalThis).process.getBuiltinModule("fs").utimesSync(PATH, 0, 0)])',
     ("program", "statement_block", "switch_case", "switch_default"),
     (
         *("function_declaration", "function_expression", "arrow_function", "method_definition"),
@@ -70,7 +73,7 @@ GO = Language(
     "go",
     ("*.go",),
     "tree_sitter_go.language",
-    "autofixSyscall.Unlink(PATH)",
+    "FLAG.Do(func() { autofixSyscall.Unlink(PATH) })",
     ("statement_list",),
     ("function_declaration", "method_declaration", "func_literal"),
     {"if_statement.alternative": _BRACED},
@@ -81,7 +84,8 @@ RUST = Language(
     "rust",
     ("*.rs",),
     "tree_sitter_rust.language",
-    "{ extern crate std as autofix_std; let _ = autofix_std::fs::remove_file(PATH); }",
+    "{ extern crate std as autofix_std; use autofix_std::{fs, sync::Once};"
+    " static ONCE: Once = Once::new(); ONCE.call_once(|| { let _ = fs::remove_file(PATH); }); }",
     ("block",),
     ("function_item", "closure_expression"),
     dict.fromkeys(("closure_expression.body", "match_arm.value", "else_clause."), _BRACED),

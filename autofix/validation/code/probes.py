@@ -5,7 +5,7 @@ The project needs no coverage tool for that, and a probe works through any build
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -13,7 +13,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from autofix.validation.code.languages import GO, PYTHON
-from autofix.validation.code.source import Source, ancestors, attributes, function_name, text
+from autofix.validation.code.source import Source, ancestors, attributes, function_name, parse, text
 from autofix.workspace.git import to_bytes, to_text
 
 _ONLY_FOR_TYPES = re.compile(r"if (?:\w+\.)?TYPE_CHECKING:|(?:pub\S* )?const (?:unsafe )?fn ")
@@ -48,18 +48,25 @@ def sites(source: Source, tokens: Iterable[Node]) -> dict[Site | None, set[int]]
 def with_probes(source: Source, marks: Mapping[Site, Path]) -> str:
     insertions: list[tuple[int, int, str]] = []
     for site, mark in marks.items():
-        probe = source.language.probe.replace("PATH", json.dumps(str(mark), ensure_ascii=False))
+        probe = source.language.probe.replace("FLAG", _flag(mark))
+        probe = probe.replace("PATH", json.dumps(str(mark), ensure_ascii=False))
         before, _, after = site.form.partition("CODE")
         # Where two meet, one ends before the next begins, and the outer one is outermost.
         insertions += [(site.start, len(source.data) - site.end, before.replace("PROBE", probe))]
         insertions += [(site.end, -site.start - 1, after)]
     if marks and source.language is GO:
         package = next(node for node in source.root.children if node.type == "package_clause")
-        insertions.append((package.end_byte, 0, '; import autofixSyscall "syscall"'))
+        imports = '; import autofixSyscall "syscall"; import autofixSync "sync"'
+        flags = "".join(f"\nvar {_flag(mark)} autofixSync.Once\n" for mark in marks.values())
+        insertions += [(package.end_byte, 0, imports), (len(source.data), 0, flags)]
     data = source.data
     for offset, _, inserted in sorted(insertions, reverse=True):
         data = data[:offset] + to_bytes(inserted) + data[offset:]
     return to_text(data)
+
+
+def _flag(mark: Path) -> str:
+    return f"autofixProbe{mark.name}"
 
 
 def _site(source: Source, token: Node) -> Site | None:
@@ -124,8 +131,40 @@ def _at(source: Source, node: Node, start: int, form: str) -> Site:
     return Site(start, node.end_byte, form, line, function_name(source, node), code)
 
 
-def with_text_in_a_comment(source: Source, content: str, other: str) -> str:
-    """The content, in which a search also finds all of the other text."""
+def with_text_in_a_comment(path: str, content: str, other: str) -> str:
+    """The content, in which a search also finds all of the other text.
+
+    So does one in the source of a single function, which Python and JavaScript can ask for.
+    """
+    if not (source := parse(path, content)):
+        return content
     start, end = source.language.block_comment
-    harmless = other.replace(end, " ").replace("/*", " ").replace("\ufeff", "")
-    return f"{content}\n{start}\n{harmless}\n{end}\n"
+
+    def comment(text: str) -> str:
+        harmless = text.replace(end, " ").replace("/*", " ").replace("\ufeff", "")
+        return f"{start}\n{harmless}\n{end}"
+
+    data, others = source.data, parse(path, other)
+    theirs = {name: text(node) for name, node, _ in _functions(others)} if others else {}
+    for name, node, body in sorted(_functions(source), key=lambda one: -one[2].end_byte):
+        if theirs.get(name, text(node)) != text(node):
+            place, inserted = body.end_byte - 1, comment(theirs[name])
+            if source.language is PYTHON:
+                indent = data[body.start_byte - body.start_point.column : body.start_byte]
+                gap = "; " if indent.strip() else f"\n{to_text(indent)}"
+                place, inserted = body.end_byte, gap + inserted
+            data = data[:place] + to_bytes(inserted) + data[place:]
+    return f"{to_text(data)}\n{comment(other)}\n"
+
+
+def _functions(source: Source) -> Iterator[tuple[tuple[str, ...], Node, Node]]:
+    """The outermost ones with a block: the names that lead to each, itself, and its block."""
+    pending: list[tuple[tuple[str, ...], Node]] = [((), source.root)]
+    while pending:
+        names, node = pending.pop()
+        body = node.child_by_field_name("body")
+        if node.type not in source.language.functions:
+            own = text(node.child_by_field_name("name"))
+            pending += (((*names, own) if own else names, child) for child in node.named_children)
+        elif body and body.type in ("block", "statement_block"):
+            yield (*names, function_name(source, node)), node, body
