@@ -31,6 +31,8 @@ def what_a_failure_hides(
             "the runner may have stopped at a failing test, before the others. "
             "Drop -x, --maxfail, bail or the like"
         )
+    if "ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL" in output:
+        return "pnpm stopped at the first package that failed. Give it --no-bail"
     line = _with_scripts(command.run, cwd)
     runner = re.search(r"\{junit\}", line) or RUNNER.search(line)
     if code and runner and _has_next_command(line[runner.end() :]):

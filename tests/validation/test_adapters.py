@@ -1,6 +1,8 @@
 """Each runner reports its tests from the project's own command, with nothing added to it."""
 
+import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -52,6 +54,33 @@ def test_four_proofs_run_the_whole_suite_six_times(tmp_path, runner):
 
     batch.verify_all()
     assert (batch.shop.notes / "whole").read_text().count("run") == 6
+
+
+def test_a_workspace_of_pnpm_hides_no_failure(tmp_path):
+    """The first package fails on the base, and the second depends on it."""
+    project = PROJECTS["mocha"]
+    root = {"test": "pnpm -r run test", "lint": "! grep BAD b/cart.js"}
+    files = {
+        "pnpm-workspace.yaml": "packages: [a, b]",
+        "package.json": json.dumps({"scripts": root}),
+    }
+    for name, needs in {"a": {}, "b": {"a": "workspace:*"}}.items():
+        package = {"name": name, "dependencies": needs, "scripts": {"test": "mocha test/"}}
+        files |= {f"{name}/{path}": text for path, text in project.files.items()}
+        files[f"{name}/package.json"] = json.dumps(package)
+    edits = {
+        "good": (project.fix, "proven"),
+        "breaks": (project.fix + project.edit("s|/ 10|/ 5|"), "failed", "b/test/cart.test.js"),
+        "lint": (project.fix + add("cart.js", "// BAD"), "failed", "lint"),
+    }
+    cases = {
+        id: Case(f"cd b; {script}", *ending, affects=("b/cart.js",))
+        for id, (script, *ending) in edits.items()
+    }
+    batch = batch_of(tmp_path, replace(project, files=files), cases, run="pnpm run test")
+    batch.shop.configure(checks=[{"run": "pnpm run lint"}, *batch.shop.config["checks"]])
+
+    batch.run().verify_all()
 
 
 def test_a_panic_on_the_base_hides_no_test_that_the_fix_breaks(tmp_path):

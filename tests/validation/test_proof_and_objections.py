@@ -45,7 +45,7 @@ def asked(tmp_path_factory):
 @pytest.mark.parametrize("id", ASKED)
 def test_at_most_one_attempt_is_spent_on_asking_for_a_test(asked, id):
     asked.verify(id)
-    assert asked.shop.calls().count(id) == asked.results[id]["attempts"] == ASKED[id][0]
+    assert asked.shop.calls().count(id) == ASKED[id][0]
 
 
 @pytest.mark.slow

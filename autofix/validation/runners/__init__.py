@@ -38,8 +38,6 @@ def environment(
         "AUTOFIX_NODE_OPTIONS": preload,
         "NODE_OPTIONS": f"{preload} {users.get('NODE_OPTIONS', '')}".strip(),
     }
-    if (cwd / "pnpm-workspace.yaml").is_file():  # One package's failure must not stop the others.
-        env |= {"npm_config_bail": "false", "pnpm_config_bail": "false"}
     return env | go.variables(selection, root, cwd) | cargo.variables(selection)
 
 

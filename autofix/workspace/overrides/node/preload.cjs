@@ -6,6 +6,7 @@ const ADAPTERS = [
   [/\/(jest(-cli)?\/bin\/jest\.js|(react-scripts|craco\/dist)\/scripts\/test\.js)$/, "./jest.cjs"],
   [/\/vitest\/(vitest\.mjs|dist\/cli\.m?js)$/, "./vitest.cjs"],
   [/\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/, "./mocha.cjs"],
+  [/\/(bin|dist)\/pnpm\.[cm]?js$/, "./pnpm.cjs"],
 ];
 
 function choose() {
