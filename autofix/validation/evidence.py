@@ -177,9 +177,11 @@ class Evaluation:
                 again = trials.whole(changes, alone=True)
             if broken := newly_failing - again.passed:
                 found.fail_for(broken)
-            else:
+                return
+            if not again.crashed:  # A crash takes down whichever test runs beside it.
                 trials.flaky |= newly_failing
-        elif fixed.crashed and not base.crashed:
+                return
+        if fixed.crashed and not base.crashed:
             found.failure = f"it {fixed.ending} before it had come to every test"
         elif fixed.failing == base.failing and fixed.code not in (0, base.code):
             found.failure = f"{fixed.ending}, and on the base it {base.ending}"
