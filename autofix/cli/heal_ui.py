@@ -7,7 +7,7 @@ from autofix.cli.options import command, given, open_project, place, retry_optio
 
 @click.group(epilog="Example: autofix heal ui pr")
 def ui() -> None:
-    """Heal broken locators of Playwright and Selenium tests."""
+    """Heal broken locators of Playwright, Selenium, Appium and Robot Framework tests."""
 
 
 @command('autofix heal ui try --url http://localhost:8000 --error "not found" --context id:login')
@@ -58,15 +58,16 @@ def attempt(
 
 @command("autofix heal ui pr -- --base-url http://localhost:8000")
 @retry_option
-@click.argument("pytest_arguments", nargs=-1, metavar="[-- PYTEST_ARGUMENT...]")
-def pr(retry: bool, pytest_arguments: tuple[str, ...]) -> int:
-    """Open one draft pull request that rewrites the locators that `pytest --heal` healed."""
+@click.option("--runner", type=click.Choice(["pytest", "robot"]), help="Only this runner's heals.")
+@click.argument("arguments", nargs=-1, metavar="[-- RUNNER_ARGUMENT...]")
+def pr(retry: bool, runner: str | None, arguments: tuple[str, ...]) -> int:
+    """Open one draft pull request that rewrites the locators that a test run healed."""
     from autofix.cli import output, progress
     from autofix.heal.ui import proposal
 
     project, directory = open_project(), place()[0]
     with progress.watching() as watch:
-        ended = proposal.propose(project, directory, pytest_arguments, watch, retry=retry)
+        ended = proposal.propose(project, directory, arguments, watch, runner=runner, retry=retry)
     nothing = ["No heal that changes a locator is recorded here. Run pytest --heal first."]
     output.show(ended.document(), ended.summary() if ended.outcomes else nothing)
     return ended.exit_code

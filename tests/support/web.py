@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from autofix.heal.ui.browser import FLAGS, find_chromium
+from autofix.heal.ui.chromium import FLAGS, find_chromium
 
 
 class Site(ThreadingHTTPServer):
@@ -65,7 +65,7 @@ import os
 
 import pytest
 
-from autofix.heal.ui.browser import launch
+from autofix.heal.ui.chromium import launch
 from tests.support.web import selenium_chromium
 
 

@@ -12,6 +12,7 @@ import re
 import sys
 import time
 from collections import Counter
+from contextlib import ExitStack
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import product
@@ -19,24 +20,17 @@ from unittest.mock import patch
 
 import numpy
 
-from autofix.heal.ui.matcher import (
-    IDENTIFIERS,
-    RENAMED,
-    WEIGHTS,
-    Limits,
-    choose,
-    match,
-    objection,
-    rank,
-)
+from autofix.heal.ui import matcher
+from autofix.heal.ui.matcher import IDENTIFIERS, RENAMED, WEIGHTS, Limits, choose, match, rank
 from autofix.heal.ui.similarity import by_property
 
-GRID = [
-    Limits(*v) for v in product((0.5, 0.6, 0.65, 0.7, 0.8), (0.02, 0.05, 0.1), (500, 1000, 2000))
-]
-FOLDS, STEPS = 6, (0.25, 0.5, 1, 2, 4, 8)  # what a weight may be
+TABLES = (matcher.WITHOUT_ITS_WORDS, matcher.AS_ANOTHER_KIND, matcher.FAR_AWAY)
+RULES = [name for table in TABLES for name in table]
+GRID = [Limits(*v) for v in product((0.3, 0.4, 0.5, 0.6, 0.7), (0.02, 0.05), (400, 700, 1000))]
+LEAST_SITES = 2  # that a rule must help
+FOLDS, STEPS = 6, (0, 0.25, 0.5, 1, 2, 4, 8)  # what a weight may be
 SHARPNESS = 25  # of the softmax over scores, whose likelihood the weights are fitted to
-FALSE_HEAL_COST = 5  # in correct heals, when limits are chosen
+FALSE_HEAL_COST = 3  # in correct heals, when rules and limits are chosen
 
 
 @lru_cache(maxsize=100_000)
@@ -101,8 +95,8 @@ class Pair:
         self.site, self.page, self.old = site["site"], site["candidates"], pair["old"]
         self.right = {pair["answer"], *pair["also"]}
         self.known = [other["old"] for other in site["pairs"]]
-        # Neither depends on what is fitted, so each is worked out once.
-        self.fitting = [i for i, new in enumerate(self.page) if not objection(self.old, new)]
+        # No choice of rules lets in more than all of them do, so this is worked out once.
+        self.fitting = [i for i, new in enumerate(self.page) if not matcher.objection(self.old, new)]
         rows = (by_property(self.old, new) for new in self.page)
         alike = numpy.array([[row.get(key, math.nan) for key in WEIGHTS] for row in rows])
         self.kept = numpy.nan_to_num(alike)
@@ -143,21 +137,47 @@ def fit_weights(pairs):
     return weights
 
 
-def fit_limits(pairs):
-    def worth(limits):
-        counts = total(pair.under(limits) for pair in pairs)
-        return counts["correct"] - FALSE_HEAL_COST * (counts["false"] + counts["wrong"])
+def only(rules):
+    """Leaves the matcher just these rules, until the block ends."""
+    stack = ExitStack()
+    for table in TABLES:
+        kept = {name: rule for name, rule in table.items() if name in rules}
+        stack.enter_context(patch.dict(table, kept, clear=True))
+    return stack
 
-    return max(GRID, key=worth)
+
+def worth_by_site(pairs, rules, limits):
+    worth = Counter()
+    with only(rules):
+        for pair in pairs:
+            counts = pair.under(limits)
+            bad = counts["false"] + counts["wrong"]
+            worth[pair.site] += counts["correct"] - FALSE_HEAL_COST * bad
+    return worth
+
+
+def fit_rules(pairs):
+    """From no rule at all. Each is added if it gains in all, and on enough sites."""
+    rules, limits = [], GRID[0]
+    for _ in range(2):
+        limits = max(GRID, key=lambda limits: worth_by_site(pairs, rules, limits).total())
+        before = worth_by_site(pairs, rules, limits)
+        for rule in (rule for rule in RULES if rule not in rules):
+            after = worth_by_site(pairs, [*rules, rule], limits)
+            helped = sum(after[site] > before[site] for site in after)
+            if after.total() > before.total() and helped >= LEAST_SITES:
+                rules, before = [*rules, rule], after
+    return rules, limits
 
 
 def held_out(pairs, sites):
-    """The outcomes on these sites, with weights and limits fitted on the others."""
+    """The outcomes on these sites, with weights, rules and limits chosen on the others."""
     others = [pair for pair in pairs if pair.site not in sites]
     with patch.dict(WEIGHTS, fit_weights(others)):
-        limits = fit_limits(others)
-        print(f"  without {', '.join(sites)}: {limits}, {WEIGHTS}")
-        return total(p.under(limits, rank(p.old, p.page)[0]) for p in pairs if p.site in sites)
+        rules, limits = fit_rules(others)
+        print(f"  without {', '.join(sites)}: {rules}, {limits}, {WEIGHTS}")
+        with only(rules):
+            return total(p.under(limits, rank(p.old, p.page)[0]) for p in pairs if p.site in sites)
 
 
 def show(name, counts):
@@ -174,7 +194,7 @@ def evaluate(path):
     shipped = {pair: pair.shipped() for pair in pairs}
     print(f"{'':40} pairs    first  correct    wrong    false")
     if folds:
-        show("autofix, fitted on the other sites", crossed)
+        show("autofix, chosen on the other sites", crossed)
     show("autofix as shipped", total(shipped.values()))
     show("autofix as shipped, with known", total(pair.shipped(pair.known) for pair in pairs))
     for name, least, score in (

@@ -21,7 +21,7 @@ REPO = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(REPO))
 
 from autofix.heal.ui import SelfHealingExecutor  # noqa: E402
-from autofix.heal.ui.browser import launch  # noqa: E402
+from autofix.heal.ui.chromium import launch  # noqa: E402
 from tests.support.web import CONFTEST, Site, selenium_chromium  # noqa: E402
 
 TESTS = 20

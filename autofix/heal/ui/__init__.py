@@ -1,4 +1,4 @@
-"""Heals a broken locator of a Playwright or Selenium test, or refuses to.
+"""Heals a broken locator of a Playwright, Selenium, Appium or Robot Framework test, or refuses to.
 
 Only the names in `__all__` are public.
 """
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
         VerificationResult,
         VerificationStatus,
     )
+    from autofix.heal.ui.robot.listener import RobotListener
 
 __all__ = [
     "ErrorType",
     "HealingResult",
+    "RobotListener",
     "SelfHealingExecutor",
     "Strategy",
     "VerificationResult",
@@ -27,7 +29,12 @@ __all__ = [
     "match",
     "rank",
 ]
-_MODULES = {"SelfHealingExecutor": "executor", "match": "matcher", "rank": "matcher"}
+_MODULES = {
+    "RobotListener": "robot.listener",
+    "SelfHealingExecutor": "executor",
+    "match": "matcher",
+    "rank": "matcher",
+}
 
 
 def __getattr__(name: str) -> object:

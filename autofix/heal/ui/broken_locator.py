@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from autofix.heal.ui.browser import Browser
+from autofix.heal.ui.browser import Browser, Dialog
+from autofix.heal.ui.effects import Step
+from autofix.heal.ui.failures import critical_among, implied_operations
 from autofix.heal.ui.locators import Element, Locator, suggestions
 from autofix.heal.ui.matcher import another_item
 from autofix.heal.ui.opposites import opposed
-from autofix.heal.ui.similarity import split_words
+from autofix.heal.ui.similarity import overlap, split_words, tokens
 from autofix.heal.ui.typed_text import TypedText
 
 _CONTROLS = ("press", "type", "check", "select")
@@ -29,7 +31,8 @@ _STATES = {
     *("active", "selected", "checked", "pressed", "expanded", "current", "enabled", "disabled"),
     *("success", "error", "valid", "invalid", "completed"),
 }
-_DISTINGUISHING = ("test_id", "id", "name", "href", "neighbour_text")
+_DISTINGUISHING = ("test_id", "id", "name", "href", "neighbour_text", "form", "heading", "landmark", "tag")
+_FEW_TWINS = 8
 
 
 class Refusal(Exception):
@@ -44,6 +47,7 @@ class Proposal:
     reasons: Sequence[str] = ()
     guessed: bool = False
     """The element was found neither by the old locator nor by its fingerprint."""
+    on_trial: bool = False
 
 
 @dataclass
@@ -61,7 +65,21 @@ class BrokenLocator:
     typed: TypedText = field(default_factory=TypedText)
     may_wait: bool = True
     """False for an assertion, which must fail if the element comes late or only after a reload."""
+    step: Step = field(default_factory=dict)
+    """What the test did with it when it last passed, and what followed."""
+    surroundings: Sequence[str] = ()
+    """What else may say that a "Yes" deletes: the page's address, and the action before."""
+    was_used: bool = False
+    """The test has acted on the page since it opened it."""
+    expected: Element | None = None
+    """The element that a trial is for, or that one has confirmed."""
+    has_trials: bool = False
+    is_in_trial: bool = False
 
+    doubtful: list[Element] = field(default_factory=list)
+    """What a trial could try."""
+    nearest: str = ""
+    dialog: Dialog | None = None
     proposal: Proposal | None = None
     """The last proposal that was verified."""
     fingerprint_match: Proposal | None = None
@@ -84,6 +102,19 @@ class BrokenLocator:
         hint = self.locator.hint
         return self.fingerprint or {"text": hint, "signature": hint}
 
+    @property
+    def count(self) -> int:
+        """How many elements the locator is to match."""
+        return int(self.step.get("count", 1))
+
+    def critical(self, element: Element, critical: Sequence[str]) -> list[str]:
+        """The critical operations that acting on the element would be."""
+        names = [element.get(key, "") for key in ("signature", "id", "name", "test_id")]
+        is_button = self.action == "find" and element.get("family", "press") == "press"
+        if self.action == "click" or is_button:
+            names += implied_operations(element, [*self.surroundings, *self.operations])
+        return critical_among(names, critical)
+
     def inspect(self, locator: Locator | None = None) -> Any:
         return self.browser.run("inspect", locator or self.locator)
 
@@ -93,23 +124,30 @@ class BrokenLocator:
             raise Refusal("the element is there, so no other is looked for")
         families, family = ACTIONS[self.action], self.old.get("family")
         if family:
-            clicked = self.action == "click" and family == "plain"
-            families = tuple(f for f in families if f == family or (clicked and f == "press"))
+            is_pressed = family == "plain" and (self.action == "click" or "cursor" in self.old)
+            families = tuple(f for f in families if f == family or (is_pressed and f == "press"))
         old = {key: value for key, value in self.old.items() if key != "picture"}
-        found = self.browser.run("candidates", old=old, families=families, most=most)
+        request = {"families": families, "most": most, "clicks": self.action == "click"}
+        found = self.browser.run("candidates", old=old, **request)
         self.typed.add(found["typed"])
         return [self.typed.scrub(element) for element in found["elements"]]
 
     def propose(
-        self, pick: Element, among: Sequence[Element], reasons: Sequence[str], *, guessed: bool
+        self,
+        pick: Element,
+        among: Sequence[Element],
+        reasons: Sequence[str],
+        *,
+        guessed: bool,
+        on_trial: bool = False,
     ) -> Proposal:
-        if objection := self.objection(pick, among, guessed=guessed):
+        if objection := self.objection(pick, among, guessed=guessed, on_trial=on_trial):
             raise Refusal(f"refused {describe(pick)}: {objection}")
         if self.inspect()["count"] == 1:  # It came late, or QuickRetry was cut off.
             self.element_found = True
             raise Refusal("the element is there, so no other is taken")
         if locator := next(self.locators(pick), None):
-            return Proposal(locator, pick, reasons, guessed)
+            return Proposal(locator, pick, reasons, guessed, on_trial)
         raise Refusal(f"no locator matches {describe(pick)} alone")
 
     def locators(self, element: Element, *, playwright: bool = False) -> Iterator[Locator]:
@@ -119,7 +157,9 @@ class BrokenLocator:
             if state["count"] == 1 and state.get("index") == element["index"]:
                 yield locator
 
-    def objection(self, pick: Element, among: Sequence[Element], *, guessed: bool) -> str | None:
+    def objection(
+        self, pick: Element, among: Sequence[Element], *, guessed: bool, on_trial: bool = False
+    ) -> str | None:
         old, name = self.old, pick["signature"]
         if opposed(old, pick):
             return "it means the opposite"
@@ -130,8 +170,11 @@ class BrokenLocator:
             return "this is not the page that it was recorded on"
         # Of a list's buttons, which all say the same, only the row tells which one it is.
         same_row = is_same_name and pick["neighbour_text"] == old.get("neighbour_text")
+        rivals = [e for e in among if e["signature"] == name and are_separate(e, pick)]
+        twins = old.get("peers", ()).count(name) if is_same_name else 0
+        none_is_gone = 0 < twins <= min(len(rivals), _FEW_TWINS)
         marks = {name, *(f"#{pick[key]}" for key in ("test_id", "id") if guessed)}
-        if marks.intersection(old.get("peers", ())) and not same_row:
+        if marks.intersection(old.get("peers", ())) and not (same_row or none_is_gone):
             return "it was already there beside the old element"
         if guessed and abs(pick["y"] - old.get("y", pick["y"])) > _MAX_MOVE:
             return "it is in another part of the page"
@@ -142,19 +185,25 @@ class BrokenLocator:
             return "it lacks the text that the locator asks for"
         if self._checks_what_changed(pick):
             return "it differs in what the test may be checking"
-        rivals = [e for e in among if e["signature"] == name and are_separate(e, pick)]
+        if on_trial:
+            is_outdone = any(_shared_row(old, e) > _shared_row(old, pick) for e in rivals)
+            return "another has more of its neighbours" if twins and is_outdone else None
         if rivals and not any(
-            pick[key] and pick[key] == old.get(key) and all(e[key] != pick[key] for e in rivals)
+            pick.get(key) and pick[key] == old.get(key) and all(e[key] != pick[key] for e in rivals)
             for key in _DISTINGUISHING
         ):
             return f"{len(rivals) + 1} candidates are equally good"
         return None
 
-    def _checks_what_changed(self, pick: Element) -> bool:
-        """Whether the pick lacks what the locator asserts: `.tab.active`, `text=3 items`."""
-        asked = set(split_words(self.locator.selector))
+    def lacks_state(self, pick: Element) -> bool:
+        """Whether the locator asserts a state that the pick is not in: `.tab.active`."""
         marks = " ".join(pick[key] for key in ("class", "id", "test_id", "name", "text"))
-        if (asked & _STATES).difference(split_words(marks)):
+        return bool(_STATES.intersection(split_words(self.locator.selector)) - {*split_words(marks)})
+
+    def _checks_what_changed(self, pick: Element) -> bool:
+        """Whether the pick lacks what the locator asserts: a state, or `text=3 items`."""
+        asked = set(split_words(self.locator.selector))
+        if self.lacks_state(pick):
             return True
         if self.action != "read" and (pick["family"] != "plain" or self.action == "click"):
             return False
@@ -163,6 +212,10 @@ class BrokenLocator:
         was, now = self.old["signature"], pick["signature"]
         lost_words = set(split_words(was)) - set(split_words(now))
         return _words_but_numbers(was) != _words_but_numbers(now) or bool(asked & lost_words)
+
+
+def _shared_row(old: Element, pick: Element) -> float:
+    return overlap(tokens(old.get("neighbour_text", "")), tokens(pick["neighbour_text"])) or 0
 
 
 def _has_most_peers(peers: Sequence[str], among: Sequence[Element]) -> bool:
@@ -174,6 +227,11 @@ def are_separate(one: Element, other: Element) -> bool:
     """Whether they are two elements, neither of which contains the other."""
     a, b = f"{one['xpath']}/", f"{other['xpath']}/"
     return not (a.startswith(b) or b.startswith(a))
+
+
+def is_same(one: Element, other: Element | None) -> bool:
+    """Whether they are one element, perhaps in two runs of a test."""
+    return other is not None and all(one[key] == other[key] for key in ("xpath", "signature"))
 
 
 def describe(element: Element) -> str:

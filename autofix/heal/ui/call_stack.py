@@ -7,18 +7,22 @@ import os
 import re
 import sysconfig
 from collections.abc import Iterator
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 from autofix.model import digest
 
 _NOT_TEST_CODE = (str(Path(__file__).parent), sysconfig.get_path("stdlib"), "<")
 _EXPECTING = re.compile(r"raises|suppress", re.IGNORECASE)
+CALLERS: ContextVar[list[FrameType] | None] = ContextVar("callers", default=None)
+"""The frames that made an async call. By the time that it runs, they are off the stack."""
 
 
 def frames() -> Iterator[FrameType]:
+    yield from CALLERS.get() or ()
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         file = frame.f_code.co_filename
@@ -40,6 +44,23 @@ def is_expected(error: Exception) -> bool:
                 if catches and any(_catches(kind, error, frame) for kind in call.args):
                     return True
     return False
+
+
+def is_a_condition() -> bool:
+    """Whether the test branches on the answer, and so is asking if the element is there."""
+    return any(
+        isinstance(node, ast.If | ast.While | ast.IfExp) and _spans_line(node.test, frame)
+        for frame in frames()
+        for node in _enclosing_nodes(frame)
+    )
+
+
+def traceback() -> TracebackType | None:
+    """The test's lines as they are now, to raise an error from here once the test has moved on."""
+    made = None
+    for frame in frames():
+        made = TracebackType(made, frame, frame.f_lasti, frame.f_lineno)
+    return made
 
 
 def call_site(root: Path) -> dict[str, list[Any]]:

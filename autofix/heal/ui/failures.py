@@ -1,10 +1,10 @@
 """Classifies a test's error, and finds critical operations. Both decide if a heal is allowed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from autofix.heal.ui.results import ErrorType
-from autofix.heal.ui.similarity import split_words
+from autofix.heal.ui.similarity import Element, read, split_words
 
 CRITICAL_OPERATIONS = ("grant_permission", "revoke_permission", "delete_data")
 
@@ -47,3 +47,29 @@ def critical_among(names: Iterable[str], critical: Iterable[str]) -> list[str]:
     given = [{word.removesuffix("s") for word in split_words(name)} for name in names]
     asked = {name: {word.removesuffix("s") for word in split_words(name)} for name in critical}
     return [name for name, needed in asked.items() if any(needed <= words for words in given)]
+
+
+_DELETES = re.compile(r"\b(?:delet(?!ed)|remov(?!ed)|destroy|erase|wipe|purge|trash)")
+_AGREES = re.compile(r"(?:yes|ok|okay|confirm|sure|continue|proceed|i am sure|i understand)\b")
+_DECLINES = re.compile(r"(?:no|deny|cancel|keep|close|back|go back|don t|do not)\b")
+_OWN_WORDS = ("signature", "text", "title", "id", "name", "test_id", "class", "href")
+
+
+def implied_operations(element: Element, surroundings: Sequence[str]) -> list[str]:
+    """What pressing it would do, if that is to delete or grant, or to confirm that."""
+    name = words_of(element, "signature")
+    if _DECLINES.match(name):
+        return []
+    if element.get("landmark") == "permission":
+        return ["grant_permission"]
+    asked = [words_of(element, *_OWN_WORDS)]
+    if _AGREES.match(name):
+        asked.append(words_of(element, "form", "heading", "neighbour_text"))
+        asked += (" ".join(split_words(text)) for text in surroundings)
+    elif element.get("form") and element.get("is_button"):
+        asked.append(words_of(element, "form", "heading"))
+    return ["delete_data"] if any(map(_DELETES.search, asked)) else []
+
+
+def words_of(element: Element, *keys: str) -> str:
+    return " ".join(word for key in keys for word in split_words(read(element, key)))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,14 @@ _XPATHS = {
 _AS_WRITTEN = ("css", "css_selector", "xpath", "tag_name")
 _NATIVE_BYS = ("id", "name", "xpath", "link text", "partial link text")
 SELENIUM_BYS = (*_NATIVE_BYS, "class name", "tag name", "css selector")
+APPIUM_BYS = {
+    "accessibility id": "ACCESSIBILITY_ID",
+    "-android uiautomator": "ANDROID_UIAUTOMATOR",
+    "-android viewtag": "ANDROID_VIEWTAG",
+    "-ios predicate string": "IOS_PREDICATE",
+    "-ios class chain": "IOS_CLASS_CHAIN",
+}
+"""Each with its name in `AppiumBy`."""
 _KINDS = (*_ATTRIBUTES, *_XPATHS, *_AS_WRITTEN)
 _ALIASES = {"class": "class_name", "tag": "tag_name", "testid": "test_id", "data_testid": "test_id"}
 _GENERATED = re.compile(r"\d{3}|[:«]|(?=[a-f]*\d)[0-9a-f]{6}|^(?:ember|mui-|radix-|react-)")
@@ -56,6 +64,8 @@ class Locator:
     """The Playwright calls that make it, if they are more than `locator(selector)`."""
     by: tuple[str, str] | None = None
     """Selenium's `By` and value, if Selenium has a `By` for this kind of locator."""
+    finder: Callable[[], list[Any]] | None = field(default=None, compare=False)
+    """Finds its elements, if only the test's own library can read it."""
 
     @property
     def chain(self) -> tuple[Call, ...]:
@@ -84,7 +94,8 @@ class Locator:
     @property
     def hint(self) -> str:
         """The words of the selector's last value: `login` for `form #login-btn`."""
-        values = re.findall(r"""["']([^"']+)["']|[#.=]([^\W\d][\w -]*+)(?!\()""", self.selector)
+        selector = re.sub(r"^(?:id|accessibility_id):(?:[\w.]+:id/)?", "#", self.selector)
+        values = re.findall(r"""["']([^"']+)["']|[#.=]([^\W\d][\w -]*+)(?!\()""", selector)
         words = split_words("".join(values[-1])) if values else []
         return " ".join(word for word in words if word not in _FILLER)
 
@@ -116,7 +127,7 @@ def of_kind(kind: str, value: str) -> Locator:
         return Locator(("#" if kind == "id" else ".") + value, by=by)
     if kind in _ATTRIBUTES:
         return Locator(", ".join(f"[{a}={_css(value)}]" for a in _ATTRIBUTES[kind]), by=by)
-    return Locator(_XPATHS[kind].format(_xpath(value)) if kind in _XPATHS else value, by=by)
+    return Locator(_XPATHS[kind].format(quote_xpath(value)) if kind in _XPATHS else value, by=by)
 
 
 def replay(owner: Any, calls: tuple[Call, ...]) -> Any:
@@ -135,8 +146,26 @@ def of_calls(calls: tuple[Call, ...]) -> Locator:
     return Locator(".".join(map(str, calls)), calls)
 
 
-def suggestions(element: Element, *, playwright: bool = False) -> Iterator[Locator]:
-    """Yields locators, the most stable first: CSS and XPath, and if asked `get_by_*` too."""
+def exactly(element: Element) -> Locator:
+    """Finds a listed element by its position."""
+    path = element["path"]
+    return Locator(path, by=("xpath", path) if "platform" in element else None)
+
+
+def suggestions(
+    element: Element, *, playwright: bool = False, of_a_kind: bool = False
+) -> Iterator[Locator]:
+    """Yields locators, the most stable first: CSS and XPath, and if asked `get_by_*` too.
+
+    With `of_a_kind`, they say what it is but not which one, and so find its whole list.
+    """
+    if "platform" in element:
+        from autofix.heal.ui.mobile import native_locators
+
+        yield from native_locators.suggestions(element, of_a_kind=of_a_kind)
+        return
+    if of_a_kind:
+        element = {**element, **dict.fromkeys(("id", "text", "accessible_name"), ""), "data": ()}
     tag, role, name, text = (element[key] for key in ("tag", "role", "accessible_name", "text"))
     if test_id := element["test_id"]:
         selector = f"[{element['test_id_attribute']}={_css(test_id)}]"
@@ -148,16 +177,22 @@ def suggestions(element: Element, *, playwright: bool = False) -> Iterator[Locat
         yield Locator(f"role={role}[name={_css(name)}]", (call,))
     if element["id"] and not _GENERATED.search(element["id"]):
         yield of_kind("id", element["id"])
-    for key in ("label", "name", "placeholder"):
+    for key in ("label", "name", "placeholder", "title"):
         attribute = "aria-label" if key == "label" else key
-        if element[key]:
+        if element.get(key):
             yield Locator(f"{tag}[{attribute}={_css(element[key])}]")
     if text and element["family"] != "plain":  # Text that is only read is what a test checks.
-        yield Locator(f".//{tag}[normalize-space()={_xpath(text)}]")
+        yield Locator(f".//{tag}[normalize-space()={quote_xpath(text)}]")
+        if tag == "input":
+            yield Locator(f"input[value={_css(text)}]")
     for name in element["class"].split():
         if re.fullmatch(r"[A-Za-z][\w-]*", name) and not _GENERATED.search(name):
             yield Locator(f"{tag}.{name}")
-    yield Locator(element["path"])
+    for attribute, _, value in (pair.partition("=") for pair in element.get("data", ())):
+        if attribute != element.get("test_id_attribute"):
+            yield Locator(f"{tag}[{attribute}={_css(value)}]")
+    if not of_a_kind:
+        yield exactly(element)
 
 
 def literal(value: object) -> str:
@@ -173,7 +208,7 @@ def _css(value: str) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _xpath(value: str) -> str:
+def quote_xpath(value: str) -> str:
     """Quotes a string for XPath, which has no escapes."""
     if '"' not in value:
         return f'"{value}"'

@@ -6,33 +6,35 @@ docs/heal-ui.md gives the reasoning, and docs/benchmarks.md the measured figures
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from autofix.heal.ui import similarity
 from autofix.heal.ui.opposites import opposed
-from autofix.heal.ui.similarity import Element, Wording, kind, overlap, point, read, same, template
+from autofix.heal.ui.similarity import Element, Wording, kind, overlap, point, read, same, split_words, template
 
 WEIGHTS = {
     **{"words": 4, "test_id": 4, "id": 2, "name": 2},
     **dict.fromkeys(("href", "tag", "class", "neighbour_text", "role", "type", "placeholder"), 1),
-    **dict.fromkeys(("terms", "position", "size", "path"), 1),
+    **dict.fromkeys(("kind", "form", "landmark", "terms", "position", "size", "path"), 1),
 }
 IDENTIFIERS = ("test_id", "id", "name", "href")
 RENAMED = 0.25  # a kept identifier says much and a changed one little, so it has this much weight
 RANKING_ONLY = ("terms",)  # shared terms may rank a candidate but are no reason to take it
 PLACE = ("position", "size", "path")
-COLUMN = 200  # pixels to either side
+NEAR = 200  # pixels
 MOST_ALIKE = 20  # among more look-alikes than this, the best is luck
 ROW = re.compile(r"/(?:li|tr|article)(?:/|$)")
 NAMES = {"neighbour_text": "neighbours", "test_id": "test id", "href": "link"}
 
+Rule = Callable[[Element, Element], bool]
+
 
 class Limits(NamedTuple):
-    floor: float = 0.65  # the least score
+    floor: float = 0.3  # the least score
     margin: float = 0.05  # the least lead over a rival, with place left out
-    reach: float = 1000  # pixels that an element may move if nothing else identifies it
+    reach: float = 700  # pixels that it may move up or down if nothing else identifies it
 
 
 def rank(old: Element, candidates: Sequence[Element]) -> list[int]:
@@ -113,13 +115,13 @@ def choose(
 def objection(old: Element, candidate: Element) -> str | None:
     """Why the candidate cannot be `old`, however alike they are otherwise."""
     words = min(similarity.wording(*pair) for pair in similarity.captions(old, candidate))
-    if words is Wording.OTHER:
-        return "its words say something else"
-    if words is not Wording.SAME and not _keeps_any(old, candidate, IDENTIFIERS):
+    if words is not Wording.SAME and not any(
+        words >= least and holds(old, candidate) for least, holds in WITHOUT_ITS_WORDS.values()
+    ):
+        if words is Wording.OTHER:
+            return "its words say something else"
         return "neither its words nor an identifier is the same"
-    kinds = {kind(old), kind(candidate)}
-    proofs = ("test_id", "id", "class") if kinds == {"control", "content"} else ("test_id", "id")
-    if len(kinds) > 1 and not _keeps_any(old, candidate, proofs):
+    if kind(old) != kind(candidate) and not _any_holds(AS_ANOTHER_KIND, old, candidate):
         return "it is another kind of element"
     return another_item(old, candidate)
 
@@ -167,13 +169,51 @@ def _may_be_the_next_card(old: Element, candidate: Element) -> bool:
 def _misplaced(old: Element, candidate: Element, reach: float) -> bool:
     """Whether it moved too far. Footers repeat links, and pages grow down but not sideways."""
     p, q = point(old), point(candidate)
-    if not p or not q or math.dist(p, q) <= reach:
-        return False
-    return not (
-        (abs(p[0] - q[0]) <= COLUMN and min(p[1], q[1]) > reach)
-        or (overlap(*_neighbours(old, candidate)) or 0) >= 0.5
-        or _keeps_any(old, candidate, ("test_id", "id", "name"))
-    )
+    is_far = bool(p and q and abs(p[1] - q[1]) > reach)
+    return is_far and not _any_holds(FAR_AWAY, old, candidate)
+
+
+def _any_holds(rules: Mapping[str, Rule], old: Element, candidate: Element) -> bool:
+    return any(holds(old, candidate) for holds in rules.values())
+
+
+def _is_near(old: Element, candidate: Element) -> bool:
+    p, q = point(old), point(candidate)
+    return bool(p and q and math.dist(p, q) <= NEAR)
+
+
+def _is_low_in_one_column(old: Element, candidate: Element) -> bool:
+    p, q = point(old), point(candidate)
+    return bool(p and q and abs(p[0] - q[0]) <= NEAR and min(p[1], q[1]) > 1000)
+
+
+def _is_the_same_field(old: Element, candidate: Element) -> bool:
+    return kind(old) == kind(candidate) == "field" and bool(same(old, candidate, "name"))
+
+
+def _keeps_its_classes(old: Element, candidate: Element) -> bool:
+    """Whether it has the same classes, and one of them is more than a word such as `btn`."""
+    ours, theirs = (similarity.tokens(read(element, "class")) for element in (old, candidate))
+    renamed = any(same(old, candidate, key) is False for key in IDENTIFIERS)
+    return ours == theirs and not renamed and any(len(split_words(name)) > 1 for name in ours)
+
+
+# The exceptions to three refusals. The benchmark chooses among them by name.
+WITHOUT_ITS_WORDS: dict[str, tuple[Wording, Rule]] = {
+    "identifier": (Wording.MISSING, lambda a, b: _keeps_any(a, b, IDENTIFIERS)),
+    "classes": (Wording.MISSING, lambda a, b: _keeps_its_classes(a, b) and _is_near(a, b)),
+    "link": (Wording.OTHER, lambda a, b: bool(same(a, b, "href")) and _is_near(a, b)),
+    "field": (Wording.OTHER, _is_the_same_field),
+}
+AS_ANOTHER_KIND: dict[str, Rule] = {
+    "kind by id": lambda a, b: _keeps_any(a, b, ("test_id", "id")),
+    "kind by class": lambda a, b: {kind(a), kind(b)} == {"control", "content"} and bool(same(a, b, "class")),
+}
+FAR_AWAY: dict[str, Rule] = {
+    "far by id": lambda a, b: _keeps_any(a, b, ("test_id", "id", "name")),
+    "far by neighbours": lambda a, b: (overlap(*_neighbours(a, b)) or 0) >= 0.5,
+    "far by column": _is_low_in_one_column,
+}
 
 
 def _is_same_element(old: Element, other: Element) -> bool:

@@ -1,274 +1,198 @@
-// All that runs in the page. `nodes` are the elements that a locator matches; the answer is JSON.
+// Describes a page's elements. With operations.js it is the body of a function of `nodes`, the
+// elements that a locator matches, and `request`.
 // What the fields hold is given only as `typed`, so that it can be kept out of all the rest.
-(nodes, request) => {
-  const LISTED = Symbol.for("autofix.candidates");
-  const TEST_IDS = ["data-testid", "data-test-id", "data-test", "data-cy", "data-qa"];
-  const TAG_ROLES = {
-    button: "button", summary: "button", select: "combobox", textarea: "textbox", img: "img",
-    option: "option", h1: "heading", h2: "heading", h3: "heading", h4: "heading", nav: "navigation",
-    form: "form", dialog: "dialog", table: "table",
-  };
-  const INPUT_ROLES = {
-    submit: "button", button: "button", reset: "button", image: "button", file: "button",
-    checkbox: "checkbox", radio: "radio", range: "slider", number: "spinbutton", search: "searchbox",
-  };
-  const FAMILIES = {
-    button: "press", link: "press", menuitem: "press", tab: "press", option: "press",
-    textbox: "type", searchbox: "type", spinbutton: "type", slider: "type",
-    checkbox: "check", radio: "check", switch: "check", combobox: "select", listbox: "select",
-  };
-  const FIELDS = new Set(["input", "textarea", "select"]);
-  const MARKS = new Set(["id", "name", "href", "class", ...TEST_IDS]);
-  const MOST_TEXTS = 12, MOST_PEERS = 24, LARGEST_ICON = 400;
+const LISTED = Symbol.for("autofix.candidates");
+const TEST_IDS = ["data-testid", "data-test-id", "data-test", "data-cy", "data-qa"];
+const TAG_ROLES = {
+  button: "button", summary: "button", select: "combobox", textarea: "textbox", img: "img",
+  option: "option", h1: "heading", h2: "heading", h3: "heading", h4: "heading", nav: "navigation",
+  form: "form", dialog: "dialog", table: "table",
+};
+const INPUT_ROLES = {
+  submit: "button", button: "button", reset: "button", image: "button", file: "button",
+  checkbox: "checkbox", radio: "radio", range: "slider", number: "spinbutton", search: "searchbox",
+};
+const FAMILIES = {
+  button: "press", link: "press", menuitem: "press", tab: "press", option: "press",
+  textbox: "type", searchbox: "type", spinbutton: "type", slider: "type",
+  checkbox: "check", radio: "check", switch: "check", combobox: "select", listbox: "select",
+};
+const LANDMARKS = {
+  header: "banner", nav: "navigation", main: "main", aside: "complementary", footer: "contentinfo",
+  dialog: "dialog", alertdialog: "dialog",
+};
+const FIELDS = new Set(["input", "textarea", "select"]);
+const MARKS = new Set(["id", "name", "href", "class", ...TEST_IDS]);
+const MOST_TEXTS = 12, MOST_PEERS = 24, LARGEST_ICON = 400;
 
-  const attribute = (node, name) => node.getAttribute(name) ?? "";
-  const tidy = (text) => text.replace(/\s+/g, " ").trim();
-  const parent = (node) => node.parentElement ?? node.parentNode?.host;
-  const within = (node, outer) => !!node && (node === outer || within(parent(node), outer));
-  const isField = (node) => FIELDS.has(node.localName) || node.isContentEditable;
-  const visible = (node) => {
-    const box = node.getBoundingClientRect();
-    return box.width > 0 && box.height > 0 && node.checkVisibility({ visibilityProperty: true });
-  };
-  const role = (node) =>
-    attribute(node, "role").split(" ")[0] || TAG_ROLES[node.localName] ||
-    (node.localName === "input" ? INPUT_ROLES[node.type] ?? "textbox" : "") ||
-    (node.localName === "a" && node.hasAttribute("href") ? "link" : "") ||
-    (node.hasAttribute("contenteditable") && node.isContentEditable ? "textbox" : "");
-  const family = (node, tag, marked) => {
-    const own = marked || tag === "input" ? role(node) : TAG_ROLES[tag];
-    if (tag === "input" && own === "combobox") return "type";
-    return FAMILIES[own] ?? (tag === "a" || (marked && node.hasAttribute("onclick")) ? "press" : "plain");
-  };
+const attribute = (node, name) => node.getAttribute(name) ?? "";
+const tidy = (text) => text.replace(/\s+/g, " ").trim();
+const parent = (node) => node.parentElement ?? node.parentNode?.host;
+const within = (node, outer) => !!node && (node === outer || within(parent(node), outer));
+const isField = (node) => FIELDS.has(node.localName) || node.isContentEditable;
+const visible = (node) => {
+  const box = node.getBoundingClientRect();
+  return box.width > 0 && box.height > 0 && node.checkVisibility({ visibilityProperty: true });
+};
+const role = (node) =>
+  attribute(node, "role").split(" ")[0] || TAG_ROLES[node.localName] ||
+  (node.localName === "input" ? INPUT_ROLES[node.type] ?? "textbox" : "") ||
+  (node.localName === "a" && node.hasAttribute("href") ? "link" : "") ||
+  (node.hasAttribute("contenteditable") && node.isContentEditable ? "textbox" : "");
+const family = (node, tag, marked) => {
+  const own = marked || tag === "input" ? role(node) : TAG_ROLES[tag];
+  if (tag === "input" && own === "combobox") return "type";
+  return FAMILIES[own] ?? (tag === "a" || (marked && node.hasAttribute("onclick")) ? "press" : "plain");
+};
 
-  // One walk of the page. An element's text is a range of `texts`, so none is read twice.
-  const texts = [], all = [], typed = [], places = new Map();
-  const walk = (node, control) => {
-    const tag = node.localName, marked = node.hasAttributes();
-    const place = {
-      family: family(node, tag, marked), order: all.length, control,
-      start: texts.length, end: 0, prose: 0, speaks: false,
-    };
-    places.set(node, place);
-    all.push(node);
-    if (place.family !== "plain") control = node;
-    if (FIELDS.has(tag) || (marked && node.hasAttribute("contenteditable") && node.isContentEditable)) {
-      if (/^(submit|button|reset)$/.test(node.type)) texts.push(node.value);
-      else if (place.family === "type" && node.value !== node.defaultValue) typed.push(node.value);
-    } else {
-      if (node.shadowRoot) descend(node.shadowRoot, place, control);
-      descend(node, place, control);
+// One walk of the page. An element's text is a range of `texts`, so none is read twice.
+const texts = [], all = [], typed = [], places = new Map();
+const walk = (node, control) => {
+  const tag = node.localName, marked = node.hasAttributes();
+  const place = {
+    family: family(node, tag, marked), order: all.length, control,
+    start: texts.length, end: 0, prose: 0, speaks: false,
+  };
+  places.set(node, place);
+  all.push(node);
+  if (place.family !== "plain") control = node;
+  if (FIELDS.has(tag) || (marked && node.hasAttribute("contenteditable") && node.isContentEditable)) {
+    if (/^(submit|button|reset)$/.test(node.type)) texts.push(node.value);
+    else if (place.family === "type" && node.value !== node.defaultValue) typed.push(node.value);
+  } else {
+    if (node.shadowRoot) descend(node.shadowRoot, place, control);
+    descend(node, place, control);
+  }
+  place.end = texts.length;
+  return place;
+};
+const descend = (holder, place, control) => {
+  for (let child = holder.firstChild; child; child = child.nextSibling) {
+    const type = child.nodeType;
+    if (type === 1 && (child.checkVisibility() || getComputedStyle(child).display === "contents")) {
+      place.prose += walk(child, control).prose;
+    } else if (type === 3 && child.data.trim()) {
+      texts.push(child.data);
+      place.speaks = true;
+      if (!control) place.prose++;
     }
-    place.end = texts.length;
-    return place;
-  };
-  const descend = (holder, place, control) => {
-    for (let child = holder.firstChild; child; child = child.nextSibling) {
-      const type = child.nodeType;
-      if (type === 1 && (child.checkVisibility() || getComputedStyle(child).display === "contents")) {
-        place.prose += walk(child, control).prose;
-      } else if (type === 3 && child.data.trim()) {
-        texts.push(child.data);
-        place.speaks = true;
-        if (!control) place.prose++;
-      }
+  }
+};
+const brief = (parts) => {
+  const whole = tidy(parts.join(" "));
+  return whole.length < 80 ? whole : whole.split(" ", 40).join(" ");
+};
+const range = (start, end) => brief(texts.slice(start, Math.min(end, start + MOST_TEXTS)));
+const text = (node) => {
+  const place = places.get(node);
+  if (place?.family === "select" && node.options && !node.name && !label(node)) {
+    return brief([...node.options].slice(0, MOST_TEXTS).map((option) => option.text)); // All it has.
+  }
+  return place ? range(place.start, place.end) : "";
+};
+
+// What the nearest box with words of its own says around it: a row's name, for its buttons.
+const neighbourText = (node) => {
+  const own = places.get(node);
+  let box = own;
+  for (let up = parent(node); places.has(up) && box.prose === own.prose; up = parent(up)) {
+    box = places.get(up);
+  }
+  const reach = MOST_TEXTS / 2;
+  return tidy(`${range(Math.max(box.start, own.start - reach), own.start)} ${
+    range(own.end, Math.min(box.end, own.end + reach))}`);
+};
+const label = (node) => {
+  const ids = attribute(node, "aria-labelledby");
+  const parts = ids ? ids.split(" ").map((id) => node.getRootNode().getElementById(id)) : [];
+  const said = (ids && parts.filter((part) => part !== node || !isField(node)).map(text).join(" ").trim()) ||
+    attribute(node, "aria-label") || (FIELDS.has(node.localName) ? [...node.labels ?? []].map(text).join(" ") : "");
+  return said && tidy(said);
+};
+const alt = (node) => attribute(node, "alt") ||
+  (places.get(node).family === "press" && node.querySelector("img[alt]")?.alt) || "";
+const name = (node) => label(node) || text(node) ||
+  tidy(alt(node) || attribute(node, "title") || attribute(node, "placeholder"));
+// What a person would know it by: its name or, for an icon, a hash of what draws it.
+const signature = (node) => {
+  const known = name(node) || (isField(node) && (attribute(node, "name") || node.id));
+  if (known) return known;
+  const drawing = !isField(node) && node.innerHTML.trim().slice(0, 2000);
+  const looks = attribute(node, "class") + attribute(node, "style");
+  let hash = 0;
+  for (const letter of drawing || attribute(node, "src") || looks || node.id) {
+    hash = (hash * 31 + letter.codePointAt(0)) >>> 0;
+  }
+  return `<${hash.toString(36)}>`;
+};
+const ranks = new Map();
+const position = (node) => {
+  if (!ranks.has(node)) {
+    const seen = {};
+    for (let one = node.parentNode.firstElementChild; one; one = one.nextElementSibling) {
+      ranks.set(one, [seen[one.localName] = (seen[one.localName] ?? 0) + 1, seen]);
     }
+  }
+  const [rank, seen] = ranks.get(node);
+  return { rank, alone: seen[node.localName] === 1 };
+};
+const xpath = (node) => node ? `${xpath(parent(node))}/${node.localName}[${position(node).rank}]` : "";
+const path = (node) => {
+  if (!parent(node) || nodes.includes(node)) return parent(node) ? ":scope" : "html";
+  const { rank, alone } = position(node);
+  return `${path(parent(node))} > ${node.localName}${alone ? "" : `:nth-of-type(${rank})`}`;
+};
+const testId = (node) => TEST_IDS.map((id) => attribute(node, id)).find(Boolean) ?? "";
+const landmarkOf = (node) => LANDMARKS[attribute(node, "role") || node.localName] ??
+  Object.values(LANDMARKS).find((known) => known === attribute(node, "role"));
+const landmark = (node) => node ? landmarkOf(node) ?? landmark(parent(node)) : "";
+const form = (node) => {
+  const own = node.closest("form");
+  return own ? tidy(["form", ...["id", "name", "action"].map((key) => attribute(own, key).split("?")[0])].join(" ")) : "";
+};
+// What the element answers: its dialog's first words, or else the last heading before it.
+const heading = (node) => {
+  const dialog = node.closest("dialog, [role$=dialog]");
+  if (dialog) return text(dialog);
+  for (let n = places.get(node).order; n >= 0; n--) if (/^h[1-6]$/.test(all[n].localName)) return text(all[n]);
+  return "";
+};
+const title = (node) => {
+  const inner = places.get(node).family === "press" && node.querySelector("[title], [aria-label], title");
+  return tidy(attribute(node, "title") ||
+    (inner ? attribute(inner, "title") || attribute(inner, "aria-label") || inner.textContent : ""));
+};
+const describe = (node) => {
+  const box = node.getBoundingClientRect();
+  return {
+    tag: node.localName, role: role(node), family: places.get(node).family,
+    ...Object.fromEntries(
+      ["id", "name", "class", "type", "placeholder"].map((key) => [key, attribute(node, key)])),
+    href: attribute(node, "href").split("?")[0], alt: alt(node), label: label(node),
+    test_id: testId(node), text: text(node), signature: signature(node),
+    neighbour_text: neighbourText(node), xpath: xpath(node), title: title(node),
+    landmark: landmark(node), form: form(node), heading: heading(node),
+    cursor: places.get(node).family === "plain" && getComputedStyle(node).cursor === "pointer" ? "pointer" : "",
+    x: Math.round(box.x + scrollX), y: Math.round(box.y + scrollY),
+    width: Math.round(box.width), height: Math.round(box.height), is_button: role(node) === "button",
   };
-  const brief = (parts) => {
-    const whole = tidy(parts.join(" "));
-    return whole.length < 80 ? whole : whole.split(" ", 40).join(" ");
-  };
-  const range = (start, end) => brief(texts.slice(start, Math.min(end, start + MOST_TEXTS)));
-  const text = (node) => {
-    const place = places.get(node);
-    if (place?.family === "select" && node.options && !node.name && !label(node)) {
-      return brief([...node.options].slice(0, MOST_TEXTS).map((option) => option.text)); // All it has.
-    }
-    return place ? range(place.start, place.end) : "";
-  };
-
-  // What the nearest box with words of its own says around it: a row's name, for its buttons.
-  const neighbourText = (node) => {
-    const own = places.get(node);
-    let box = own;
-    for (let up = parent(node); places.has(up) && box.prose === own.prose; up = parent(up)) {
-      box = places.get(up);
-    }
-    const reach = MOST_TEXTS / 2;
-    return tidy(`${range(Math.max(box.start, own.start - reach), own.start)} ${
-      range(own.end, Math.min(box.end, own.end + reach))}`);
-  };
-  const label = (node) => {
-    const ids = attribute(node, "aria-labelledby");
-    const parts = ids ? ids.split(" ").map((id) => node.getRootNode().getElementById(id)) : [];
-    const said = (ids && parts.filter((part) => part !== node || !isField(node)).map(text).join(" ").trim()) ||
-      attribute(node, "aria-label") || (FIELDS.has(node.localName) ? [...node.labels ?? []].map(text).join(" ") : "");
-    return said && tidy(said);
-  };
-  const alt = (node) => attribute(node, "alt") ||
-    (places.get(node).family === "press" && node.querySelector("img[alt]")?.alt) || "";
-  const name = (node) => label(node) || text(node) ||
-    tidy(alt(node) || attribute(node, "title") || attribute(node, "placeholder"));
-  // What a person would know it by: its name or, for an icon, a hash of what draws it.
-  const signature = (node) => {
-    const known = name(node) || (isField(node) && (attribute(node, "name") || node.id));
-    if (known) return known;
-    const drawing = !isField(node) && node.innerHTML.trim().slice(0, 2000);
-    const looks = attribute(node, "class") + attribute(node, "style");
-    let hash = 0;
-    for (const letter of drawing || attribute(node, "src") || looks || node.id) {
-      hash = (hash * 31 + letter.codePointAt(0)) >>> 0;
-    }
-    return `<${hash.toString(36)}>`;
-  };
-  const ranks = new Map();
-  const position = (node) => {
-    if (!ranks.has(node)) {
-      const seen = {};
-      for (let one = node.parentNode.firstElementChild; one; one = one.nextElementSibling) {
-        ranks.set(one, [seen[one.localName] = (seen[one.localName] ?? 0) + 1, seen]);
-      }
-    }
-    const [rank, seen] = ranks.get(node);
-    return { rank, alone: seen[node.localName] === 1 };
-  };
-  const xpath = (node) => node ? `${xpath(parent(node))}/${node.localName}[${position(node).rank}]` : "";
-  const path = (node) => {
-    if (!parent(node) || nodes.includes(node)) return parent(node) ? ":scope" : "html";
-    const { rank, alone } = position(node);
-    return `${path(parent(node))} > ${node.localName}${alone ? "" : `:nth-of-type(${rank})`}`;
-  };
-  const testId = (node) => TEST_IDS.map((id) => attribute(node, id)).find(Boolean) ?? "";
-  const describe = (node) => {
-    const box = node.getBoundingClientRect();
-    return {
-      tag: node.localName, role: role(node), family: places.get(node).family,
-      ...Object.fromEntries(
-        ["id", "name", "class", "type", "placeholder"].map((key) => [key, attribute(node, key)])),
-      href: attribute(node, "href").split("?")[0], alt: alt(node), label: label(node),
-      test_id: testId(node), text: text(node), signature: signature(node),
-      neighbour_text: neighbourText(node), xpath: xpath(node),
-      x: Math.round(box.x + scrollX), y: Math.round(box.y + scrollY),
-      width: Math.round(box.width), height: Math.round(box.height), is_button: role(node) === "button",
-    };
-  };
-  const list = (chosen) => ({
-    typed, elements: (window[LISTED] = chosen).map((node, index) => ({
-      ...describe(node), index, accessible_name: name(node), path: path(node),
-      test_id_attribute: TEST_IDS.find((id) => attribute(node, id)),
-    })),
-  });
-  // Words identify the others. A picture of a field, or of its wrapper, would show what was typed.
-  const isIcon = (node, { family, text, width, height }) =>
-    (family === "press" || family === "plain") && !text && Math.max(width, height) <= LARGEST_ICON &&
-    !all.some((other) => places.get(other).family === "type" && within(other, node));
-  const covered = (node) => {
-    const box = node.getClientRects()[0];
-    const top = box && node.getRootNode().elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
-    return !!top && ![node, ...node.labels ?? []].some((own) => within(top, own));
-  };
-  const address = () => location.origin + location.pathname + location.hash.match(/^(#!?\/[^?]*)?/)[0];
-
-  const operations = {
-    inspect: ([node]) => ({
-      count: nodes.length, address: address(),
-      ...node && {
-        index: window[LISTED]?.indexOf(node), visible: visible(node), covered: covered(node),
-        enabled: !node.matches(":disabled") && !node.closest("[aria-disabled=true], [inert]"),
-        editable: isField(node) && !node.readOnly, box: node.getBoundingClientRect(),
-      },
-    }),
-
-    trial: ([node]) => {
-      node?.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
-      return operations.inspect(nodes);
-    },
-
-    fingerprint: ([node]) => {
-      if (!node || !visible(node) || request.seen?.includes(address())) return null;
-      walk(document.documentElement);
-      const own = places.get(node);
-      if (!own) return null;
-      const firstText = ({ start, end }) => start < end && texts[start].trim();
-      const kin = [], twins = [], found = describe(node);
-      for (let step = 1; step < all.length; step++) {
-        for (const other of [all[own.order - step], all[own.order + step]]) {
-          const place = places.get(other);
-          if (place?.family !== own.family) continue;
-          // The nearest of its kind, and wherever it stands, one that says the same.
-          const isNear = kin.length < MOST_PEERS && (own.family !== "plain" || place.speaks || !other.firstChild);
-          const mayBeTwin = !twins.length && (own.family !== "plain" || place.speaks) &&
-            firstText(place) === firstText(own);
-          if (!(isNear || mayBeTwin) || within(other, node) || within(node, other)) continue;
-          if (isNear) kin.push(other);
-          else if (signature(other) === found.signature) twins.push(other);
-        }
-      }
-      const marks = kin.map((peer) => `#${testId(peer) || peer.id}`).filter((mark) => mark !== "#");
-      const peers = [...new Set([...[...kin, ...twins].map(signature), ...marks])].sort();
-      return { element: { ...found, peers }, address: address(), typed, icon: isIcon(node, found) };
-    },
-
-    // Those inside `nodes` that suit, and of them the `most` that share the most with the old one.
-    candidates: () => {
-      walk(document.documentElement);
-      const { old, families, most } = request, isWholePage = nodes[0] === document.documentElement;
-      let found = all.filter((node) => {
-        const place = places.get(node);
-        return families.includes(place.family) && !(place.family === "plain" && place.control) &&
-          place.order > 0 && node !== document.body && (isWholePage || nodes.some((root) => within(parent(node), root)));
-      });
-      if (found.length > most) {
-        const split = (words) => words.toLowerCase().match(/[\p{L}\p{N}]+/gu) ?? [];
-        const left = scrollX, top = scrollY;
-        const marks = new Set(split(["id", "name", "test_id", "href", "class"].map((key) => old[key]).join()));
-        const said = new Set(split(old.signature)), around = new Set(split(old.neighbour_text ?? ""));
-        const overlap = (known, words) => {
-          const own = split(words);
-          let shared = 0, size = 0;
-          for (let n = 0; n < own.length; n++) {
-            if (own.indexOf(own[n]) === n) size++, shared += known.has(own[n]);
-          }
-          return shared / (Math.max(known.size, size) || 1);
-        };
-        const best = (rated) => rated.sort((a, b) => b.worth - a.worth).slice(0, most * 10);
-        const rated = best(found.map((node) => {
-          const alike = overlap(said, signature(node));
-          let own = "";
-          for (const key of node.getAttributeNames()) if (MARKS.has(key)) own += ` ${attribute(node, key)}`;
-          const row = alike === 1 ? overlap(around, neighbourText(node)) : 0;
-          return { node, worth: 2 * alike + row + overlap(marks, own) };
-        }));
-        for (const one of rated) { // Places are slow to read, so only now.
-          const box = one.node.getBoundingClientRect();
-          one.worth += 200 / (200 + (Math.hypot(box.x + left - old.x, box.y + top - old.y) || 0));
-        }
-        found = best(rated).map((one) => one.node);
-      }
-      const shown = [];
-      for (const node of found) if (shown.length < most && visible(node)) shown.push(node);
-      return list(shown);
-    },
-
-    // The element, then its ancestors.
-    ancestors: ([node]) => {
-      walk(document.documentElement);
-      const line = [];
-      for (; node && node !== document.body; node = parent(node)) line.push(node);
-      return list(line);
-    },
-
-    // One screen down, in the page and in every box that scrolls. Says whether anything moved.
-    scroll: () => {
-      const boxes = [...document.querySelectorAll("*")].filter((box) =>
-        box.scrollHeight > box.clientHeight + 1 &&
-        (box === document.scrollingElement || /auto|scroll/.test(getComputedStyle(box).overflowY)));
-      return boxes.filter((box) => {
-        const before = box.scrollTop;
-        box.scrollBy({ top: box.clientHeight * 0.9, behavior: "instant" });
-        return box.scrollTop !== before;
-      }).length > 0;
-    },
-  };
-  return JSON.stringify(operations[request.operation](nodes));
-}
+};
+const list = (chosen) => ({
+  typed, elements: (window[LISTED] = chosen).map((node, index) => ({
+    ...describe(node), index, accessible_name: name(node), path: path(node),
+    test_id_attribute: TEST_IDS.find((id) => attribute(node, id)),
+    is_repeated: [node.previousElementSibling, node.nextElementSibling].some((other) =>
+      other?.localName === node.localName && attribute(other, "class") === attribute(node, "class")),
+    data: node.getAttributeNames().filter((key) => /^data-[\w-]*(id|key|name)$/.test(key))
+      .map((key) => `${key}=${attribute(node, key)}`),
+  })),
+});
+// Words identify the others. A picture of a field, or of its wrapper, would show what was typed.
+const isIcon = (node, { family, text, width, height }) =>
+  (family === "press" || family === "plain") && !text && Math.max(width, height) <= LARGEST_ICON &&
+  !all.some((other) => places.get(other).family === "type" && within(other, node));
+const covered = (node) => {
+  const box = node.getClientRects()[0];
+  const top = box && node.getRootNode().elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+  return !!top && ![node, ...node.labels ?? []].some((own) => within(top, own));
+};

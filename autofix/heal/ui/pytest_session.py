@@ -1,67 +1,127 @@
 """The hooks of `pytest --heal`. Workers attach what they record to reports; one saves it."""
 
-import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import partial
 from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
 import pytest
+from _pytest.runner import call_and_report
 
 from autofix.errors import AutofixError
-from autofix.heal.ui import store
+from autofix.heal.ui.healer import Healer, Options
 from autofix.heal.ui.import_hook import WhenImported
 from autofix.heal.ui.recorder import Recorder
+from autofix.heal.ui.run_record import RunRecord
 
 _INSTALLERS = {
     "playwright.sync_api": "playwright_wrappers:install",
+    "playwright.async_api": "playwright_wrappers:install",
     "selenium.webdriver.remote.webdriver": "selenium_wrappers:install_lookups",
     "selenium.webdriver.support.wait": "selenium_wrappers:install_waits",
+    "selenium.webdriver.support.select": "selenium_wrappers:install_select",
     "selenium.webdriver.common.action_chains": "selenium_wrappers:install_actions",
 }
-_ASYNC = "Playwright's async API is not watched: its tests neither record nor heal."
 
 
 class HealSession:
     def __init__(self, config: pytest.Config) -> None:
-        self._config, self._root = config, config.rootpath
-        path = self._root / (config.getini("heal_fingerprints") or store.FINGERPRINTS)
+        self._config = config
         try:
-            fingerprints = store.Fingerprints(path)
-            self._earlier = store.read(self._root / store.HEALS, "tests")
+            self._record = RunRecord(config.rootpath, config.getini("heal_fingerprints"))
         except AutofixError as error:
             raise pytest.UsageError(str(error)) from error
-        self._recorder = Recorder(config, fingerprints)
+        options = Options(
+            config.option.heal_confirm,
+            config.getini("heal_critical"),
+            config.getini("heal_model"),
+            partial(_if_given, config.hook.pytest_heal_verify, "element"),
+            partial(_if_given, config.hook.pytest_heal_restart, "driver"),
+            has_trials=True,
+        )
+        self._recorder = Recorder(config.rootpath, self._record.fingerprints)
+        self._healer = Healer(self._recorder, options)
         installs = {module: partial(self._install, name) for module, name in _INSTALLERS.items()}
         config.add_cleanup(WhenImported(installs).close)
-        config.add_cleanup(self._recorder.patch.undo)
-        self._notices: set[str] = set()
-        self._passing = True
-        self._pages: list[store.Pages] = []
-        self._heals: dict[str, dict[str, Any]] = {}
+        config.add_cleanup(self._recorder.patches.close)
+        self._notice = ""
+        self._passing, self._is_trying = True, False
 
     def _install(self, installer: str, module: ModuleType) -> None:
-        resolve_name(f"{__package__}.{installer}")(self._recorder, module)
+        resolve_name(f"{__package__}.{installer}")(self._healer, module)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._recorder.start_test(nodeid)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
-        report, recorder = (yield), self._recorder
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, Any]:
+        healer = self._healer
+        if call.when != "teardown":
+            self._judge(call)
+        report = yield
+        if self._is_trying:
+            return report
+        if report.failed and call.when != "teardown":
+            report = self._after_trials(item, report)
         self._passing = report.passed and (report.when == "setup" or self._passing)
-        report.healed = report.when == "call" and report.passed and bool(recorder.heals)
-        if recorder.step_lines and report.failed:
-            report.sections.append(("healing", "\n".join(recorder.step_lines)))
+        report.healed = report.when == "call" and report.passed and healer.has_healed
+        if report.failed and (lines := [*healer.step_lines, *healer.trials.lines]):
+            report.sections.append(("healing", self._recorder.typed.hide("\n".join(lines))))
         if report.when == "teardown":
-            report.recorded = recorded = recorder.end_test(passed=self._passing)
-            recorded["notices"] = [_ASYNC] if "playwright.async_api" in sys.modules else []
-            report.user_properties += [("healed", h["locator"]) for h in recorded["heals"].values()]
+            report.recorded = healer.end_test(passed=self._passing)
+            locators = dict.fromkeys(heal["locator"] for heal in report.recorded["heals"].values())
+            report.user_properties += [("healed", locator) for locator in locators]
         return report
+
+    def _judge(self, call: Any) -> None:
+        """If the test refutes a heal, makes it fail as it does without: at the broken line."""
+        trials, error = self._healer.trials, call.excinfo and call.excinfo.value
+        if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
+            return
+        if error:
+            refuted = trials.judge_failure(error, is_a_lookup=error is self._healer.unhealed)
+        elif call.when == "call":
+            self._recorder.end_last_step()
+            refuted = trials.judge_pass()
+        else:
+            refuted = trials.refuted
+        if refuted:
+            own = refuted.error.with_traceback(refuted.traceback)
+            own.__suppress_context__ = True
+            call.excinfo = pytest.ExceptionInfo.from_exception(own)
+
+    def _after_trials(self, item: Any, failed: pytest.TestReport) -> pytest.TestReport:
+        """Runs the test again for each contender. Returns the report of one that holds, if any."""
+        healer = self._healer
+        if not healer.trials.waiting:
+            return failed
+        lines, self._is_trying = list(healer.step_lines), True
+        try:
+            while healer.start_trial():
+                # Fixtures of a wider scope stay, with the state that earlier tests built in them.
+                ended = call_and_report(item, "teardown", log=False, nextitem=item.parent)
+                if not ended.passed:
+                    healer.trials.lines.append(f"no trial, as teardown failed: {ended.longreprtext}")
+                    break
+                self._recorder.end_test(keep=False)
+                item._initrequest()
+                vars(item).pop("_obj", None), vars(item).pop("_instance", None)
+                report = call_and_report(item, "setup", log=False)
+                if report.passed and failed.when == "call":
+                    report = call_and_report(item, "call", log=False)
+                if report.passed:
+                    return report
+        finally:
+            self._is_trying = False
+        healer.step_lines = lines
+        healer.give_up()
+        return failed
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if recorded := getattr(report, "recorded", None):
-            self._pages += recorded["pages"]
-            self._notices.update(recorded["notices"])
-            self._heals[report.nodeid] = recorded["heals"]
+            self._record.add(report.nodeid, recorded)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: Any) -> Any:
@@ -72,36 +132,25 @@ class HealSession:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(self._config, "workerinput"):
             return
-        healed = any(self._heals.values())
-        fails = healed and self._config.option.heal != "allow"
         try:
-            if self._pages:
-                self._recorder.fingerprints.save(self._pages, self._root)
-            if healed or self._earlier:
-                self._save_heals()
+            self._record.save()
         except AutofixError as error:
-            self._notices.add(str(error))
-            fails = True
-        if fails and not session.exitstatus:
+            self._notice = str(error)
+        fails = self._record.has_heals and self._config.option.heal != "allow"
+        if (fails or self._notice) and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        for notice in sorted(self._notices):
-            terminalreporter.line(f"--heal: {notice}", yellow=True)
-        if not any(self._heals.values()):
+        if self._notice:
+            terminalreporter.line(f"--heal: {self._notice}", yellow=True)
+        if not self._record.has_heals:
             return
         terminalreporter.section("healed locators", yellow=True)
-        for test, heals in sorted(self._heals.items()):
-            for heal in heals.values():
-                change = heal["rewrite"] or {"shown": "the same locator"}
-                was = ".".join(change.get("calls", [heal["locator"]]))
-                terminalreporter.line(f"{test}: {was} -> {change['shown']} ({heal['strategy']})")
+        for line in self._record.summary():
+            terminalreporter.line(line)
         fails = "" if self._config.option.heal == "allow" else "A heal fails the run. "
         terminalreporter.line(f"{fails}`autofix heal ui pr` proposes the new locators.")
 
-    def _save_heals(self) -> None:
-        """Replaces the stored heals of each test that ran again."""
-        with store.editing(self._root / store.HEALS, "tests", self._root) as tests:
-            tests.update(self._heals)
-            for test in [test for test, heals in tests.items() if not heals]:
-                del tests[test]
+
+def _if_given(hook: Any, argument: str) -> Callable[[Any], Any] | None:
+    return (lambda value: hook(**{argument: value})) if hook.get_hookimpls() else None

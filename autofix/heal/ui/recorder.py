@@ -1,148 +1,125 @@
-"""Collects the fingerprints and heals of the running test, for the wrappers of both drivers."""
+"""Collects the fingerprints and steps of the running test, for the wrappers of every driver."""
 
-import os
-import threading
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any
 
-import pytest
-
-from autofix.errors import AutofixError
-from autofix.heal.ui import call_stack, matcher
-from autofix.heal.ui.broken_locator import BrokenLocator
+from autofix import secrets
+from autofix.heal.ui import awaiting, call_stack
 from autofix.heal.ui.browser import Browser, thumbnail
-from autofix.heal.ui.failures import CRITICAL_OPERATIONS
-from autofix.heal.ui.locators import Call, Element, Locator
-from autofix.heal.ui.store import Fingerprints, Pages, Rewrite
-
-if TYPE_CHECKING:
-    from autofix.heal.ui.strategies import Settings
+from autofix.heal.ui.locators import Element, Locator
+from autofix.heal.ui.steps import Steps, Use
+from autofix.heal.ui.store import Fingerprints, Pages
 
 INSIDE = "* >> "
 """Starts the key of a lookup inside an element that no locator names: one of `all()`, say."""
-
-
-class _ThreadState(threading.local):
-    paused = False
+_paused = ContextVar("paused", default=False)
 
 
 class Recorder:
-    def __init__(self, config: pytest.Config, fingerprints: Fingerprints) -> None:
-        self._config = config
-        self.fingerprints, self.typed = fingerprints, fingerprints.typed
-        self._thread, self.patch = _ThreadState(), pytest.MonkeyPatch()
-        self.heals: dict[str, dict[str, Any]] = {}
-        self.step_lines: list[str] = []
-        self.healed_chains: dict[tuple[str, str], tuple[Call, ...]] = {}
-        """By address and locator, the Playwright chain that it was healed to, in any test."""
+    def __init__(self, root: Path, fingerprints: Fingerprints) -> None:
+        self.root, self.fingerprints, self.typed = root, fingerprints, fingerprints.typed
+        self.patches = ExitStack()
+        self.test = ""
+        self.steps = Steps(fingerprints, "")
+        self.was_used = False
+        """A test has acted on the page since one opened it."""
         self.seen: dict[str, set[str]] = defaultdict(set)
         """By locator, the addresses where it was recorded. Once a run is enough."""
+        self.loop: Any = None
+        """The event loop of the open step, if that is of Playwright's async API."""
         self._recorded: list[tuple[str, str, Pages]] = []
-
-    @cached_property
-    def _settings(self) -> "Settings":
-        """Made on first use, so that a run that only records does not pay for these imports."""
-        from autofix.heal.ui import synonyms
-        from autofix.heal.ui.services import RepoServices
-        from autofix.heal.ui.strategies import Settings
-
-        config, hooks = self._config, self._config.hook
-        services = RepoServices(config.rootpath)
-        config.add_cleanup(services.flush)
-        critical, model = config.getini("heal_critical"), config.getini("heal_model")
-
-        def given(hook: Any, argument: str) -> Callable[[Any], Any] | None:
-            return (lambda value: hook(**{argument: value})) if hook.get_hookimpls() else None
-
-        return Settings(
-            services,
-            list(CRITICAL_OPERATIONS if critical is None else critical),
-            given(hooks.pytest_heal_verify, "element"),
-            given(hooks.pytest_heal_restart, "driver"),
-            None if model == "none" else model or synonyms.MODEL,
-        )
 
     def wrap(self, owner: type, name: str, around: Callable[..., Any]) -> None:
         """Patches a method or property. `around` gets the original, and then its arguments."""
         if not (original := getattr(owner, name, None)):
             return
         method = getattr(original, "fget", original)
+        if inspect.iscoroutinefunction(method):
+            around = partial(_around_async, around)
 
         @wraps(method)
         def wrapper(*args: Any, **named: Any) -> Any:
             __tracebackhide__ = True
-            return method(*args, **named) if self._thread.paused else around(method, *args, **named)
+            return method(*args, **named) if _paused.get() else around(method, *args, **named)
 
-        self.patch.setattr(owner, name, wrapper if method is original else property(wrapper))
+        setattr(owner, name, wrapper if method is original else property(wrapper))
+        self.patches.callback(setattr, owner, name, original)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Turns the wrappers off in this thread, for autofix's own calls to the driver."""
-        before, self._thread.paused = self._thread.paused, True
+        """Turns the wrappers off in this thread or task, for autofix's own calls to the driver."""
+        token = _paused.set(True)
         try:
             yield
         finally:
-            self._thread.paused = before
+            _paused.reset(token)
+
+    def page(self, address: str) -> str:
+        return self.fingerprints.page(address, blank=self.test.partition("[")[0])
 
     def note(self, key: str, seen: Element, browser: Browser, locator: Locator) -> None:
         address = seen["address"]
         with self.paused():
-            page = self._page(address)
-            entry = self.fingerprints.entry(page, key, seen, lambda: thumbnail(browser, locator))
+            picture = partial(thumbnail, browser, locator)
+            entry = self.fingerprints.entry(self.page(address), key, seen, picture)
         self.seen[key].add(address)
         self._recorded.append((key, address, entry))
 
-    def end_test(self, *, passed: bool) -> dict[str, Any]:
-        """Returns what to save. Fingerprints are kept only if the test passed without a heal."""
-        recorded, heals = self._recorded, self.heals
-        self._recorded, self.heals, self.step_lines = [], {}, []
-        keep = passed and not heals
+    def note_members(self, use: Use, members: Any) -> None:
+        self.steps.note_members(use, self.typed.hide_all(members["said"]), members["count"])
+
+    def other_action(self, *, opens_a_page: bool = False) -> None:
+        """Called before the test does something that has no watched locator."""
+        with self.paused():
+            self.steps.end()
+        self.steps.actions += 1
+        self.was_used = not opens_a_page
+
+    def end_last_step(self) -> None:
+        loop, self.loop = self.loop, None
+        with self.paused():
+            if not loop:
+                self.steps.end()
+            elif self.steps.is_open and not (loop.is_closed() or loop.is_running()):
+                loop.run_until_complete(awaiting.run(self.steps.end))
+
+    def start_test(self, test: str) -> None:
+        self.test, self.steps = test, Steps(self.fingerprints, test)
+
+    def end_test(self, *, keep: bool) -> dict[str, Any]:
+        """Returns what to save, and starts anew."""
+        recorded, self._recorded = self._recorded, []
         for key, address, _ in recorded:
             if not (keep and address.startswith(("http", "file"))):  # A blank page is one test's.
                 self.seen[key].discard(address)
-        pages = [entry for *_, entry in recorded if entry and keep]
-        return {"pages": pages, "heals": heals if passed else {}}
+        steps = self.steps.changes() if keep and self.test else {}
+        keys = {key for key, *_ in recorded}
+        saved = {
+            "pages": [entry for *_, entry in recorded if entry and keep],
+            "steps": {self.steps.test: steps} if steps else {},
+            "working": [key for key in keys if secrets.mask(self.typed.hide(key)) == key],
+        }
+        self.start_test(self.test)
+        return saved
 
-    def look_up(self, key: str, browser: Browser, locator: Locator, action: str) -> BrokenLocator:
-        old, known = self.fingerprints.look_up(self._page(browser.address()), key)
-        if old and key.startswith(INSIDE):  # The test chose the row, perhaps not the recorded one.
-            peers = [peer for peer in old.get("peers", ()) if peer != old["signature"]]
-            old = {k: v for k, v in old.items() if k not in ("neighbour_text", "y")}
-            old["peers"] = peers
-        operations = [key, *(frame.f_code.co_name for frame in call_stack.frames())]
-        broken = BrokenLocator(browser, locator, action, old, known, operations, typed=self.typed)
-        broken.confirmed = self._config.option.heal_confirm
-        return broken
 
-    def heal(
-        self, key: str, error: Exception | str, broken: BrokenLocator, change: Callable[[], Rewrite]
-    ) -> Locator | None:
-        """Returns the healed locator, if any. `change` says how the source would change."""
-        from autofix.heal.ui.executor import Heal
+def _around_async(around: Callable[..., Any], method: Any, /, *args: Any, **named: Any) -> Any:
+    callers = list(call_stack.frames())
 
-        try:
-            result = Heal(self._settings, broken, error).run()
-        except AutofixError as problem:
-            self.step_lines.append(f"{key} was not healed: {problem}")
-            return None
-        self.step_lines += [self.typed.hide(line) for line in (key, *result.tree())]
-        if not (result.healed and (proposal := broken.proposal)):
-            return None
-        strategy = str(result.strategy_used)
-        heal: dict[str, Any] = {"locator": key, "strategy": strategy, "rewrite": None}
-        if element := proposal.element:
-            score, reasons = matcher.explain(broken.old, element)
-            if "picture" in broken.old:
-                element = {**element, "picture": thumbnail(broken.browser, proposal.locator)}
-            heal |= {"old": broken.old, "new": element, "score": round(score, 2)}
-            heal["reasons"] = [*proposal.reasons, *reasons]
-            heal["rewrite"] = {**change(), **call_stack.call_site(self._config.rootpath)}
-        self.heals[f"{len(self.heals) + 1:03}"] = heal
-        return proposal.locator
+    @wraps(method)
+    def waiting(*args: Any, **named: Any) -> Any:
+        __tracebackhide__ = True
+        return awaiting.wait(method(*args, **named))
 
-    def _page(self, address: str) -> str:
-        test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0].partition("[")[0]
-        return self.fingerprints.page(address, blank=test)
+    def work() -> Any:
+        __tracebackhide__ = True
+        call_stack.CALLERS.set(callers)
+        return around(waiting, *args, **named)
+
+    return awaiting.run(work)

@@ -44,6 +44,17 @@ class VerificationResult:
     reason: str
     level: int = 0
     """The last level that ran, 1 to 4; 0 if there was nothing to verify."""
+    message: str = ""
+    """The whole verdict as a sentence."""
+    element_exists: bool = False
+    element_visible: bool = False
+    suggestion: str | None = None
+    """What a person should do next, if anything."""
+
+    def __post_init__(self) -> None:
+        if not self.message:
+            where = f" at L{self.level}" if self.level else ""
+            object.__setattr__(self, "message", f"{self.status.title()}{where}: {self.reason}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +112,5 @@ class HealingResult:
                     yield f"│  {indent} {branch} L{check.level}: {check.reason}"
         verdict = self.verification_result
         yield f"└─ {verdict.status} by {self.strategy_used}: {self.locator or verdict.reason}"
+        if verdict.suggestion:
+            yield f"   {verdict.suggestion}"

@@ -2,56 +2,21 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from autofix.heal.ui import python_templates, templates
 from autofix.heal.ui.call_stack import referenced_name, statement_key
-from autofix.heal.ui.locators import SELENIUM_BYS, literal
+from autofix.heal.ui.edits import CannotRewrite, Edit, Source
+from autofix.heal.ui.locators import APPIUM_BYS, SELENIUM_BYS, literal
+from autofix.heal.ui.python_chains import chain_values, write_call
 from autofix.heal.ui.store import Rewrite
-from autofix.workspace.git import to_bytes, to_text
+from autofix.heal.ui.templates import Values
 
-
-class CannotRewrite(Exception):
-    """The locator cannot be rewritten in the source. The text says why."""
-
-
-@dataclass(frozen=True, order=True)
-class Edit:
-    path: str
-    start: int
-    end: int
-    """In bytes."""
-    text: str
-
-
-@dataclass(frozen=True)
-class Source:
-    path: str
-    text: str
-
-    @cached_property
-    def parents(self) -> dict[ast.AST, ast.AST]:
-        with suppress(SyntaxError, ValueError, RecursionError):
-            tree = ast.parse(self.text.removeprefix("\ufeff"))
-            return {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
-        return {}
-
-    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
-        while node in self.parents:
-            yield (node := self.parents[node])
-
-    def offset(self, line: int, column: int) -> int:
-        bom = 3 if line == 1 and self.text.startswith("\ufeff") else 0
-        return sum(map(len, to_bytes(self.text).splitlines(True)[: line - 1])) + bom + column
-
-    def end(self, node: Any) -> int:
-        return self.offset(node.end_lineno, node.end_col_offset)
-
-    def replace(self, node: ast.expr, text: str) -> Edit:
-        return Edit(self.path, self.offset(node.lineno, node.col_offset), self.end(node), text)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_BY_NAMES = {**{by: by.upper().replace(" ", "_") for by in SELENIUM_BYS}, **APPIUM_BYS}
 
 
 class _Relevance(NamedTuple):
@@ -59,18 +24,21 @@ class _Relevance(NamedTuple):
 
     is_used: bool
     class_is_used: bool
-    has_edits: bool
+    is_a_call: bool
     statement_ran: bool
     function_ran: bool
     file_ran: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Place:
     source: Source
     node: ast.expr
-    edits: list[Edit]
-    """Empty for a bare string, whose edit depends on how it is used."""
+    values: Values
+    """What went into it, if it is built at run time."""
+    link: ast.Attribute | None = None
+    """The first call, if it is a chain of Playwright's."""
+    by: ast.expr | None = None
 
     @cached_property
     def names(self) -> set[str]:
@@ -84,7 +52,7 @@ class _Place:
                     names |= set(map(referenced_name, node.targets))
                 case ast.AnnAssign():
                     names.add(referenced_name(node.target))
-                case ast.FunctionDef() if isinstance(inner, ast.Return):
+                case ast.FunctionDef() | ast.AsyncFunctionDef() if isinstance(inner, ast.Return):
                     names.add(node.name)
             inner = node  # type: ignore[assignment]
         return {name for name in names if isinstance(name, str)}
@@ -92,14 +60,14 @@ class _Place:
     def relevance(self, rewrite: Rewrite) -> _Relevance:
         ancestors = list(self.source.ancestors(self.node))
         path, names = self.source.path, rewrite["names"]
-        function = next((n.name for n in ancestors if isinstance(n, ast.FunctionDef)), "<module>")
+        function = next((n.name for n in ancestors if isinstance(n, _FUNCTIONS)), "<module>")
         owner = next((n.name for n in ancestors if isinstance(n, ast.ClassDef)), "")
         key = statement_key(next(node for node in ancestors if isinstance(node, ast.stmt)))
         ran = [path, function, key] in rewrite["statements"]
         return _Relevance(
             is_used=ran or not self.names.isdisjoint(names),
             class_is_used=ran or owner in names or f"class {owner}" in names,
-            has_edits=bool(self.edits),
+            is_a_call=bool(self.link or self.by),
             statement_ran=ran,
             function_ran=any([path, function] == each[:2] for each in rewrite["statements"]),
             file_ran=any(path == each[0] for each in rewrite["statements"]),
@@ -107,68 +75,98 @@ class _Place:
 
 
 def edits(rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
-    sought = rewrite["text"] or rewrite["calls"][0]
-    word = max(re.findall(r"[A-Za-z0-9_]+", sought), key=len, default="")
-    places = [p for s in sources if word in s.text for p in _places(s, rewrite)]
+    words = re.findall(r"[A-Za-z_]{2,}", rewrite["text"] or rewrite["calls"][0]) or [""]
+    ran = {statement[0] for statement in rewrite["statements"]}
+    files = (s for s in sources if s.path in ran or any(word in s.text for word in words))
+    places = {p: p.relevance(rewrite) for source in files for p in _places(source, rewrite)}
     # A plain word, such as an id, may be there for any reason.
     is_selector = bool(re.search(r"[#.\[/=]", rewrite["text"] or ""))
-    places = [
-        p for p in places if p.relevance(rewrite).is_used or p.edits or (is_selector and p.names)
+    written = [
+        place
+        for place, signs in places.items()
+        if not place.values and (signs.is_used or signs.is_a_call or (is_selector and place.names))
     ]
-    if not places:
-        raise CannotRewrite("it is not written out in a Python file, but put together at run time")
-    strongest = max(place.relevance(rewrite) for place in places)
-    best = [place for place in places if place.relevance(rewrite) == strongest]
+    built = [p for p, signs in places.items() if p.values and (signs.is_used or signs.function_ran)]
+    if not (found := written if any(places[p].is_used for p in written) else built or written):
+        raise CannotRewrite("it is not written out in a test's file, but put together at run time")
+    strongest = max(places[place] for place in found)
+    best = [place for place in found if places[place] == strongest]
     if len(best) > 1 and not strongest.statement_ran:
         where = ", ".join(f"{place.source.path}:{place.node.lineno}" for place in best[:4])
         raise CannotRewrite(
             f"it is written in several places ({where}), and nothing tells which ran"
         )
-    return [edit for place in best for edit in place.edits or _edit_string(place, rewrite, sources)]
-
-
-def apply(source: Source, changes: Iterable[Edit]) -> str:
-    data = to_bytes(source.text)
-    for edit in sorted({edit for edit in changes if edit.path == source.path}, reverse=True):
-        data = data[: edit.start] + to_bytes(edit.text) + data[edit.end :]
-    return to_text(data)
+    return [edit for place in best for edit in _edit(place, rewrite, sources)]
 
 
 def _places(source: Source, rewrite: Rewrite) -> Iterator[_Place]:
     for node, parent in source.parents.items():
-        if isinstance(node, ast.Constant) and rewrite["text"] and node.value == rewrite["text"]:
-            if by := _by_of(node, source):
+        if not isinstance(node, ast.expr):
+            continue
+        if chain := chain_values(node, rewrite.get("calls", [])):
+            if not (chain[1] and rewrite["text"]):  # Else its argument is the place.
+                yield _Place(source, node, chain[1], link=chain[0])
+        elif rewrite["text"] and (values := _string_values(node, rewrite["text"])) is not None:
+            # `"#row-{}".format(n)` stands where its string would.
+            whole = _formatted(node, source) if values else node
+            if by := _by_of(whole, source):
                 if "by" in rewrite and _is_by(by, rewrite["by"]):
-                    value = source.replace(node, literal(rewrite["pair"][1]))
-                    yield _Place(source, node, [_new_by(source, by, rewrite), value])
-            elif _may_be_a_locator(node, parent):
-                yield _Place(source, node, [])
-        elif isinstance(node, ast.expr) and (first := _chain(node, rewrite.get("calls", []))):
-            start = source.end(first) - len(first.attr)
-            yield _Place(
-                source, node, [Edit(source.path, start, source.end(node), rewrite["shown"])]
-            )
+                    yield _Place(source, node, values, by=by)
+            elif _may_be_a_locator(whole, source.parents.get(whole, parent)):
+                yield _Place(source, node, values)
 
 
-def _chain(node: ast.expr, calls: list[str]) -> ast.Attribute | None:
-    """Returns the first link, if the expression ends in exactly these calls."""
-    link = None
-    for call in reversed(calls):
-        link = node.func if isinstance(node, ast.Call) else node
-        if not isinstance(link, ast.Attribute) or not call.startswith(link.attr):
-            return None
-        name = ast.Name(link.attr)
-        written = ast.Call(name, node.args, node.keywords) if isinstance(node, ast.Call) else name
-        try:
-            if ast.unparse(written) != ast.unparse(ast.parse(call)):
-                return None
-        except SyntaxError:  # An argument that has no literal, such as another locator.
-            return None
-        node = link.value
-    return link if isinstance(link, ast.Attribute) else None
+def _string_values(node: ast.expr, text: str) -> Values | None:
+    if isinstance(node, ast.Constant) and node.value == text:
+        return {}
+    if not isinstance(node, ast.Constant | ast.JoinedStr | ast.BinOp):
+        return None
+    template = python_templates.read(node)
+    return templates.values(template, text) if templates.has_words(template) else None
 
 
-def _may_be_a_locator(node: ast.Constant, parent: ast.AST) -> bool:
+def _formatted(node: ast.expr, source: Source) -> ast.AST:
+    match parent := source.parents[node]:
+        case ast.Attribute(attr="format"):
+            return source.parents[parent]
+        case ast.BinOp(op=ast.Mod()):
+            return parent
+    return node
+
+
+def _edit(place: _Place, rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
+    source, bys = place.source, _bys(place, rewrite, sources)
+    for option in templates.options(rewrite, place.values):
+        if place.link:
+            if call := write_call(option["shown"], place.values):
+                start = source.end(place.link) - len(place.link.attr)
+                return [Edit(source.path, start, source.end(place.node), call)]
+            continue
+        new = templates.with_holes(option["pair"][1] if bys else option["selector"], place.values)
+        if new and (text := python_templates.write(new, place.node)):
+            kinds = [_new_by(other, by, option["pair"][0]) for other, by in bys]
+            return [*kinds, source.replace(place.node, text)]
+    if place.values:
+        raise templates.cannot_keep(place.values)
+    raise CannotRewrite(f"it is looked up by {rewrite['by']} elsewhere, and no longer has one")
+
+
+def _bys(place: _Place, rewrite: Rewrite, sources: list[Source]) -> list[tuple[Source, ast.expr]]:
+    """Selenium's `By`: beside the string, or wherever it stands beside the string's name."""
+    if place.by:
+        return [(place.source, place.by)]
+    ran = {statement[0] for statement in rewrite["statements"]}
+    return [
+        (other, by)
+        for other in sources
+        if "by" in rewrite and (other.path in ran or other is place.source)
+        for node in other.parents
+        if referenced_name(node) in place.names
+        if (by := _by_of(node, other)) and _is_by(by, rewrite["by"])
+    ]
+
+
+def _may_be_a_locator(node: ast.AST, parent: ast.AST) -> bool:
     match parent:
         case ast.Call(func=function, args=[first, *_]):
             return first is node and referenced_name(function) != "send_keys"
@@ -177,24 +175,6 @@ def _may_be_a_locator(node: ast.Constant, parent: ast.AST) -> bool:
         case ast.Dict():
             return node in parent.values
     return isinstance(parent, ast.Assign | ast.AnnAssign | ast.Return | ast.Tuple | ast.List)
-
-
-def _edit_string(place: _Place, rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
-    """Rewrites a bare string, and Selenium's `By` wherever it stands beside the string's name."""
-    source, ran = place.source, {statement[0] for statement in rewrite["statements"]}
-    bys = [
-        _new_by(other, by, rewrite)
-        for other in sources
-        if "by" in rewrite and (other.path in ran or other is source)
-        for node in other.parents
-        if referenced_name(node) in place.names
-        if (by := _by_of(node, other)) and _is_by(by, rewrite["by"])
-    ]
-    if bys:
-        return [*bys, source.replace(place.node, literal(rewrite["pair"][1]))]
-    if not rewrite["selector"]:
-        raise CannotRewrite(f"it is looked up by {rewrite['by']} elsewhere, and no longer has one")
-    return [source.replace(place.node, literal(rewrite["selector"]))]
 
 
 def _by_of(node: ast.AST, source: Source) -> ast.expr | None:
@@ -206,17 +186,17 @@ def _by_of(node: ast.AST, source: Source) -> ast.expr | None:
     if isinstance(parent, ast.Call):
         row = [*parent.args, *(keyword.value for keyword in parent.keywords)]
     before: ast.expr | None = row[row.index(node) - 1] if node in row[1:] else None
-    return before if before and any(_is_by(before, kind) for kind in SELENIUM_BYS) else None
+    return before if before and any(_is_by(before, kind) for kind in _BY_NAMES) else None
 
 
 def _is_by(node: ast.expr, kind: str) -> bool:
     if isinstance(node, ast.Attribute):
-        return node.attr == kind.upper().replace(" ", "_")
+        return node.attr == _BY_NAMES[kind]
     return isinstance(node, ast.Constant) and node.value == kind
 
 
-def _new_by(source: Source, node: ast.expr, rewrite: Rewrite) -> Edit:
-    kind = rewrite["pair"][0]
-    if isinstance(node, ast.Attribute):
-        return source.replace(node, f"{ast.unparse(node.value)}.{kind.upper().replace(' ', '_')}")
-    return source.replace(node, literal(kind))
+def _new_by(source: Source, node: ast.expr, kind: str) -> Edit:
+    owner = ast.unparse(node.value) if isinstance(node, ast.Attribute) else ""
+    # Selenium's own `By` lacks Appium's strategies.
+    has_it = owner and (kind in SELENIUM_BYS or owner.rpartition(".")[2] != "By")
+    return source.replace(node, f"{owner}.{_BY_NAMES[kind]}" if has_it else literal(kind))

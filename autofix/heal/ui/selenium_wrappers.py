@@ -1,8 +1,7 @@
-"""Wraps Selenium's `find_element` and `WebDriverWait`, so that tests need no edit."""
+"""Wraps the lookups and waits of Selenium, which Appium's client shares, so tests need no edit."""
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -11,26 +10,14 @@ from selenium.common import exceptions
 from selenium.webdriver.remote.webelement import WebElement
 
 from autofix.heal.ui import call_stack
-from autofix.heal.ui.broken_locator import BrokenLocator
-from autofix.heal.ui.browser import Selenium
-from autofix.heal.ui.locators import SELENIUM_BYS, Locator, of_kind
+from autofix.heal.ui.healer import Healer
+from autofix.heal.ui.locators import Locator
 from autofix.heal.ui.recorder import Recorder
+from autofix.heal.ui.selenium_lookups import Lookup, is_watched
 
-
-@dataclass(frozen=True)
-class Lookup:
-    browser: Selenium
-    by: str
-    value: str
-
-    @property
-    def locator(self) -> Locator:
-        return of_kind(self.by, self.value)
-
-    @property
-    def key(self) -> str:
-        scope = self.browser.scope
-        return (f"{getattr(scope, '_autofix', '*')} >> " if scope else "") + self.locator.selector
+_ELEMENT_ACTIONS = {"clickElement": "click", "sendKeysToElement": "fill", "clearElement": "fill"}
+_OPENS = ("newSession", "get", "refresh", "goBack", "goForward")
+_OTHER_ACTIONS = ("actions", "close", "quit", "newWindow", "switchToContext")
 
 
 class _WaitState(threading.local):
@@ -44,19 +31,27 @@ class _WaitState(threading.local):
 _waiting = _WaitState()
 
 
-def install_lookups(recorder: Recorder, module: ModuleType) -> None:
+def install_lookups(healer: Healer, module: ModuleType) -> None:
+    recorder = healer.recorder
     for owner in (module.WebDriver, WebElement):
-        recorder.wrap(owner, "find_element", partial(_find_element, recorder))
-    recorder.wrap(WebElement, "send_keys", partial(_send_keys, recorder))
+        recorder.wrap(owner, "find_element", partial(_find_element, healer))
+        recorder.wrap(owner, "find_elements", partial(_find_elements, healer))
+    recorder.wrap(WebElement, "_execute", partial(_on_element, healer))
+    recorder.wrap(module.WebDriver, "execute", partial(_on_driver, recorder))
 
 
-def install_waits(recorder: Recorder, module: ModuleType) -> None:
-    recorder.wrap(module.WebDriverWait, "until", partial(_until, recorder))
-    recorder.wrap(module.WebDriverWait, "until_not", _poll)
+def install_waits(healer: Healer, module: ModuleType) -> None:
+    healer.recorder.wrap(module.WebDriverWait, "until", partial(_until, healer))
+    healer.recorder.wrap(module.WebDriverWait, "until_not", _poll)
 
 
-def install_actions(recorder: Recorder, module: ModuleType) -> None:
-    recorder.wrap(module.ActionChains, "send_keys", partial(_send_keys, recorder))
+def install_select(healer: Healer, module: ModuleType) -> None:
+    for name in (name for name in vars(module.Select) if name.startswith(("select", "deselect"))):
+        healer.recorder.wrap(module.Select, name, partial(_on_select, healer))
+
+
+def install_actions(healer: Healer, module: ModuleType) -> None:
+    healer.recorder.wrap(module.ActionChains, "send_keys", partial(_send_keys, healer.recorder))
 
 
 def _send_keys(recorder: Recorder, original: Any, owner: Any, *keys: Any) -> Any:
@@ -65,43 +60,100 @@ def _send_keys(recorder: Recorder, original: Any, owner: Any, *keys: Any) -> Any
     return original(owner, *keys)
 
 
-def _find_element(
-    recorder: Recorder, original: Any, owner: Any, by: Any = "id", value: Any = None
+def _on_driver(recorder: Recorder, original: Any, driver: Any, *args: Any, **named: Any) -> Any:
+    __tracebackhide__ = True
+    command, parameters = (*args, None, None)[:2]
+    script = parameters.get("script", "") if isinstance(parameters, dict) else ""
+    if isinstance(command, str) and "Alert" in command:
+        recorder.steps.drop()
+    elif command in _OPENS or command in _OTHER_ACTIONS:
+        recorder.other_action(opens_a_page=command in _OPENS)
+    # Selenium's own scripts, such as that of `is_displayed`, begin with a comment.
+    elif str(command).startswith("switchTo") or (script and not script.startswith("/* ")):
+        with recorder.paused():
+            recorder.steps.end()
+    if command == "switchToContext":
+        vars(driver).pop("_autofix_is_native", None)
+    return original(driver, *args, **named)
+
+
+def _on_element(
+    healer: Healer, original: Any, element: Any, command: Any, params: Any = None
 ) -> Any:
     __tracebackhide__ = True
-    if by not in SELENIUM_BYS or not isinstance(value, str):
-        return original(owner, by, value)
-    inside = not hasattr(owner, "execute_script")
-    lookup = Lookup(Selenium(owner.parent, owner) if inside else Selenium(owner), by, value)
-    _waiting.missed = None
-    if healed := _waiting.healed.get(lookup.key):
-        element = original(owner, *healed.pair)
-    # Only the driver knows just what it takes for a link's text.
-    elif "link text" in by or not (element := _find_and_record(recorder, lookup)):
-        try:
-            element = original(owner, by, value)
-            _find_and_record(recorder, lookup)
-        except exceptions.NoSuchElementException as error:
-            _waiting.missed = lookup
-            if _waiting.polling or not (healed := _heal(recorder, lookup, error)):
-                raise
+    if not (action := _ELEMENT_ACTIONS.get(command)):
+        return original(element, command, params)
+    healer.recorder.typed.add([(params or {}).get("text", "")])
+    return _act(healer, element, action, partial(original, element, command, params))
+
+
+def _on_select(healer: Healer, original: Any, select: Any, /, *args: Any, **named: Any) -> Any:
+    __tracebackhide__ = True
+    return _act(healer, select._el, "select", partial(original, select, *args, **named))
+
+
+def _act(healer: Healer, element: Any, action: str, do: Any) -> Any:
+    __tracebackhide__ = True
+    if not (lookup := getattr(element, "_autofix", None)):
+        healer.recorder.other_action()
+        return do()
+    with healer.recorder.paused(), healer.acting(lookup.use, action, lookup.browser):
+        return do()
+
+
+def _find_element(
+    healer: Healer, original: Any, owner: Any, by: Any = "id", value: Any = None
+) -> Any:
+    __tracebackhide__ = True
+    with healer.recorder.paused():
+        if not is_watched(owner, by, value):
+            return original(owner, by, value)
+        lookup, _waiting.missed = Lookup.of(healer, owner, by, value), None
+        if healed := _waiting.healed.get(lookup.key):
             element = original(owner, *healed.pair)
-    element._autofix = lookup.key
+        elif not (element := lookup.find_and_record()):
+            try:
+                element = original(owner, by, value)
+            except exceptions.NoSuchElementException as error:
+                _waiting.missed = lookup
+                if _waiting.polling or not (healed := _heal(lookup, error)):
+                    raise
+                element = original(owner, *healed.pair)
+            else:
+                lookup.record(element)
+        lookup.settle()
+    element._autofix = lookup
     return element
 
 
-def _until(recorder: Recorder, original: Any, *args: Any, **named: Any) -> Any:
+def _find_elements(
+    healer: Healer, original: Any, owner: Any, by: Any = "id", value: Any = None
+) -> Any:
+    __tracebackhide__ = True
+    with healer.recorder.paused():
+        elements = original(owner, by, value)
+        if is_watched(owner, by, value):
+            lookup = Lookup.of(healer, owner, by, value, is_list=True)
+            was_filled = not elements and lookup.use.step.get("count")
+            if was_filled and not call_stack.is_a_condition() and (healed := lookup.heal(None)):
+                return original(owner, *healed.pair)
+            lookup.record_list(elements)
+        return elements
+
+
+def _until(healer: Healer, original: Any, *args: Any, **named: Any) -> Any:
     """Runs a wait, and heals only if it times out, which a wait for absence does not."""
     __tracebackhide__ = True
     try:
         return _poll(original, *args, **named)
     except exceptions.TimeoutException as error:
         lookup = _waiting.missed
-        if _waiting.polling or not lookup or not (healed := _heal(recorder, lookup, error)):
-            raise
+        with healer.recorder.paused():
+            if _waiting.polling or not lookup or not (healed := _heal(lookup, error)):
+                raise
     before, _waiting.healed = _waiting.healed, {**_waiting.healed, lookup.key: healed}
     try:
-        return _until(recorder, original, *args, **named)
+        return _until(healer, original, *args, **named)
     finally:
         _waiting.healed = before
 
@@ -115,37 +167,5 @@ def _poll(original: Any, *args: Any, **named: Any) -> Any:
         _waiting.polling = before
 
 
-def _find_and_record(recorder: Recorder, lookup: Lookup) -> Any:
-    try:
-        element, seen = lookup.browser.find_and_run(
-            "fingerprint", lookup.locator, seen=list(recorder.seen[lookup.key])
-        )
-    except exceptions.UnexpectedAlertPresentException:
-        raise  # It has closed the alert, as `find_element` would have.
-    except exceptions.WebDriverException:
-        return None
-    if seen:
-        recorder.note(lookup.key, seen, lookup.browser, lookup.locator)
-    return element
-
-
-def _heal(recorder: Recorder, lookup: Lookup, error: Exception) -> Locator | None:
-    if call_stack.is_expected(error):
-        return None
-    with recorder.paused():
-        broken = recorder.look_up(lookup.key, lookup.browser, lookup.locator, "find")
-        return recorder.heal(lookup.key, error, broken, lambda: _rewrite(lookup, broken))
-
-
-def _rewrite(lookup: Lookup, broken: BrokenLocator) -> dict[str, Any]:
-    assert broken.proposal and broken.proposal.element
-    by, value = broken.proposal.locator.pair
-    # For a value whose `By` is written somewhere else.
-    pairs = (other.pair for other in broken.locators(broken.proposal.element))
-    return {
-        "by": lookup.by,
-        "text": lookup.value,
-        "pair": [by, value],
-        "shown": value if by in ("css selector", "xpath") else f"{by} {value}",
-        "selector": next((text for kind, text in pairs if kind == lookup.by), None),
-    }
+def _heal(lookup: Lookup, error: Exception) -> Locator | None:
+    return None if call_stack.is_expected(error) else lookup.heal(error)

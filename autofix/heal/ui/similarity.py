@@ -12,6 +12,7 @@ Element = Mapping[str, Any]
 
 HALF_SCORE_DISTANCE = 200  # pixels between two positions
 MAX_CHARACTERS = 1000  # characters read of a property, since a container's text is the whole page
+NAMES = ("label", "text", "alt", "placeholder", "title")
 KINDS = {
     **dict.fromkeys(("a", "button", "summary", "link", "tab", "menuitem"), "control"),
     **dict.fromkeys(("submit", "reset", "image"), "control"),
@@ -101,7 +102,7 @@ def captions(a: Element, b: Element) -> list[tuple[str, str]]:
 
 
 def _caption(element: Element) -> str:
-    texts = (read(element, key) for key in ("label", "text", "alt", "placeholder"))
+    texts = (read(element, key) for key in NAMES)
     return next(filter(None, texts), "")
 
 
@@ -161,10 +162,11 @@ def by_property(a: Element, b: Element) -> dict[str, float]:
     """Scores each property that can be compared, from 0 to 1."""
     found = {"words": _words(a, b), "position": _position(a, b), "size": _size(a, b)}
     found["path"] = _path(read(a, "xpath"), read(b, "xpath"))
-    found["terms"] = overlap(ours, _terms(b)) if (ours := _terms(a)) else None
-    for key in ("class", "neighbour_text"):
+    found["terms"] = overlap(ours, terms(b)) if (ours := terms(a)) else None
+    found["kind"] = kind(a) == kind(b) if read(a, "tag") else None
+    for key in ("class", "neighbour_text", "form"):
         found[key] = overlap(tokens(read(a, key)), tokens(read(b, key)))
-    for key in ("test_id", "id", "name", "href", "tag", "role", "type", "placeholder"):
+    for key in ("test_id", "id", "name", "href", "tag", "role", "type", "placeholder", "landmark"):
         found[key] = same(a, b, key)
     return {key: value for key, value in found.items() if value is not None}
 
@@ -187,9 +189,9 @@ def _trigrams(text: str) -> frozenset[str]:
     return frozenset(spaced[n : n + 3] for n in range(len(spaced) - 2))
 
 
-def _terms(element: Element) -> frozenset[str]:
+def terms(element: Element) -> frozenset[str]:
     """Word stems from any property, since a redesign moves a word from one to another."""
-    named = (read(element, key)[:100] for key in ("test_id", "id", "name", "label", "text", "alt"))
+    named = (read(element, key)[:100] for key in ("test_id", "id", "name", *NAMES))
     return _stems(" ".join([*named, re.sub(r"^\w+://[^/]*|\?.*", "", read(element, "href"))]))
 
 

@@ -19,6 +19,8 @@ from autofix.workspace.locks import locked
 
 VERSION = 1
 FINGERPRINTS, HEALS = "ui-fingerprints.json", ".autofix/ui-heals.json"
+APP = "app:"
+"""Starts the address of a mobile app's screen, which has no URL."""
 _MACHINE_DEPENDENT = ("x", "y", "width", "height", "picture")
 """A change in these alone is not saved, so that it causes no diff."""
 
@@ -32,10 +34,15 @@ class Fingerprints:
 
     def __init__(self, path: Path) -> None:
         self.path, self.typed = path, TypedText()
-        self.pages: Pages = read(path, "pages")
+        document = read(path, "pages")
+        self.pages: Pages = document["pages"]
+        self.steps: Pages = document.get("steps", {})
+        """By test, what followed each of its steps when it last passed."""
 
     def page(self, address: str, blank: str = "") -> str:
         """Names a page by its path, without ids. A page with no address is called `blank`."""
+        if address.startswith(APP):
+            return address.removeprefix(APP)
         url = urlsplit(address.removeprefix("null"))
         if url.scheme not in ("http", "https", "file"):
             return blank or "about:blank"
@@ -62,6 +69,9 @@ class Fingerprints:
             if other.get("xpath") != old.get("xpath")
         ]
 
+    def has(self, page: str, key: str) -> bool:
+        return self._stored_key(key, page) in self.pages.get(page, {})
+
     def entry(self, page: str, key: str, seen: Element, picture: Callable[[], str]) -> Pages:
         """Turns page.js's answer into what to save: nothing, if the element is as it was."""
         self.typed.add(seen["typed"])
@@ -80,15 +90,18 @@ class Fingerprints:
         stored = (name for name in (key, digest(key)) if name in self.pages.get(page, {}))
         return next(stored, digest(key) if is_private else key)
 
-    def save(self, updates: Iterable[Pages], folder: Path) -> None:
-        with editing(self.path, "pages", folder) as pages:
+    def save(self, updates: Iterable[Pages], folder: Path, steps: Pages | None = None) -> None:
+        with editing(self.path, "pages", folder) as document:
+            self.pages = document["pages"]
             for update in updates:
                 for page, entries in update.items():
-                    pages.setdefault(page, {}).update(entries)
-            self.pages = pages
+                    self.pages.setdefault(page, {}).update(entries)
+            for test, own in (steps or {}).items():
+                document.setdefault("steps", {}).setdefault(test, {}).update(own)
 
 
-def read(path: Path, part: str) -> Any:
+def read(path: Path, part: str) -> dict[str, Any]:
+    """The whole document, which must hold `part`."""
     advice = "Mend it, or delete it and run pytest --heal again."
     try:
         text = path.read_text("utf-8-sig")
@@ -96,10 +109,10 @@ def read(path: Path, part: str) -> Any:
             raise ValueError("a merge has left conflict markers in it, and either side will do")
         if _is_cut_short(text):
             log.warning(f"{path} is empty or cut short, so it is begun anew")
-            return {}
+            return {part: {}}
         document = json.loads(text)
     except FileNotFoundError:
-        return {}
+        return {part: {}}
     except (OSError, ValueError, RecursionError) as error:
         raise AutofixError(f"{path} cannot be read: {error}. {advice}") from error
     version = document.get("version") if isinstance(document, dict) else None
@@ -107,9 +120,11 @@ def read(path: Path, part: str) -> Any:
         raise AutofixError(f"{path} is of version {version}. Upgrade autofix to read it.")
     if version != VERSION:
         raise AutofixError(f"{path} is not as autofix writes it: it has no version. {advice}")
-    if field := next(_invalid_fields(document.get(part), _REQUIRED[part], [part]), None):
-        raise AutofixError(f"{path} is not as autofix writes it, at {' > '.join(field)}. {advice}")
-    return document[part]
+    for name in (name for name in _REQUIRED if name == part or name in document):
+        if field := next(_invalid_fields(document.get(name), _REQUIRED[name], [name]), None):
+            place = " > ".join(field)
+            raise AutofixError(f"{path} is not as autofix writes it, at {place}. {advice}")
+    return dict(document)
 
 
 def _is_cut_short(text: str) -> bool:
@@ -118,11 +133,16 @@ def _is_cut_short(text: str) -> bool:
     return begins_as_ours and "\n}" not in text
 
 
-_REQUIRED = {"pages": {"family", "signature"}, "tests": {"locator", "strategy", "rewrite"}}
+_REQUIRED = {
+    "pages": {"family", "signature"},
+    "steps": {"action"},
+    "tests": {"locator", "strategy", "rewrite"},
+}
 _TYPES = {
-    **dict.fromkeys(("x", "y", "width", "height", "score"), (int, float)),
-    **dict.fromkeys(("old", "new", "rewrite"), (dict, type(None))),
-    **{"peers": (list,), "reasons": (list,), "is_button": (bool,)},
+    **dict.fromkeys(("x", "y", "width", "height", "score", "seconds", "count"), (int, float)),
+    **dict.fromkeys(("old", "new", "rewrite", "verification", "robot"), (dict, type(None))),
+    **dict.fromkeys(("peers", "reasons", "members"), (list,)),
+    **dict.fromkeys(("is_button", "later"), (bool,)),
 }
 """The types of the fields that are not text."""
 
@@ -136,8 +156,8 @@ def _invalid_fields(table: object, required: set[str], place: list[str]) -> Iter
             yield from _invalid_fields(inner, required, [*place, key])
     else:
         wrong = [key for key, value in table.items() if not isinstance(value, _TYPES.get(key, str))]
-        if not wrong and not all(isinstance(peer, str) for peer in table.get("peers", ())):
-            wrong.append("peers")
+        lists = [key for key in ("peers", "members") if key in table and key not in wrong]
+        wrong += [key for key in lists if not all(isinstance(one, str) for one in table[key])]
         yield from ([*place, key] for key in (*wrong, *sorted(required - table.keys())))
 
 
@@ -148,9 +168,8 @@ def editing(path: Path, part: str, folder: Path) -> Iterator[Any]:
     try:
         with locked(private / "lock"):
             (private / ".gitignore").write_text("*\n")
-            content = read(path, part)
-            yield content
-            document = {"version": VERSION, part: content}
+            document = read(path, part) | {"version": VERSION}
+            yield document
             text = json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False)
             replace_file(path, f"{text}\n".encode(errors="backslashreplace"))
     except OSError as error:

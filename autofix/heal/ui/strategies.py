@@ -3,14 +3,15 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from autofix.errors import AutofixError
-from autofix.heal.ui import agent_prompt, matcher, synonyms
-from autofix.heal.ui.broken_locator import BrokenLocator, Proposal, Refusal, are_separate, describe
+from autofix.heal.ui import agent_prompt, doubtful, lists, matcher, synonyms
+from autofix.heal.ui.awaiting import wait
+from autofix.heal.ui.broken_locator import BrokenLocator, Proposal, Refusal, are_separate, describe, is_same
 from autofix.heal.ui.browser import adapt
-from autofix.heal.ui.locators import Element, Locator
+from autofix.heal.ui.locators import Element, Locator, exactly
 from autofix.heal.ui.results import Strategy
 from autofix.heal.ui.services import RepoServices
 from autofix.heal.ui.time_limits import poll_for
@@ -34,7 +35,12 @@ class Settings:
 
 
 def quick_retry(broken: BrokenLocator, settings: Settings) -> Proposal:
-    if not broken.may_wait:
+    reasons = []
+    if dialog := broken.dialog:
+        broken.dialog = None
+        broken.browser.element(dialog.button).click()
+        reasons = [f'it was behind the dialog "{dialog.says}"']
+    elif not broken.may_wait:
         broken.element_found = broken.inspect()["count"] == 1
         raise Refusal("a check gets no more time than it asked for")
     for turn, _ in enumerate(poll_for(broken.seconds_left)):
@@ -42,18 +48,20 @@ def quick_retry(broken: BrokenLocator, settings: Settings) -> Proposal:
         broken.element_found = state["count"] == 1
         if broken.element_found and state["visible"] and state["enabled"] and not state["covered"]:
             break
-        if turn == 0 and not broken.element_found and (found := _by_fingerprint(broken)):
+        if turn == 0 and not broken.element_found and (found := _by_fingerprint(broken, settings)):
             broken.fingerprint_match = found
             raise Refusal("no need to wait: the element is there under another locator")
     if not broken.element_found:
         raise Refusal(f"the locator matches {state['count']} elements")
-    return Proposal(broken.locator)
+    return Proposal(broken.locator, reasons=reasons)
 
 
-def alternative_locator(broken: BrokenLocator, _: Settings) -> Proposal:
+def alternative_locator(broken: BrokenLocator, settings: Settings) -> Proposal:
     found, broken.fingerprint_match = broken.fingerprint_match, None
+    if "members" in broken.step:
+        return lists.find(broken)
     if broken.fingerprint:
-        return found or _match(broken)
+        return found or _match(broken, settings, may_try=broken.is_in_trial)
     among, hint = broken.candidates(_MANY), broken.locator.hint
     marked = [
         element
@@ -71,7 +79,7 @@ def scroll_retry(broken: BrokenLocator, settings: Settings) -> Proposal:
         raise Refusal("not called for")
     last_move = None
     for _ in poll_for(broken.seconds_left):
-        if last_move and (proposal := _look_again(broken)):
+        if last_move and (proposal := _look_again(broken, settings)):
             return proposal
         if broken.browser.run("scroll"):
             last_move = time.monotonic()
@@ -116,7 +124,7 @@ def visual_match(broken: BrokenLocator, _: Settings) -> Proposal:
         if not element["text"] and all(0.4 < factor < 2.5 for factor in scale):
             if not broken.seconds_left:
                 raise Refusal("there are too many pictures to rule out a tie in time")
-            seen = screenshots.encode(broken.browser.screenshot(Locator(element["path"])))
+            seen = screenshots.encode(broken.browser.screenshot(exactly(element)))
             scores.append((screenshots.similarity(picture, seen), element))
     score, pick = _clear_best(scores, 0.75, "looks like its picture")
     return broken.propose(pick, among, [f"it looks like its picture ({score:.2f})"], guessed=True)
@@ -149,14 +157,16 @@ def restart(broken: BrokenLocator, settings: Settings) -> Proposal:
     is_read = broken.old.get("family") == "plain" and broken.action != "click"
     if broken.restarted or is_pointless or is_read or not broken.may_wait:
         raise Refusal("not called for")
+    if broken.browser.holds_state(was_used=broken.was_used):
+        raise Refusal("it would lose what the test has done on this page")
     broken.restarted, broken.element_found = True, False
     if not settings.restart:
         broken.browser.reload()
-    elif driver := settings.restart(broken.browser.driver):
+    elif driver := wait(settings.restart(broken.browser.driver)):
         with suppress(AutofixError):  # What a hook happens to return need not be a driver.
             broken.browser = adapt(driver)
     for _ in poll_for(min(broken.seconds_left, 2)):
-        if proposal := _look_again(broken):
+        if proposal := _look_again(broken, settings):
             return proposal
     raise Refusal("it is not there after a restart either")
 
@@ -173,28 +183,47 @@ STRATEGIES: dict[Strategy, tuple[float, Callable[[BrokenLocator, Settings], Prop
 """Each strategy's time limit in seconds, and its function."""
 
 
-def _look_again(broken: BrokenLocator) -> Proposal | None:
+def _look_again(broken: BrokenLocator, settings: Settings) -> Proposal | None:
     state = broken.inspect()
     is_back = state["count"] == 1 and state["visible"]
-    return Proposal(broken.locator) if is_back else _by_fingerprint(broken)
+    return Proposal(broken.locator) if is_back else _by_fingerprint(broken, settings)
 
 
-def _match(broken: BrokenLocator) -> Proposal:
-    among = broken.candidates(_FEW)
-    index = matcher.match(broken.old, among, known=broken.known)
-    if index is None:
-        why = "no element is safely like the fingerprint"
-        if among:
-            nearest = among[matcher.rank(broken.old, among)[0]]
-            against = matcher.objection(broken.old, nearest) or "it is not a clear match"
-            why += f"; {describe(nearest)} is nearest, but {against}"
-        raise Refusal(why)
-    return broken.propose(among[index], among, (), guessed=False)
+def _match(broken: BrokenLocator, settings: Settings, *, may_try: bool = False) -> Proposal:
+    among, old = broken.candidates(_FEW), broken.old
+    if broken.has_trials:
+        broken.doubtful = doubtful.shortlist(broken, among, settings.critical)
+    if expected := next((e for e in among if is_same(e, broken.expected)), None):
+        return _for_trial(broken, expected, among)
+    try:
+        if (index := matcher.match(old, among, known=broken.known)) is None:
+            raise Refusal(_why_none(broken, among))
+        is_weak = matcher.explain(old, among[index])[0] < matcher.SURE
+        return replace(broken.propose(among[index], among, (), guessed=False), guessed=is_weak)
+    except Refusal:
+        if not (may_try and broken.doubtful):
+            raise
+    return _for_trial(broken, broken.doubtful[0], among)
 
 
-def _by_fingerprint(broken: BrokenLocator) -> Proposal | None:
+def _for_trial(broken: BrokenLocator, pick: Element, among: list[Element]) -> Proposal:
+    proposal = broken.propose(pick, among, ["the test decides"], guessed=False, on_trial=True)
+    return replace(proposal, guessed=True)
+
+
+def _why_none(broken: BrokenLocator, among: list[Element]) -> str:
+    why = "no element is safely like the fingerprint"
+    if not among:
+        return why
+    nearest = among[matcher.rank(broken.old, among)[0]]
+    against = matcher.objection(broken.old, nearest) or "it is not a clear match"
+    broken.nearest = describe(nearest)
+    return f"{why}; {broken.nearest} is nearest, but {against}"
+
+
+def _by_fingerprint(broken: BrokenLocator, settings: Settings) -> Proposal | None:
     with suppress(Refusal):
-        return _match(broken) if broken.fingerprint else None
+        return _match(broken, settings) if broken.fingerprint else None
     return None
 
 

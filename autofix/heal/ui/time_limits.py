@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from autofix.heal.ui import awaiting
+
 
 class TimeLimitExceeded(Exception):
     """A block ran longer than its `time_limit`."""
@@ -22,7 +24,7 @@ def poll_for(seconds: float) -> Iterator[None]:
     deadline = time.monotonic() + seconds
     yield
     while time.monotonic() + 0.1 < deadline:
-        time.sleep(0.1)
+        awaiting.sleep(0.1)
         yield
 
 
@@ -31,8 +33,10 @@ def time_limit(seconds: float) -> Iterator[None]:
     """Interrupts a block that overruns. Off the main thread it raises once the block has ended."""
     start, outer = time.monotonic(), signal.getitimer(signal.ITIMER_REAL)[0]
     exceeded = TimeLimitExceeded(f"it was cut off after {seconds:.3g} s")
-    if threading.current_thread() is not threading.main_thread() or 0 < outer <= seconds:
-        yield
+    is_main = threading.current_thread() is threading.main_thread()
+    if awaiting.is_running() or not is_main or 0 < outer <= seconds:
+        with awaiting.until(start + seconds, exceeded):
+            yield
         if time.monotonic() - start > seconds:
             raise exceeded
         return

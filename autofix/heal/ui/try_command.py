@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 
 from autofix.errors import AutofixError
 from autofix.heal.ui import locators
-from autofix.heal.ui.browser import Playwright, launch
+from autofix.heal.ui.browser import Playwright
+from autofix.heal.ui.chromium import launch
 from autofix.heal.ui.executor import SelfHealingExecutor
 from autofix.heal.ui.failures import classify
 from autofix.heal.ui.results import HealingResult, VerificationResult, VerificationStatus

@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+from autofix import secrets
 from autofix.heal.ui.similarity import Element
 
 HIDDEN = "…"
 _TEXT_KEYS = (
     *("text", "label", "alt", "placeholder", "href"),
-    *("neighbour_text", "signature", "accessible_name"),
+    *("neighbour_text", "signature", "accessible_name", "title", "heading"),
 )
-_ATTRIBUTE_KEYS = ("id", "name", "class", "test_id")
+_ATTRIBUTE_KEYS = ("id", "name", "class", "test_id", "form")
 
 
 class TypedText:
@@ -40,11 +41,14 @@ class TypedText:
             text = re.sub(rf"(?<![^\W_]){value}(?![^\W_])", HIDDEN, text)
         return text
 
+    def hide_all(self, texts: Iterable[str]) -> list[str]:
+        return [secrets.mask(self.hide(text)) for text in texts]
+
     def scrub(self, element: Element) -> dict[str, Any]:
         clean = {key: self.hide(element[key]) for key in _TEXT_KEYS if key in element}
         clean |= {key: self._hide_rare(element[key]) for key in _ATTRIBUTE_KEYS if key in element}
-        peers = {"peers": [*map(self.hide, element["peers"])]} if "peers" in element else {}
-        return {**element, **clean, **peers}
+        lists = {key: [*map(self.hide, element[key])] for key in ("peers", "data") if key in element}
+        return {**element, **clean, **lists}
 
     def _hide_rare(self, text: str) -> str:
         for value in _patterns_in(self._rare, text.lower()):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from autofix.heal.ui.awaiting import wait
 from autofix.heal.ui.broken_locator import BrokenLocator, Proposal
 from autofix.heal.ui.results import VerificationResult, VerificationStatus
 from autofix.heal.ui.time_limits import TimeLimitExceeded, poll_for, time_limit
@@ -18,20 +19,22 @@ def verify(
     broken: BrokenLocator, proposal: Proposal, flow: FlowCheck | None
 ) -> tuple[VerificationResult, ...]:
     """Returns one result for each level that ran. The last is the verdict."""
-    results = []
-    for level, (status, reason) in enumerate(_levels(broken, proposal, flow), 1):
-        results.append(VerificationResult(status, reason, level))
+    state, results = broken.inspect(proposal.locator), []
+    exists, visible = bool(state["count"]), bool(state.get("visible"))
+    for level, (status, reason) in enumerate(_levels(broken, proposal, state, flow), 1):
+        results.append(VerificationResult(status, reason, level, "", exists, visible))
         if status is not UNCERTAIN:
             break
     return tuple(results)
 
 
 def _levels(
-    broken: BrokenLocator, proposal: Proposal, flow: FlowCheck | None
+    broken: BrokenLocator, proposal: Proposal, state: Any, flow: FlowCheck | None
 ) -> Iterator[tuple[VerificationStatus, str]]:
-    state = broken.inspect(proposal.locator)
-    if state["count"] != 1:
+    if state["count"] != broken.count:
         yield FAILED, f"it matches {state['count']} elements"
+    if "members" in broken.step:
+        yield CONFIRMED, f"it matches the same {broken.count} elements"
     yield UNCERTAIN, "it exists, once"
 
     needs = {"read": ["visible"], "fill": ["visible", "enabled", "editable"]}
@@ -64,7 +67,7 @@ def _is_stable_and_uncovered(broken: BrokenLocator, proposal: Proposal) -> bool:
 def _run_flow_check(flow: FlowCheck, element: object) -> tuple[VerificationStatus, str]:
     try:
         with time_limit(FLOW_SECONDS):
-            answer = flow(element)
+            answer = wait(flow(element))
     except TimeLimitExceeded:
         return UNCERTAIN, f"the flow check took over {FLOW_SECONDS} s"
     except Exception as error:

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from autofix.heal.ui import SelfHealingExecutor, executor, strategies
-from autofix.heal.ui.browser import launch
+from autofix.heal.ui.chromium import launch
 from tests.support.shop import Shop
 from tests.support.web import selenium_chromium
 

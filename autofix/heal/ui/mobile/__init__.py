@@ -1,0 +1,1 @@
+"""Native Android and iOS apps, through Appium."""

@@ -1,0 +1,1 @@
+"""Robot Framework suites that use SeleniumLibrary."""

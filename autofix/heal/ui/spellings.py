@@ -1,0 +1,78 @@
+"""The ways to write a healed locator. One that is built at run time needs one with its values."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from autofix.heal.ui import lists
+from autofix.heal.ui.broken_locator import BrokenLocator
+from autofix.heal.ui.locators import Element, Locator, exactly, suggestions
+from autofix.heal.ui.similarity import split_words
+
+_MOST, _MOST_TRIED = 12, 60
+_ENCLOSED = re.compile(r"""\((?:[^()]|\([^()]*\))*\)|\[[^\]]*\]|"[^"]*"|'[^']*'""")
+_BY_WORDS = re.compile(r"text|name=.+\)|label|contains|normalize-space|link:")
+
+
+def of(broken: BrokenLocator, *, playwright: bool = False) -> list[Locator]:
+    """Locators that match what the healed one does, the best first."""
+    assert broken.proposal and broken.proposal.element
+    element = broken.proposal.element
+    if "members" in broken.step:
+        return [*islice(lists.locators(broken, element), _MOST)] or [broken.proposal.locator]
+    path = exactly(element)
+    found = [one for one in broken.locators(element, playwright=playwright) if one != path]
+    for locator in islice(dict.fromkeys(_in_two_parts(broken, element)), _MOST_TRIED):
+        with suppress(Exception):  # The old locator's part may be of any syntax.
+            if broken.browser.run("which", locator) == [element["xpath"]]:
+                found.append(locator)
+    return [*found[:_MOST], path]
+
+
+def misleads(broken: BrokenLocator, new: Locator) -> str:
+    """Why the new locator would read as something else than the old, if it would."""
+    element = broken.proposal and broken.proposal.element
+    if element and new == exactly(element) and _BY_WORDS.search(broken.locator.selector):
+        return "it finds by position what the test finds by its words"
+    return ""
+
+
+def _in_two_parts(broken: BrokenLocator, element: Element) -> Iterator[Locator]:
+    """Keeps the start or the end of the old selector, or names a container that is like it."""
+    if "platform" in element:
+        return
+    old = broken.locator
+    own = [one.selector for one in suggestions(element) if one != exactly(element)]
+    css = [*(selector for selector in own if not selector.startswith(".//")), element["tag"]]
+    splits = list(_splits(old)) if old.is_plain else []
+    for start, _ in reversed(splits):
+        if old.is_xpath:
+            ends = [*(one[1:] for one in own if one not in css), *filter(None, map(_xpath, css))]
+            yield from (Locator(start + end) for end in ends)
+        else:
+            yield from (Locator(f"{start} {end}") for end in css)
+    words, ends = set(split_words(old.selector)), [] if old.is_xpath else [e for _, e in splits]
+    for ancestor in broken.browser.run("ancestors", exactly(element))["elements"][1:]:
+        container = broken.typed.scrub(ancestor) | {"text": ""}
+        for start in (one.selector for one in suggestions(container) if one != exactly(container)):
+            value = Locator(start).hint.split() + re.findall(r"\d+", start)
+            if not words.isdisjoint(value):
+                yield from (Locator(f"{start} {end}") for end in (*ends, *css))
+
+
+def _splits(locator: Locator) -> Iterator[tuple[str, str]]:
+    text = locator.selector
+    bare = _ENCLOSED.sub(lambda found: "_" * len(found[0]), text)
+    for gap in re.finditer(r"(?<=[^/.])/+" if locator.is_xpath else r"[\s>]+", bare):
+        yield text[: gap.start()], text[gap.end() :]
+
+
+def _xpath(css: str) -> str:
+    """Translates the few forms of CSS that `suggestions` writes."""
+    found = re.fullmatch(r"""([\w-]*)(?:#([\w-]+)|\.([\w-]+)|\[([\w-]+="[^"\\]*")\])?""", css)
+    if not found:
+        return ""
+    tag, id, name, attribute = found.groups()
+    tests = {f'[@id="{id}"]': id, f'[contains(@class, "{name}")]': name, f"[@{attribute}]": attribute}
+    return f"//{tag or '*'}" + "".join(test for test, is_given in tests.items() if is_given)
