@@ -88,6 +88,7 @@ def test_from_a_redesign_to_a_draft_pull_request(web_shop, on_github):
     assert shop.autofix("report").code == 0
     report = (shop.root / ".worktree/report.html").read_text()
     assert "same words" in report and "Help &lt;me&gt;" in report and "<th>Old" in report
+    assert "Element exists: yes. Visible: yes. Suggestion: Change the locator to" in report
 
     again = shop.autofix("heal", "ui", "pr")
     assert again.code == 0 and "is already open" in again.out
@@ -95,6 +96,71 @@ def test_from_a_redesign_to_a_draft_pull_request(web_shop, on_github):
 
     shop.git("merge", "-q", issue["commit"])
     assert shop.pytest().code == 0
+
+
+ASYNC = """\
+import asyncio
+
+import pytest
+from playwright.async_api import TimeoutError, async_playwright, expect
+
+from autofix.heal.ui.chromium import FLAGS, find_chromium
+
+
+class Users:
+    def __init__(self, page):
+        self.page = page
+
+    async def drop(self, name):
+        await self.page.click(f"li:has-text('{name}') .rm")
+
+
+@pytest.fixture
+async def page(url):
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
+        page = await browser.new_page()
+        await page.goto(url)
+        page.set_default_timeout(2500)
+        yield page
+
+
+async def test_help(page):
+    await asyncio.gather(page.locator("#email").fill("Ann"), page.title())
+    await page.locator("#help").click()
+    await expect(page).to_have_title("Help")
+    await expect(page.locator(".row")).to_have_count(2, timeout=1000)
+    for name in ("Ann", "Bob"):
+        await Users(page).drop(name)
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(page.click("#none", timeout=100), 60)
+
+
+async def test_only_a_suggestion(page):
+    for id in ["login"]:
+        await page.hover(f"form[id={id}] > label > #email")
+"""
+
+
+@pytest.mark.real
+def test_an_async_test_with_lists_and_f_strings(web_shop):
+    shop = web_shop({"test_async.py": ASYNC})
+    with (shop.root / "pytest.ini").open("a") as settings:
+        settings.write("  -p asyncio\nasyncio_mode = auto\n")
+    shop.site.pages["/"] = OLD
+    recording = shop.pytest("--heal")
+    assert recording.code == 0, recording.out
+    shop.push("Record the fingerprints")
+    shop.site.pages["/"] = NEW.replace("data-testid=login", "")
+    healing = shop.pytest("--heal")
+    assert "2 healed" in healing.out, healing.out
+
+    ran = shop.autofix("heal", "ui", "pr", "--json")
+    assert (ran.code, ran.only["evidence"]) == (0, "proven"), ran.out + ran.err
+    assert "test_only_a_suggestion is left out" in ran.err and "could become" in ran.err
+    new = shop.remote("show", f"{ran.only['branch']}:test_async.py")
+    assert """click(f"li:has-text('{name}') button")""" in new and 'locator("li.user")' in new
+    assert "> label > #email" in new
 
 
 @pytest.mark.real

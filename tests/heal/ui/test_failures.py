@@ -2,7 +2,7 @@ import pytest
 
 from autofix.errors import AutofixError
 from autofix.heal.ui import call_stack, locators, opposites, synonyms
-from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among
+from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among, implied_operations
 
 
 def raised(name, text=""):
@@ -62,6 +62,25 @@ def test_classification(kind, error):
 )
 def test_critical_operations_are_known_by_their_words(name, critical):
     assert critical_among([name], CRITICAL_OPERATIONS) == critical
+
+
+@pytest.mark.parametrize(
+    ("element", "around", "deletes"),
+    [
+        ({"signature": "Remove"}, "", True),
+        ({"signature": "<icon>", "class": "destroy"}, "", True),
+        ({"signature": "Yes, I’m sure"}, "/users/*/delete/", True),
+        ({"signature": "OK", "heading": "This erases the disk"}, "", True),
+        ({"signature": "Go ahead", "form": "form /delete", "is_button": True}, "", True),
+        ({"signature": "No, take me back", "heading": "Delete it?"}, "/delete", False),
+        ({"signature": "Save", "neighbour_text": "Delete"}, "", False),
+        ({"signature": "Home"}, "/delete", False),
+        ({"signature": "Deleted items"}, "", False),
+        ({"signature": "OK"}, "/settings", False),
+    ],
+)
+def test_a_button_that_deletes_or_confirms_that(element, around, deletes):
+    assert implied_operations(element, [around]) == ["delete_data"] * deletes
 
 
 @pytest.mark.parametrize(

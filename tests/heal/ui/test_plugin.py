@@ -14,7 +14,7 @@ OLD = """
 <p id=hello>Hello</p> <p id=status_></p> <p id=total>Total: 5</p> <p id=note>Order 5 placed</p>
 <div id=spinner>Loading</div> <button id=wipe>Wipe</button>
 <a id=tab class="tab active" href=#>Tab</a>
-<ul><li>Ann <button>Edit</button></li><li>Bob <button>Edit</button></li></ul>
+<ul><li class=person>Ann <button>Edit</button></li><li class=person>Bob <button>Edit</button></li></ul>
 <table><tr><td>Tea<td><a class=open href=#>Open</a><tr>
 <td>Jam<td><a class=open href=#>Open</a></table>
 <a href=#>Log in</a>
@@ -77,8 +77,13 @@ def test_failed_text_as_assertion(page):
 def test_failed_state_as_assertion(page):
     expect(page.locator(".tab.active")).to_be_visible()
 
-def test_failed_count(page):
-    expect(page.locator("#total")).to_have_count(1)
+def test_healed_list(page):
+    expect(page.locator("a.open")).to_have_count(2)
+    expect(page.locator("a.open")).to_have_text(["Open", "Open"])
+    assert page.locator("#total").all_inner_texts() == ["Total: 5"]
+
+def test_failed_shorter_list(page):
+    expect(page.locator("li.person")).to_have_count(2)
 
 def test_failed_delete_data(page):
     page.click("#wipe")
@@ -128,8 +133,12 @@ def test_failed_removed(driver):
 def test_failed_text_as_assertion(driver):
     driver.find_element(By.XPATH, "//p[text()='Order 5 placed']")
 
-def test_failed_count(driver):
-    assert len(driver.find_elements(By.ID, "total")) == 1
+def test_healed_list(driver):
+    assert [link.text for link in driver.find_elements(By.CLASS_NAME, "open")] == ["Open"] * 2
+    assert not driver.find_elements(By.CLASS_NAME, "error")
+
+def test_failed_shorter_list(driver):
+    assert len(driver.find_elements(By.CLASS_NAME, "person")) == 2
 
 def test_passed_lookups_find_what_they_would_have(driver):
     table = driver.find_element(By.TAG_NAME, "table")
@@ -177,6 +186,8 @@ def test_each_test_ends_as_its_name_says(web_shop, suite):
     endings = dict(re.findall(r"^test_shop.py::test_(\w+) ([A-Z]+)", healing.out, re.MULTILINE))
     names = re.findall(r"def test_(\w+)", suite)
     assert endings == {name: name.partition("_")[0].upper() for name in names}, healing.out
+    summary = healing.out.partition("healed locators")[2]
+    assert len(re.findall(r"save\W* -> ", summary)) == 1, summary
     assert "autofix=" not in healing.out and "get_attribute" not in healing.out
     assert "hunter" not in (shop.root / ".autofix/ui-heals.json").read_text()
     assert shop.autofix("audit", "verify").code == 0
@@ -201,12 +212,6 @@ def test_delete_data(url):  # Selenium is first imported here.
     allowed = shop.pytest("--heal=allow", confirm, "-n", "1", "--junitxml=report.xml")
     assert allowed.code == 0 and "#wipe -> " in allowed.out, allowed.out
     assert 'name="healed" value="#wipe"' in (shop.root / "report.xml").read_text()
-
-
-@pytest.mark.real
-def test_a_run_says_that_the_async_api_is_not_watched(web_shop):
-    ran = web_shop({"test_it.py": "def test_it(): import playwright.async_api"}).pytest("--heal")
-    assert ran.code == 0 and "async API is not watched" in ran.out
 
 
 def test_without_its_flag_the_plugin_loads_nothing(web_shop):

@@ -4,11 +4,16 @@ import pytest
 
 from autofix.heal.ui import rewrite
 from autofix.heal.ui.call_stack import referenced_name, statement_key
+from autofix.heal.ui.edits import CannotRewrite, Source, apply
 
 NEW = {"shown": 'get_by_test_id("go")', "selector": "[data-testid=go]"}
 PLAYWRIGHT = {"calls": ['locator("#go")'], "text": "#go", **NEW}
 CHAIN = {"calls": ['get_by_role("link", name="Go")', "first"], "text": None, **NEW}
 SELENIUM = {"by": "id", "text": "go", "pair": ["css selector", ".go"], "selector": None}
+APPIUM = {"by": "id", "text": "go", "pair": ["accessibility id", "Go"], "selector": None}
+ROW = {"text": "#row-7 .edit", "locator": "#row-7 .edit", "selector": "a.open"}
+ROW["alternatives"] = [{"selector": "li:nth-of-type(7) a"}, {"selector": "#item-7 a.open"}]
+NAMED = {"calls": ['get_by_text("Edit Ann")'], "text": None, "shown": 'get_by_title("Open Ann")'}
 
 
 def rewritten(change, ran, *objects, **files):
@@ -19,9 +24,9 @@ def rewritten(change, ran, *objects, **files):
         *(f"class {o}" for o in objects),
     ]
     call_site = {"statements": [["test", "<module>", statement_key(statement)]], "names": names}
-    sources = [rewrite.Source(path, text) for path, text in {"test": ran, **files}.items()]
+    sources = [Source(path, text) for path, text in {"test": ran, **files}.items()]
     edits = rewrite.edits({**change, **call_site}, sources)
-    return {s.path: new for s in sources if (new := rewrite.apply(s, edits)) != s.text}
+    return {s.path: new for s in sources if (new := apply(s, edits)) != s.text}
 
 
 @pytest.mark.parametrize(
@@ -34,6 +39,13 @@ def rewritten(change, ran, *objects, **files):
         (SELENIUM, "f(By.ID, 'go').send_keys('go')", "f(By.CSS_SELECTOR, \".go\").send_keys('go')"),
         (SELENIUM, "f(by='id', value='go')", 'f(by="css selector", value=".go")'),
         (SELENIUM, "wait(there((B.ID, 'go')))", 'wait(there((B.CSS_SELECTOR, ".go")))'),
+        (APPIUM, "f(AppiumBy.ID, 'go')", 'f(AppiumBy.ACCESSIBILITY_ID, "Go")'),
+        (APPIUM, "f(By.ID, 'go')", 'f("accessibility id", "Go")'),
+        (ROW, "page.click(f'#row-{row.id} .edit')", 'page.click(f"#item-{row.id} a.open")'),
+        (ROW, "page.click('#row-' + str(n) + ' .edit')", 'page.click(f"#item-{str(n)} a.open")'),
+        (ROW, "page.click('#row-{} .edit'.format(n))", 'page.click("#item-{} a.open".format(n))'),
+        (ROW, "page.click('#row-%d .edit' % n)", 'page.click("#item-%d a.open" % n)'),
+        (NAMED, "page.get_by_text(f'Edit {who}')", 'page.get_by_title(f"Open {who}")'),
     ],
 )
 def test_a_locator_in_the_statement_that_ran(change, before, after):
@@ -60,7 +72,7 @@ def test_the_page_object_at_hand_and_not_another():
     assert rewritten(PLAYWRIGHT, "cart.go.click()", "Cart", **files) == {
         "Cart": kind.format("Cart", NEW["shown"])
     }
-    with pytest.raises(rewrite.CannotRewrite, match="Cart:3, Login:3"):
+    with pytest.raises(CannotRewrite, match="Cart:3, Login:3"):
         rewritten(PLAYWRIGHT, "cart.go.click()", **files)
 
 
@@ -74,11 +86,13 @@ def test_a_by_that_is_written_apart_from_its_value():
 @pytest.mark.parametrize(
     ("change", "ran", "why"),
     [
-        (PLAYWRIGHT, "page.click(f'#{name}')", "put together at run time"),
+        (PLAYWRIGHT, "page.click(''.join(parts))", "put together at run time"),
+        (PLAYWRIGHT | {"selector": ".on"}, "page.click(f'#{name}')", "from name, and no new"),
+        (ROW | {"working": ["#row-8 .edit"]}, "page.click(f'#row-{n} .edit')", "build #row-8"),
         (SELENIUM, "find(By.NAME, 'go')", "put together at run time"),
         (SELENIUM, "click_id('go')", "looked up by id elsewhere"),
     ],
 )
 def test_what_cannot_be_rewritten_says_why(change, ran, why):
-    with pytest.raises(rewrite.CannotRewrite, match=why):
+    with pytest.raises(CannotRewrite, match=why):
         rewritten(change, ran, broken="def (: '#go'")

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from autofix.heal.ui import SelfHealingExecutor, executor, strategies
+from autofix.heal.ui import SelfHealingExecutor, rounds, strategies
 from autofix.heal.ui.chromium import launch
 from tests.support.shop import Shop
 from tests.support.web import selenium_chromium
@@ -82,7 +82,7 @@ class Stage:
 @pytest.fixture
 def stage(site, driver, tmp_path, monkeypatch):
     """One round, and time limits that a busy machine can keep."""
-    monkeypatch.setattr(executor, "ROUNDS", 1)
+    monkeypatch.setattr(rounds, "ROUNDS", 1)
     for strategy, (seconds, find) in strategies.STRATEGIES.items():
         if seconds > 1:
             monkeypatch.setitem(strategies.STRATEGIES, strategy, (seconds * 4, find))
@@ -114,7 +114,10 @@ def test_the_fingerprint_finds_a_renamed_element_and_prefers_its_test_id(stage):
         "<main><div><button>Cancel</button><button data-testid=save>Save</button></div></main>",
     )
     assert (used(result), result.locator) == ("AlternativeLocator", '[data-testid="save"]')
-    assert result.verification_result.level == 2
+    verdict = result.verification_result
+    assert (verdict.level, verdict.element_exists, verdict.element_visible) == (2, True, True)
+    assert verdict.message == "Confirmed at L2: it is visible and enabled."
+    assert verdict.suggestion == 'Change the locator to [data-testid="save"]'
 
 
 @pytest.mark.parametrize(
@@ -225,6 +228,13 @@ def test_a_restart_does_not_send_a_form_again(stage):
     assert "after a restart" in said(result) and stage.site.posts == ["sum=5"]
 
 
+def test_a_restart_does_not_empty_a_form(stage):
+    stage.show("<input id=field>")
+    stage.script("field.value = 'Ann'")
+    assert "it would lose" in said(stage.executor(model=None).heal(MISSING, {"locator": "#go"}))
+    assert stage.script("return field.value") == "Ann"
+
+
 def test_a_hook_that_hangs_is_cut_off_and_the_driver_lives_on(stage, monkeypatch):
     def hang(_):
         for _ in range(100):
@@ -249,17 +259,17 @@ def test_the_restart_hook_takes_the_place_of_a_reload(stage):
     assert used(healer.heal("net::ERR_CONNECTION_RESET", {"locator": "id:go"})) == "Restart"
 
 
-ROW = "<li>{0} <button id={1}>Remove</button></li>"
+ROW = "<li>{0} <button id={1}>Modify</button></li>"
 LINKS = "".join(f"<a href=#>Topic {n}</a>" for n in range(40))
 REFUSED = {
     "a neighbour": (
-        "<button id=old>Delete</button><button id=b>Remove</button>",
-        "<button id=c>Remove</button><button>Zebra</button>",
+        "<button id=old>Edit</button><button id=b>Modify</button>",
+        "<button id=c>Modify</button><button>Zebra</button>",
         '"id": "c"',
     ),
     "a reworded neighbour": (
-        "<button id=old>Delete</button><button id=c>Archive</button>",
-        "<button id=c>Remove</button><button>Zebra</button>",
+        "<button id=old>Edit</button><button id=c>Archive</button>",
+        "<button id=c>Modify</button><button>Zebra</button>",
         '"id": "c"',
     ),
     "a link in the footer": (
@@ -359,7 +369,7 @@ def test_a_suggestion_must_suit_the_action(stage):
 
 
 def test_rounds_requests_and_prompts_are_bounded(stage, monkeypatch):
-    monkeypatch.setattr(executor, "ROUNDS", 3)
+    monkeypatch.setattr(rounds, "ROUNDS", 3)
     stage.repo("nothing has this")
     stage.show("".join(f"<button>{f'word{n} ' * 30}</button>" for n in range(80)))
     result = stage.executor(model=None).heal(MISSING, {"locator": "#go"})

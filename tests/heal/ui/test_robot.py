@@ -1,0 +1,148 @@
+"""A Robot Framework suite, from its listener to its pull request, and its files' rewrites."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from autofix.heal.ui.chromium import FLAGS, find_chromium
+from autofix.heal.ui.edits import CannotRewrite, Source, apply
+from autofix.heal.ui.robot import rewrite
+from autofix.model import digest
+
+OLD = """
+<label>Name <input id=name></label> <button id=save onclick="said.textContent = 'Saved'">Save</button>
+<button id=help>Help</button> <p id=said></p> <p id=total>Total: 5</p>
+<ul><li id=row-ann>Ann <a class=edit href=#>Edit</a><li id=row-bob>Bob <a class=edit href=#>Edit</a>
+"""
+NEW = """
+<label>Name <input id=who></label> <button id=store onclick="said.textContent = 'Saved'">Save</button>
+<p id=said></p> <p class=sum>Total: 5</p>
+<ul><li id=row-ann>Ann <a class=open href=#>Edit</a><li id=row-bob>Bob <a class=open href=#>Edit</a>
+"""
+FILES = {
+    "suites/__init__.robot": """\
+*** Settings ***
+Library           SeleniumLibrary    timeout=1s    run_on_failure=NOTHING
+Suite Setup       Open Browser    about:blank    headlesschrome
+...               options=%{OPTIONS}    service=executable_path="%{DRIVER}"
+Suite Teardown    Close All Browsers
+""",
+    "suites/pages.resource": """\
+*** Variables ***
+${NAME}    id:name    # Stays.
+
+*** Keywords ***
+Edit Row
+    [Arguments]    ${who}
+    Click Link    css:#row-${who} .edit
+""",
+    "suites/shop.robot": """\
+*** Settings ***
+Library       SeleniumLibrary    timeout=1s    run_on_failure=NOTHING
+Resource      pages.resource
+Test Setup    Go To    %{SITE}
+
+*** Test Cases ***
+Saves [a name]
+    Input Text    ${NAME}    hunter2000
+    Click Button    save
+    Wait Until Element Contains    id:total    Total
+    Element Text Should Be    id:said    Saved
+
+Edits
+    ${links}=    Get Element Count    class:edit
+    Should Be Equal As Integers    ${links}    2
+    Edit Row    bob
+
+Asks For Help
+    Click Button    id:help
+
+Asks If It Is There
+    Page Should Not Contain Element    id:spinner
+    Run Keyword And Return Status    Click Button    save
+    TRY
+        Input Text    ${NAME}    Ann
+    EXCEPT
+        No Operation
+    END
+""",
+}
+
+
+@pytest.mark.real
+def test_from_a_redesign_to_a_draft_pull_request(web_shop):
+    shop = web_shop(FILES)
+    flags = [*FLAGS, *["--no-sandbox"] * (os.geteuid() == 0)]
+    options = [f'binary_location="{find_chromium()}"', *(f'add_argument("{f}")' for f in flags)]
+    shop.env |= {"OPTIONS": ";".join(options), "DRIVER": shutil.which("chromedriver")}
+
+    def robot():
+        listener = ["--listener", "autofix.heal.ui.RobotListener:model=none"]
+        argv = [sys.executable, "-m", "robot", *listener, "-d", shop.notes, "suites"]
+        return subprocess.run(argv, cwd=shop.root, env=shop.env, capture_output=True, text=True)
+
+    shop.site.pages["/"] = OLD
+    recording = robot()
+    assert recording.returncode == 0, recording.stdout + recording.stderr
+    assert "hunter" not in (shop.root / "ui-fingerprints.json").read_text()
+    shop.push("Record the fingerprints")
+
+    shop.site.pages["/"] = NEW
+    out = robot().stdout
+    assert "4 tests, 1 passed, 3 failed" in out and "HEALED: id:name -> id:who" in out, out
+    assert "Button with locator 'id:help' not found" in out
+
+    ran = shop.autofix("heal", "ui", "pr", "--json")
+    assert (ran.code, ran.only["evidence"]) == (0, "proven"), ran.out + ran.err
+    added = shop.remote("diff", "-U0", f"main...{ran.only['branch']}").splitlines()
+    assert [line[1:].strip() for line in added if line.startswith(("+ ", "+$"))] == [
+        "${NAME}    id:who    # Stays.",
+        "Click Link    css:#row-${who} a.open",
+        "Click Button    id:store",
+        "Wait Until Element Contains    css:p.sum    Total",
+        "${links}=    Get Element Count    css:a.open",
+    ]
+
+
+def rewritten(text, arguments, names=(), new='css:[data-id="go"]', old="id:go", **others):
+    """`arguments` are those of the keyword that failed in the test "T"."""
+    site = {"statements": [["a.robot", "T", digest(arguments)]], "names": list(names)}
+    sources = [Source("a.robot", text), *(Source(f"{k}.py", v) for k, v in others.items())]
+    edits = rewrite.edits({"text": old, "selector": new, **site}, sources)
+    return "".join(apply(source, edits) for source in sources)
+
+
+@pytest.mark.parametrize(
+    ("text", "arguments", "names"),
+    [
+        ("*** Test Cases ***\nT\n  Input Text  @  id:go\nU\n  Input Text  id:go  id:go", 2, ()),
+        ("\ufeff*** Test Cases ***\r\nT\r\n\tÉcris\t@\r\n\t...\tid:go\r\n", 2, ()),
+        ("| *** Test Cases *** |\n| T | Click | @ |", 1, ()),
+        ("*** Test Cases ***\nT\n  Click  locator=@", ["locator=id:go"], ()),
+        ("*** Variables ***\n${GO_ON}=  @\n${OTHER}  id:go", ["${go on}"], ["go on"]),
+        ("*** Variables ***\n&{ALL}  other=x  go=@", ["${ALL.go}"], ["ALL", "go"]),
+        ("*** Keywords ***\nK\n  [Arguments]  ${it}=@\n  Click  ${it}", ["${it}"], ["it"]),
+        ("Language: German\n*** Testfälle ***\nT\n  Click  @", 1, ()),
+    ],
+)
+def test_a_locator_as_people_write_it(text, arguments, names):
+    arguments = ["id:go"] * arguments if isinstance(arguments, int) else arguments
+    new = rewritten(text.replace("@", "id:go"), arguments, names)
+    assert new == text.replace("@", 'css:[data-id="go"]')
+
+
+def test_the_new_locator_stays_text():
+    new = rewritten("*** Variables ***\n${GO}  id:go", ["${GO}"], ["GO"], 'xpath://a[.="${x}  | \\"]')
+    assert new.endswith('xpath://a[.="\\${x} \\ \\| \\\\"]')
+
+
+def test_a_variable_file():
+    assert rewritten("", ["${GO}"], ["GO"], "id:on", pages="GO = 'id:go'") == 'GO = "id:on"'
+
+
+def test_a_value_that_the_new_locator_lacks_is_not_written_in():
+    with pytest.raises(CannotRewrite, match=r"from \$\{it\}"):
+        rewritten("*** Test Cases ***\nT\n  Click  id:${it}", ["id:${it}"], ["it"], "css:.on")

@@ -1,0 +1,160 @@
+"""The test decides: by what followed an action when it last passed, and by its own assertions."""
+
+import json
+import re
+
+import pytest
+
+# Each press is posted, so that the server knows of those in a trial too.
+SCRIPT = """<p id=said></p><script>
+function press(name, words) {
+  const post = new XMLHttpRequest();
+  post.open("POST", "/log", false), post.send(name);
+  said.textContent = words;
+}</script>"""
+
+
+def button(name, words, does="", id=""):
+    return f"""<button {id and f'id={id}'} onclick="press('{name}', '{does}')">{words}</button>"""
+
+
+FIELD = "<label>Name <input id=name></label>"
+PAGES = {
+    "reworded": (
+        button("old", "Keep it", "Stored", "go"),
+        button("decoy", "Keep watching", "Watching") + button("right", "Put aside", "Stored"),
+    ),
+    "twins": (
+        button("old", "Save", "Stored", "go"),
+        button("decoy", "Save", "Draft") + button("right", "Save", "Stored"),
+    ),
+    "new_message": (
+        button("old", "Save", "Stored now for good", "go"),
+        button("right", "Save", "Stored"),
+    ),
+    "look_alike": (button("old", "Save", "Stored", "go"), button("decoy", "Save", "Draft")),
+    "later_check": (
+        button("old", "Save", "Stored", "go"),
+        button("decoy", "Save", "Stored nothing"),
+    ),
+    "no_effect": (button("old", "Keep it", "", "go"), button("untried", "Put aside", "")),
+    "destructive": (
+        button("old", "Keep it", "Stored", "go"),
+        button("untried", "Delete it", "Stored") + button("untried", "Discard it", "Stored"),
+    ),
+    "confirmation": (
+        "<h1>Delete the order?</h1>" + button("old", "Yes, I am sure", "Stored", "go"),
+        "<h1>Delete the order?</h1>" + button("untried", "Yes, I am sure", "Stored"),
+    ),
+    "filled_form": (FIELD + button("old", "Save", "Stored", "go"), FIELD),
+}
+TESTS = """
+def test_healed_reworded(site):
+    site.press("reworded")
+    assert site.said() == "Stored"
+
+def test_healed_twins(site):
+    site.press("twins")
+
+def test_healed_new_message(site):
+    site.press("new_message")
+    assert "Stored" in site.said()
+
+def test_failed_look_alike(site):
+    site.press("look_alike")
+    print("went on to", site.said())
+
+def test_failed_later_check(site):
+    site.press("later_check")
+    assert site.said() == "Stored"
+
+@pytest.mark.parametrize("path", ["no_effect", "destructive", "confirmation"])
+def test_failed_untried(site, path):
+    site.press(path)
+
+def test_failed_filled_form(site):
+    site.press("filled_form", name="Ann")
+"""
+PLAYWRIGHT = """
+import pytest
+
+class Site:
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+
+    def press(self, path, name=None):
+        self.page.goto(f"{self.url}/{path}")
+        if name:
+            self.page.fill("#name", name)
+        try:
+            self.page.click("#go")
+        finally:
+            print("kept", self.page.evaluate("document.querySelector('input')?.value"))
+
+    def said(self):
+        return self.page.inner_text("#said")
+
+@pytest.fixture
+def site(page, url):
+    return Site(page, url)
+"""
+SELENIUM = """
+import pytest
+
+class Site:
+    def __init__(self, driver, url):
+        self.driver, self.url = driver, url
+
+    def press(self, path, name=None):
+        self.driver.get(f"{self.url}/{path}")
+        if name:
+            self.driver.find_element("id", "name").send_keys(name)
+        try:
+            self.driver.find_element("id", "go").click()
+        finally:
+            print("kept", self.driver.execute_script("return document.querySelector('input')?.value"))
+
+    def said(self):
+        return self.driver.find_element("id", "said").text
+
+@pytest.fixture
+def site(driver, url):
+    return Site(driver, url)
+"""
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("fixture", "own_error"),
+    [(PLAYWRIGHT, "TimeoutError: Page.click"), (SELENIUM, "NoSuchElementException")],
+    ids=["playwright", "selenium"],
+)
+def test_each_test_ends_as_its_name_says(web_shop, fixture, own_error):
+    shop = web_shop({"test_shop.py": fixture + TESTS})
+    shop.site.pages |= {f"/{path}": old + SCRIPT for path, (old, _) in PAGES.items()}
+    recording = shop.pytest("--heal")
+    assert recording.code == 0, recording.out
+
+    shop.site.pages |= {f"/{path}": new + SCRIPT for path, (_, new) in PAGES.items()}
+    shop.env["PATIENCE"], shop.site.posts = "1500", []
+    out = shop.pytest("--heal").out
+    endings = re.findall(r"^test_shop.py::test_([a-z]+)_\S+ ([A-Z]+)", out, re.MULTILINE)
+    assert len(endings) == len(PAGES) and all(a.upper() == b for a, b in endings), out
+
+    reports = dict(re.findall(r"^_+ test_failed_(\S+) _+$(.*?)(?=^__|^==)", out, re.M | re.S))
+    for report in reports.values():
+        trace = report.partition("\n---")[0]
+        assert own_error in trace and '"go")' in trace.replace("#", ""), report
+        assert "assert site" not in trace
+    assert "went on" not in reports["look_alike"]
+    assert "the test then failed with AssertionError" in reports["later_check"]
+    assert "delete_data is a critical operation" in reports["untried[confirmation]"]
+    assert "kept Ann" in reports["filled_form"]
+    assert "untried" not in shop.site.posts
+
+    heals = json.loads((shop.root / ".autofix/ui-heals.json").read_text())["tests"]
+    [heal] = heals["test_shop.py::test_healed_reworded"].values()
+    assert heal["new"]["text"] == "Put aside" and heal["verification"]["level"] == 4
+    assert "separate trial" in heal["verification"]["message"]
+    [heal] = heals["test_shop.py::test_healed_twins"].values()
+    assert heal["new"]["xpath"].endswith("button[2]")
