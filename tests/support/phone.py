@@ -1,4 +1,4 @@
-"""A stand-in for an Appium server with a phone, whose screens change. It speaks to the real client."""
+"""A stand-in for an Appium server with a phone, whose screens change."""
 
 import json
 import re

@@ -12,7 +12,6 @@ import re
 import sys
 import time
 from collections import Counter
-from contextlib import ExitStack
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import product
@@ -20,13 +19,26 @@ from unittest.mock import patch
 
 import numpy
 
-from autofix.heal.ui import matcher
-from autofix.heal.ui.matcher import IDENTIFIERS, RENAMED, WEIGHTS, Limits, choose, match, rank
-from autofix.heal.ui.similarity import by_property
+from autofix.heal.ui import allowances, matcher
+from autofix.heal.ui.allowances import IDENTIFIERS, keeps_any
+from autofix.heal.ui.matcher import RENAMED, WEIGHTS, Limits, choose, match, rank
+from autofix.heal.ui.similarity import by_property, kind, overlap, tokens
 
-TABLES = (matcher.WITHOUT_ITS_WORDS, matcher.AS_ANOTHER_KIND, matcher.FAR_AWAY)
-RULES = [name for table in TABLES for name in table]
-GRID = [Limits(*v) for v in product((0.3, 0.4, 0.5, 0.6, 0.7), (0.02, 0.05), (400, 700, 1000))]
+# Too few sites need these, so they are not shipped. Each fold may still choose them.
+DROPPED = {
+    "a field's name": (["other words"], lambda a, b: keeps_any(a, b, ["name"])),
+    "an id or name, for its score": (["a low score"], lambda a, b: keeps_any(a, b, ["id", "name"])),
+    "one class": (
+        ["another kind"],
+        lambda a, b: {kind(a), kind(b)} == {"control", "content"} and keeps_any(a, b, ["class"]),
+    ),
+    "half its neighbours": (
+        ["a long way"],
+        lambda a, b: (overlap(*(tokens(e["neighbour_text"]) for e in (a, b))) or 0) >= 0.5,
+    ),
+}
+RULES = allowances.RULES | DROPPED
+GRID = [Limits(*v) for v in product((0.4, 0.5, 0.55, 0.6, 0.7), (0.02, 0.05), (400, 700, 1000))]
 LEAST_SITES = 2  # that a rule must help
 FOLDS, STEPS = 6, (0, 0.25, 0.5, 1, 2, 4, 8)  # what a weight may be
 SHARPNESS = 25  # of the softmax over scores, whose likelihood the weights are fitted to
@@ -96,7 +108,9 @@ class Pair:
         self.right = {pair["answer"], *pair["also"]}
         self.known = [other["old"] for other in site["pairs"]]
         # No choice of rules lets in more than all of them do, so this is worked out once.
-        self.fitting = [i for i, new in enumerate(self.page) if not matcher.objection(self.old, new)]
+        with only(RULES):
+            objections = (matcher.objection(self.old, new) for new in self.page)
+            self.fitting = [i for i, objection in enumerate(objections) if not objection]
         rows = (by_property(self.old, new) for new in self.page)
         alike = numpy.array([[row.get(key, math.nan) for key in WEIGHTS] for row in rows])
         self.kept = numpy.nan_to_num(alike)
@@ -138,12 +152,8 @@ def fit_weights(pairs):
 
 
 def only(rules):
-    """Leaves the matcher just these rules, until the block ends."""
-    stack = ExitStack()
-    for table in TABLES:
-        kept = {name: rule for name, rule in table.items() if name in rules}
-        stack.enter_context(patch.dict(table, kept, clear=True))
-    return stack
+    """Leaves the matcher just these allowances, until the block ends."""
+    return patch.dict(allowances.RULES, {name: RULES[name] for name in rules}, clear=True)
 
 
 def worth_by_site(pairs, rules, limits):

@@ -31,7 +31,17 @@ _STATES = {
     *("active", "selected", "checked", "pressed", "expanded", "current", "enabled", "disabled"),
     *("success", "error", "valid", "invalid", "completed"),
 }
-_DISTINGUISHING = ("test_id", "id", "name", "href", "neighbour_text", "form", "heading", "landmark", "tag")
+_DISTINGUISHING = (
+    "test_id",
+    "id",
+    "name",
+    "href",
+    "neighbour_text",
+    "form",
+    "heading",
+    "landmark",
+    "tag",
+)
 _FEW_TWINS = 8
 
 
@@ -198,7 +208,9 @@ class BrokenLocator:
     def lacks_state(self, pick: Element) -> bool:
         """Whether the locator asserts a state that the pick is not in: `.tab.active`."""
         marks = " ".join(pick[key] for key in ("class", "id", "test_id", "name", "text"))
-        return bool(_STATES.intersection(split_words(self.locator.selector)) - {*split_words(marks)})
+        return bool(
+            _STATES.intersection(split_words(self.locator.selector)) - {*split_words(marks)}
+        )
 
     def _checks_what_changed(self, pick: Element) -> bool:
         """Whether the pick lacks what the locator asserts: a state, or `text=3 items`."""

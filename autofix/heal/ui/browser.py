@@ -15,10 +15,13 @@ from autofix.heal.ui.locators import Locator, parse, replay
 from autofix.heal.ui.time_limits import time_limit
 
 _SNAPSHOT = r"""
-const address = () => location.origin + location.pathname + location.hash.match(/^(#!?\/[^?]*)?/)[0];
+const address = () => location.origin + location.pathname +
+  location.hash.match(/^(#!?\/[^?]*)?/)[0];
 const snapshot = () => [address(), `${document.title}\n${document.body?.innerText.slice(0, 1e5)}`];
 """
-_PARTS = (Path(__file__).with_name(name).read_text("utf-8") for name in ("page.js", "operations.js"))
+_PARTS = (
+    Path(__file__).with_name(name).read_text("utf-8") for name in ("page.js", "operations.js")
+)
 SCRIPT = f"(nodes, request) => {{{_SNAPSHOT}{''.join(_PARTS)}}}"
 _FIND = """(root, by, value) => {
   const scope = root ?? document, nodes = [];

@@ -57,7 +57,10 @@ class SelfHealingExecutor:
 
     def heal(self, error: BaseException | str, context: Mapping[str, Any]) -> HealingResult:
         """Heals `context["locator"]`. Other keys: `action`, `operation` and `confirmed`."""
-        locator, action = self._browser.parse(context.get("locator")), context.get("action") or "find"
+        locator, action = (
+            self._browser.parse(context.get("locator")),
+            context.get("action") or "find",
+        )
         operations = [*_as_list(context.get("operation") or ()), str(action)]
         action = _ACTION_ALIASES.get(action, action)
         broken = BrokenLocator(self._browser, locator, action if action in ACTIONS else "find")

@@ -161,8 +161,12 @@ class Healer:
                 self._proven[pick.step_name] = pick.contender.element
             if not any(_is_repeat(heal, earlier) for earlier in heals):
                 if change := heal["rewrite"]:
-                    verdict = replace(verdict, suggestion=f"Change the locator to {change['shown']}")
-                heals.append({**heal, "verification": asdict(verdict) | {"status": str(verdict.status)}})
+                    verdict = replace(
+                        verdict, suggestion=f"Change the locator to {change['shown']}"
+                    )
+                heals.append(
+                    {**heal, "verification": asdict(verdict) | {"status": str(verdict.status)}}
+                )
         saved = self.recorder.end_test(keep=passed and not self._heals)
         self._heals, self.step_lines, self.trials, self.unhealed = [], [], Trials(), None
         return saved | {"heals": {f"{n:03}": heal for n, heal in enumerate(heals, 1)}}

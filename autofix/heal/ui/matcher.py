@@ -3,38 +3,36 @@
 docs/heal-ui.md gives the reasoning, and docs/benchmarks.md the measured figures.
 """
 
-import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from autofix.heal.ui import similarity
+from autofix.heal.ui import allowances, similarity
+from autofix.heal.ui.allowances import IDENTIFIERS, keeps_any
 from autofix.heal.ui.opposites import opposed
-from autofix.heal.ui.similarity import Element, Wording, kind, overlap, point, read, same, split_words, template
+from autofix.heal.ui.similarity import Element, Wording, kind, overlap, point, read, template
 
 WEIGHTS = {
-    **{"words": 4, "test_id": 4, "id": 2, "name": 2},
-    **dict.fromkeys(("href", "tag", "class", "neighbour_text", "role", "type", "placeholder"), 1),
-    **dict.fromkeys(("kind", "form", "landmark", "terms", "position", "size", "path"), 1),
+    **{"test_id": 4, "words": 3, "href": 2, "name": 2, "position": 2},
+    **dict.fromkeys(("id", "class", "neighbour_text", "terms", "role", "type", "placeholder"), 1),
+    **dict.fromkeys(("form", "landmark"), 1),
+    **dict.fromkeys(("kind", "tag", "size", "path"), 0.5),
 }
-IDENTIFIERS = ("test_id", "id", "name", "href")
+SURE = 0.65  # a match that scores less is verified like a guess
 RENAMED = 0.25  # a kept identifier says much and a changed one little, so it has this much weight
 RANKING_ONLY = ("terms",)  # shared terms may rank a candidate but are no reason to take it
 PLACE = ("position", "size", "path")
-NEAR = 200  # pixels
 MOST_ALIKE = 20  # among more look-alikes than this, the best is luck
 ROW = re.compile(r"/(?:li|tr|article)(?:/|$)")
 NAMES = {"neighbour_text": "neighbours", "test_id": "test id", "href": "link"}
 
-Rule = Callable[[Element, Element], bool]
-
 
 class Limits(NamedTuple):
-    floor: float = 0.3  # the least score
+    floor: float = 0.58  # the least score
     margin: float = 0.05  # the least lead over a rival, with place left out
-    reach: float = 700  # pixels that it may move up or down if nothing else identifies it
+    reach: float = 600  # pixels that it may move up or down if nothing else identifies it
 
 
 def rank(old: Element, candidates: Sequence[Element]) -> list[int]:
@@ -95,7 +93,7 @@ def choose(
         and not _misplaced(old, c, limits.reach)
     }
     if len(left) > MOST_ALIKE:
-        left = {i: c for i, c in left.items() if _keeps_any(old, c, ("test_id", "id", "href"))}
+        left = {i: c for i, c in left.items() if keeps_any(old, c, ("test_id", "id", "href"))}
     if len(left) > MOST_ALIKE:
         return None
     left = {i: c for i, c in left.items() if not opposed(old, c)}
@@ -106,7 +104,9 @@ def choose(
     merit = {i: score(alike[i], without=RANKING_ONLY + PLACE) for i in left}
     free = [i for i in left if not any(_fits_as_well(o, left[i], merit[i], limits) for o in others)]
     best = max(free, key=lambda i: scores[i], default=None)
-    if best is None or scores[best] < limits.floor:
+    if best is None:
+        return None
+    if scores[best] < limits.floor and not allowances.allow("a low score", old, left[best]):
         return None
     close = [left[i] for i in free if merit[i] >= merit[best] - limits.margin]
     return best if all(similarity.nested(a, b) for a, b in combinations(close, 2)) else None
@@ -114,14 +114,13 @@ def choose(
 
 def objection(old: Element, candidate: Element) -> str | None:
     """Why the candidate cannot be `old`, however alike they are otherwise."""
-    words = min(similarity.wording(*pair) for pair in similarity.captions(old, candidate))
-    if words is not Wording.SAME and not any(
-        words >= least and holds(old, candidate) for least, holds in WITHOUT_ITS_WORDS.values()
-    ):
-        if words is Wording.OTHER:
-            return "its words say something else"
+    words = allowances.wording(old, candidate)
+    if words is Wording.OTHER and not allowances.allow("other words", old, candidate):
+        return "its words say something else"
+    is_short_of_words = words in (Wording.MISSING, Wording.EXTENDED)
+    if is_short_of_words and not allowances.allow("more or fewer words", old, candidate):
         return "neither its words nor an identifier is the same"
-    if kind(old) != kind(candidate) and not _any_holds(AS_ANOTHER_KIND, old, candidate):
+    if kind(old) != kind(candidate) and not allowances.allow("another kind", old, candidate):
         return "it is another kind of element"
     return another_item(old, candidate)
 
@@ -137,13 +136,6 @@ def another_item(old: Element, candidate: Element) -> str | None:
     return None
 
 
-def _keeps_any(old: Element, candidate: Element, keys: Sequence[str]) -> bool:
-    """Whether one of the keys is unchanged. `name` counts only for fields: buttons share it."""
-    return any(
-        same(old, candidate, key) and (key != "name" or kind(old) == "field") for key in keys
-    )
-
-
 def _renumbered(a: str, b: str) -> bool:
     return bool(a) and a != b and re.sub(r"\d+", "0", a) == re.sub(r"\d+", "0", b)
 
@@ -156,7 +148,7 @@ def _neighbours(old: Element, candidate: Element) -> tuple[frozenset[str], froze
 def _other_row(old: Element, candidate: Element) -> bool:
     """Whether the text around the candidate shows that it belongs to another row."""
     ours, theirs = _neighbours(old, candidate)
-    return bool(theirs and ours - theirs) and not _keeps_any(old, candidate, ("id", "name", "href"))
+    return bool(theirs and ours - theirs) and not keeps_any(old, candidate, ("id", "name", "href"))
 
 
 def _may_be_the_next_card(old: Element, candidate: Element) -> bool:
@@ -170,50 +162,7 @@ def _misplaced(old: Element, candidate: Element, reach: float) -> bool:
     """Whether it moved too far. Footers repeat links, and pages grow down but not sideways."""
     p, q = point(old), point(candidate)
     is_far = bool(p and q and abs(p[1] - q[1]) > reach)
-    return is_far and not _any_holds(FAR_AWAY, old, candidate)
-
-
-def _any_holds(rules: Mapping[str, Rule], old: Element, candidate: Element) -> bool:
-    return any(holds(old, candidate) for holds in rules.values())
-
-
-def _is_near(old: Element, candidate: Element) -> bool:
-    p, q = point(old), point(candidate)
-    return bool(p and q and math.dist(p, q) <= NEAR)
-
-
-def _is_low_in_one_column(old: Element, candidate: Element) -> bool:
-    p, q = point(old), point(candidate)
-    return bool(p and q and abs(p[0] - q[0]) <= NEAR and min(p[1], q[1]) > 1000)
-
-
-def _is_the_same_field(old: Element, candidate: Element) -> bool:
-    return kind(old) == kind(candidate) == "field" and bool(same(old, candidate, "name"))
-
-
-def _keeps_its_classes(old: Element, candidate: Element) -> bool:
-    """Whether it has the same classes, and one of them is more than a word such as `btn`."""
-    ours, theirs = (similarity.tokens(read(element, "class")) for element in (old, candidate))
-    renamed = any(same(old, candidate, key) is False for key in IDENTIFIERS)
-    return ours == theirs and not renamed and any(len(split_words(name)) > 1 for name in ours)
-
-
-# The exceptions to three refusals. The benchmark chooses among them by name.
-WITHOUT_ITS_WORDS: dict[str, tuple[Wording, Rule]] = {
-    "identifier": (Wording.MISSING, lambda a, b: _keeps_any(a, b, IDENTIFIERS)),
-    "classes": (Wording.MISSING, lambda a, b: _keeps_its_classes(a, b) and _is_near(a, b)),
-    "link": (Wording.OTHER, lambda a, b: bool(same(a, b, "href")) and _is_near(a, b)),
-    "field": (Wording.OTHER, _is_the_same_field),
-}
-AS_ANOTHER_KIND: dict[str, Rule] = {
-    "kind by id": lambda a, b: _keeps_any(a, b, ("test_id", "id")),
-    "kind by class": lambda a, b: {kind(a), kind(b)} == {"control", "content"} and bool(same(a, b, "class")),
-}
-FAR_AWAY: dict[str, Rule] = {
-    "far by id": lambda a, b: _keeps_any(a, b, ("test_id", "id", "name")),
-    "far by neighbours": lambda a, b: (overlap(*_neighbours(a, b)) or 0) >= 0.5,
-    "far by column": _is_low_in_one_column,
-}
+    return is_far and not allowances.allow("a long way", old, candidate)
 
 
 def _is_same_element(old: Element, other: Element) -> bool:

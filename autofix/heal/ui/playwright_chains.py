@@ -73,7 +73,9 @@ def _may_stand_for(ancestor: Element, asked: set[str], old: Element, *, is_row: 
         return bool(ancestor["tag"] in ("li", "tr", "article") or ancestor["is_repeated"])
     if ancestor["tag"] == "form":
         return not asked.isdisjoint(words_of(old, "form").split())
-    return bool(ancestor["id"] or ancestor["test_id"]) and not asked & {*words_of(old, "form").split()}
+    return bool(ancestor["id"] or ancestor["test_id"]) and not asked & {
+        *words_of(old, "form").split()
+    }
 
 
 def _as_rewrite(old: tuple[Call, ...], new: Locator) -> dict[str, Any]:

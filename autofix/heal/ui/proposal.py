@@ -142,7 +142,9 @@ def _validator(project: Project, plan: Plan, folder: str, arguments: Sequence[st
     for runner, tests in by_runner.items():
         if tests:
             line, names = _RUNNERS[runner](tests, arguments)
-            name = "healed tests, healing off" if runner == "pytest" else "healed suites, healing off"
+            name = (
+                "healed tests, healing off" if runner == "pytest" else "healed suites, healing off"
+            )
             check = Check(name=name, run=f"{_python()} -m {runner} {line}", cwd=folder)
             # On the base, each of them sits through a driver's time-out.
             checks.append(check.model_copy(update={"timeout": check.timeout + 60 * len(tests)}))

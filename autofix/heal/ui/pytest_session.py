@@ -103,7 +103,9 @@ class HealSession:
                 # Fixtures of a wider scope stay, with the state that earlier tests built in them.
                 ended = call_and_report(item, "teardown", log=False, nextitem=item.parent)
                 if not ended.passed:
-                    healer.trials.lines.append(f"no trial, as teardown failed: {ended.longreprtext}")
+                    healer.trials.lines.append(
+                        f"no trial, as teardown failed: {ended.longreprtext}"
+                    )
                     break
                 self._recorder.end_test(keep=False)
                 item._initrequest()

@@ -29,7 +29,9 @@ def write(template: Template, like: ast.AST) -> str | None:
     if isinstance(like, ast.Constant):
         numbers = [hole.number for hole in holes if hole.number]
         signs = "[{}]" if holes[0].written.startswith("{") else "%"
-        parts = (p.written if isinstance(p, Hole) else re.sub(signs, r"\g<0>" * 2, p) for p in template)
+        parts = (
+            p.written if isinstance(p, Hole) else re.sub(signs, r"\g<0>" * 2, p) for p in template
+        )
         return literal("".join(parts)) if numbers == sorted(numbers) else None
     if len(template) == 1 and not isinstance(holes[0].node, ast.FormattedValue):
         return holes[0].written

@@ -133,7 +133,9 @@ class Heal:
         if names := ", ".join(name for name in critical if name not in confirmed):
             why = f"{names} is a critical operation, and was not confirmed"
             advice = f"Confirm {names} if the test may do that here."
-            return replace(self._stop("refused", why, advice=advice), requires_user_confirmation=True)
+            return replace(
+                self._stop("refused", why, advice=advice), requires_user_confirmation=True
+            )
         return None
 
     def _stop(

@@ -74,5 +74,9 @@ def _xpath(css: str) -> str:
     if not found:
         return ""
     tag, id, name, attribute = found.groups()
-    tests = {f'[@id="{id}"]': id, f'[contains(@class, "{name}")]': name, f"[@{attribute}]": attribute}
+    tests = {
+        f'[@id="{id}"]': id,
+        f'[contains(@class, "{name}")]': name,
+        f"[@{attribute}]": attribute,
+    }
     return f"//{tag or '*'}" + "".join(test for test, is_given in tests.items() if is_given)

@@ -9,7 +9,14 @@ from typing import Any
 from autofix.errors import AutofixError
 from autofix.heal.ui import agent_prompt, doubtful, lists, matcher, synonyms
 from autofix.heal.ui.awaiting import wait
-from autofix.heal.ui.broken_locator import BrokenLocator, Proposal, Refusal, are_separate, describe, is_same
+from autofix.heal.ui.broken_locator import (
+    BrokenLocator,
+    Proposal,
+    Refusal,
+    are_separate,
+    describe,
+    is_same,
+)
 from autofix.heal.ui.browser import adapt
 from autofix.heal.ui.locators import Element, Locator, exactly
 from autofix.heal.ui.results import Strategy

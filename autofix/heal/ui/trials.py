@@ -1,4 +1,4 @@
-"""Lets the test decide: keeps track of the picks that it has yet to confirm, and of their rivals."""
+"""Lets the test decide: keeps the picks that it has yet to confirm, and their rivals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -47,7 +47,9 @@ class TypedText:
     def scrub(self, element: Element) -> dict[str, Any]:
         clean = {key: self.hide(element[key]) for key in _TEXT_KEYS if key in element}
         clean |= {key: self._hide_rare(element[key]) for key in _ATTRIBUTE_KEYS if key in element}
-        lists = {key: [*map(self.hide, element[key])] for key in ("peers", "data") if key in element}
+        lists = {
+            key: [*map(self.hide, element[key])] for key in ("peers", "data") if key in element
+        }
         return {**element, **clean, **lists}
 
     def _hide_rare(self, text: str) -> str:

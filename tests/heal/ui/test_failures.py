@@ -2,7 +2,12 @@ import pytest
 
 from autofix.errors import AutofixError
 from autofix.heal.ui import call_stack, locators, opposites, synonyms
-from autofix.heal.ui.failures import CRITICAL_OPERATIONS, classify, critical_among, implied_operations
+from autofix.heal.ui.failures import (
+    CRITICAL_OPERATIONS,
+    classify,
+    critical_among,
+    implied_operations,
+)
 
 
 def raised(name, text=""):

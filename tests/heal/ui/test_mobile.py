@@ -57,7 +57,11 @@ def button(words, id="", leads_to=""):
 
 
 OLD = {
-    "start": [Widget("field", "Name", "user"), button("Log in", "go", "cart"), button("Help", "help")],
+    "start": [
+        Widget("field", "Name", "user"),
+        button("Log in", "go", "cart"),
+        button("Help", "help"),
+    ],
     "cart": [text("Tea", "row"), text("Jam", "row"), button("Keep", "keep", "done")],
     "done": [text("Kept for later", "said")],
 }
@@ -109,14 +113,19 @@ def test_from_a_redesign_to_a_draft_pull_request(web_shop, phone):
     new = shop.remote("show", f"{ran.only['branch']}:test_app.py")
     prefix = "" if phone.is_ios else "com.example.shop:id/"
     assert all(f'(AppiumBy.ID, "{prefix}{id}")' in new for id in ("who", "item", "aside"))
-    by_words = 'ACCESSIBILITY_ID, "Log in"' if phone.is_ios else """new UiSelector().text("Log in")"""
+    by_words = (
+        'ACCESSIBILITY_ID, "Log in"' if phone.is_ios else """new UiSelector().text("Log in")"""
+    )
     assert by_words in new
 
 
 @pytest.mark.slow
 def test_scrolling_brings_up_a_button_that_moved_down(phone, heal):
     def change():
-        phone.screens["start"] = [*(text(f"Offer {n}") for n in range(12)), button("Pay", "checkout")]
+        phone.screens["start"] = [
+            *(text(f"Offer {n}") for n in range(12)),
+            button("Pay", "checkout"),
+        ]
 
     result = heal(change)
     assert (result.strategy_used, result.locator[-8:]) == ("ScrollRetry", "checkout")
@@ -194,8 +203,9 @@ from appium import webdriver
 from appium.options.common import AppiumOptions
 
 def test_tap():
-    fake = {"platformName": "Fake", "appium:automationName": "Fake", "appium:app": os.environ["APP"]}
-    with webdriver.Remote(os.environ["PHONE"], options=AppiumOptions().load_capabilities(fake)) as app:
+    fake = {"platformName": "Fake", "automationName": "Fake", "app": os.environ["APP"]}
+    options = AppiumOptions().load_capabilities(fake)
+    with webdriver.Remote(os.environ["PHONE"], options=options) as app:
         pay = app.find_element("xpath", "//*[@resource-id='shop:id/pay']")
         pay.click()
         assert int(pay.get_attribute("clicks")) == 1 and pay.rect["y"] == 90

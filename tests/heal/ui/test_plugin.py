@@ -14,7 +14,8 @@ OLD = """
 <p id=hello>Hello</p> <p id=status_></p> <p id=total>Total: 5</p> <p id=note>Order 5 placed</p>
 <div id=spinner>Loading</div> <button id=wipe>Wipe</button>
 <a id=tab class="tab active" href=#>Tab</a>
-<ul><li class=person>Ann <button>Edit</button></li><li class=person>Bob <button>Edit</button></li></ul>
+<ul><li class=person>Ann <button>Edit</button></li>
+<li class=person>Bob <button>Edit</button></li></ul>
 <table><tr><td>Tea<td><a class=open href=#>Open</a><tr>
 <td>Jam<td><a class=open href=#>Open</a></table>
 <a href=#>Log in</a>

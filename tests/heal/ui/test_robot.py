@@ -13,12 +13,14 @@ from autofix.heal.ui.robot import rewrite
 from autofix.model import digest
 
 OLD = """
-<label>Name <input id=name></label> <button id=save onclick="said.textContent = 'Saved'">Save</button>
+<label>Name <input id=name></label>
+<button id=save onclick="said.textContent = 'Saved'">Save</button>
 <button id=help>Help</button> <p id=said></p> <p id=total>Total: 5</p>
 <ul><li id=row-ann>Ann <a class=edit href=#>Edit</a><li id=row-bob>Bob <a class=edit href=#>Edit</a>
 """
 NEW = """
-<label>Name <input id=who></label> <button id=store onclick="said.textContent = 'Saved'">Save</button>
+<label>Name <input id=who></label>
+<button id=store onclick="said.textContent = 'Saved'">Save</button>
 <p id=said></p> <p class=sum>Total: 5</p>
 <ul><li id=row-ann>Ann <a class=open href=#>Edit</a><li id=row-bob>Bob <a class=open href=#>Edit</a>
 """
@@ -135,7 +137,9 @@ def test_a_locator_as_people_write_it(text, arguments, names):
 
 
 def test_the_new_locator_stays_text():
-    new = rewritten("*** Variables ***\n${GO}  id:go", ["${GO}"], ["GO"], 'xpath://a[.="${x}  | \\"]')
+    new = rewritten(
+        "*** Variables ***\n${GO}  id:go", ["${GO}"], ["GO"], 'xpath://a[.="${x}  | \\"]'
+    )
     assert new.endswith('xpath://a[.="\\${x} \\ \\| \\\\"]')
 
 

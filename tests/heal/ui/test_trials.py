@@ -15,7 +15,7 @@ function press(name, words) {
 
 
 def button(name, words, does="", id=""):
-    return f"""<button {id and f'id={id}'} onclick="press('{name}', '{does}')">{words}</button>"""
+    return f"""<button {id and f"id={id}"} onclick="press('{name}', '{does}')">{words}</button>"""
 
 
 FIELD = "<label>Name <input id=name></label>"
@@ -112,7 +112,8 @@ class Site:
         try:
             self.driver.find_element("id", "go").click()
         finally:
-            print("kept", self.driver.execute_script("return document.querySelector('input')?.value"))
+            script = "return document.querySelector('input')?.value"
+            print("kept", self.driver.execute_script(script))
 
     def said(self):
         return self.driver.find_element("id", "said").text

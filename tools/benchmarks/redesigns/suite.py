@@ -72,7 +72,9 @@ def take(page, step, selector=None, timeout=20_000):
             re.compile(selector, re.IGNORECASE), use_inner_text=True, timeout=5000
         )
     elif step.action == "miss":
-        expect(page.locator("body")).not_to_contain_text(selector, use_inner_text=True, timeout=5000)
+        expect(page.locator("body")).not_to_contain_text(
+            selector, use_inner_text=True, timeout=5000
+        )
     elif step.action == "read":
         expect(page.locator(selector)).to_contain_text(step.value, timeout=timeout)
     else:

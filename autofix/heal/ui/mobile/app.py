@@ -154,7 +154,10 @@ class App(Selenium):
             described = [pair for pair in described if pair[0]["landmark"] not in _OF_THE_SYSTEM]
         best = [described[n][1] for n in matcher.rank(old, [e for e, _ in described])[:most]]
         self._listed = [xpath(node) for node in best]
-        return {"typed": screen.typed, "elements": [screen.listed(n, i) for i, n in enumerate(best)]}
+        return {
+            "typed": screen.typed,
+            "elements": [screen.listed(n, i) for i, n in enumerate(best)],
+        }
 
     def _scroll(self, *_: object) -> bool:
         """Half a list down until its end, and then up. Says whether anything moved."""
@@ -162,7 +165,11 @@ class App(Selenium):
         boxes = [node.box for node in before.visible if node.scrolls]
         while boxes and self._directions:
             left, top, width, height = max(boxes, key=lambda box: box[2] * box[3])
-            x, middle, reach = left + width // 2, top + height // 2, self._directions[0] * height // 4
+            x, middle, reach = (
+                left + width // 2,
+                top + height // 2,
+                self._directions[0] * height // 4,
+            )
             self.driver.swipe(x, middle + reach, x, middle - reach, 400)
             if self._screen(fresh=True).source != before.source:
                 return True

@@ -37,7 +37,7 @@ def of(by: str, value: str) -> Locator:
 def suggestions(element: Element, *, of_a_kind: bool) -> Iterator[Locator]:
     """Yields locators, the most stable first. XPath, the slowest on a phone, is last."""
     native, is_ios = element["native"], element["platform"] == "ios"
-    if of_a_kind or element["family"] == "plain" and not element["cursor"]:
+    if of_a_kind or (element["family"] == "plain" and not element["cursor"]):
         # Its words say which one it is, or are what the test checks.
         worded = {"text", "label", "inner", *["name"] * (not element["id"])}
         native = {key: value for key, value in native.items() if key not in worded}

@@ -92,7 +92,11 @@ class Screen:
         native = {key: node.xml.get(key) for key in keys if node.get(key)}
         if node.family != "type" and node.get("text"):
             native["text"] = node.xml.get("text")
-        inner = (one.xml.get("text") or one.xml.get("label") for one in node.subtree()[1:] if one.own_text)
+        inner = (
+            one.xml.get("text") or one.xml.get("label")
+            for one in node.subtree()[1:]
+            if one.own_text
+        )
         return self.describe(node) | {
             **{"index": index, "accessible_name": self.name(node)},
             "platform": "ios" if node.is_ios else "android",
@@ -138,10 +142,10 @@ class Screen:
 
 def xpath(node: Node) -> str:
     """Its path, in which a row of any list is called `li`, as the matcher knows rows."""
-    steps = (
-        f"/{'li' if one.is_row else _short(one.tag)}[{len(one.xml.xpath('preceding-sibling::*')) + 1}]"
-        for one in reversed([node, *node.ancestors()])
-    )
+    steps = []
+    for one in reversed([node, *node.ancestors()]):
+        place = len(one.xml.xpath("preceding-sibling::*")) + 1
+        steps.append(f"/{'li' if one.is_row else _short(one.tag)}[{place}]")
     return "".join(steps)
 
 

@@ -1,4 +1,4 @@
-"""Wraps SeleniumLibrary's keywords. One that fails for a missing element is healed and run again."""
+"""Wraps SeleniumLibrary's keywords. One that misses its element is healed and run again."""
 
 import os
 import re
@@ -130,7 +130,9 @@ class Keywords:
         return found
 
     def _heal_missed(self, running: _Running, error: Exception) -> bool:
-        lookup = next((one for one in running.missed.values() if one.key not in running.healed), None)
+        lookup = next(
+            (one for one in running.missed.values() if one.key not in running.healed), None
+        )
         if not lookup or self._healer.trials.refuted or self._is_expected():
             return False
         if new := self._heal(lookup, error):
@@ -153,7 +155,13 @@ class Keywords:
             spelt.extend(map(_spell, found))
             best, *others = ({"shown": text, "selector": text} for text in spelt)
             why = spellings.misleads(broken, found[0])
-            return {"text": lookup.key, **best, "alternatives": others, "misleads": why, **self._site()}
+            return {
+                "text": lookup.key,
+                **best,
+                "alternatives": others,
+                "misleads": why,
+                **self._site(),
+            }
 
         healed = healer.heal(lookup.use, error, broken, change, said=said)
         logger.info("\n".join(healer.step_lines))

@@ -50,7 +50,9 @@ def edits(rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
     best = [place for place in places if place.relevance == strongest]
     if len(best) > 1 and not strongest[0]:
         where = ", ".join(f"{place.source.path}:{place.token.lineno}" for place in best[:4])
-        raise CannotRewrite(f"it is written in several places ({where}), and nothing tells which ran")
+        raise CannotRewrite(
+            f"it is written in several places ({where}), and nothing tells which ran"
+        )
     return [place.edit(_new_text(place.template, rewrite)) for place in best]
 
 

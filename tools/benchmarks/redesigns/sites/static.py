@@ -38,12 +38,17 @@ FIELD = {"name": "greeting", "description": "Says hello.", "args": [], "type": T
 QUERY = {"kind": "OBJECT", "name": "Query", "interfaces": [], "fields": [FIELD]}
 SCHEMA = {"queryType": {"name": "Query"}, "types": [QUERY, TEXT], "directives": []}
 
-FETCH = "(body) => fetch('/graphql', {method: 'POST', body: JSON.stringify(body)}).then(r => r.json())"
+FETCH = (
+    "(body) => fetch('/graphql', {method: 'POST', body: JSON.stringify(body)}).then(r => r.json())"
+)
 PAGES = {
     "graphiql": (
         ["graphiql/graphiql.css"],
-        ["react/umd/react.production.min", "react-dom/umd/react-dom.production.min"]
-        + ["graphiql/graphiql.min"],
+        [
+            "react/umd/react.production.min",
+            "react-dom/umd/react-dom.production.min",
+            "graphiql/graphiql.min",
+        ],
         "<body style='margin:0'><div id=app style='height:100vh'></div><script>ReactDOM.render("
         f"React.createElement(GraphiQL, {{fetcher: {FETCH}, defaultQuery: '{{greeting}}'}}), app)"
         "</script>",
