@@ -11,7 +11,7 @@ from autofix.heal.ui import call_stack, effects, matcher
 from autofix.heal.ui.broken_locator import BrokenLocator, Proposal, is_same
 from autofix.heal.ui.browser import Browser, thumbnail
 from autofix.heal.ui.failures import CRITICAL_OPERATIONS
-from autofix.heal.ui.locators import Element, Locator
+from autofix.heal.ui.locators import Call, Element, Locator
 from autofix.heal.ui.recorder import INSIDE, Recorder
 from autofix.heal.ui.results import HealingResult, VerificationResult
 from autofix.heal.ui.steps import Use
@@ -45,8 +45,8 @@ class Healer:
         self.step_lines: list[str] = []
         self.unhealed: BaseException | None = None
         """The error of the last lookup that could not be healed."""
-        self.shortcuts: dict[tuple[str, str], Any] = {}
-        """For the wrappers: by address and locator, how to tell early that it is broken."""
+        self.shortcuts: dict[tuple[str, str], tuple[tuple[Call, ...], BaseException, bool]] = {}
+        """By address and locator: what Playwright found instead, its error, and if that healed."""
         self._heals: list[tuple[dict[str, Any], VerificationResult, Pick | None]] = []
         self._proven: dict[str, Element] = {}
 
@@ -124,7 +124,7 @@ class Healer:
         """Around an action. If it is to confirm a heal and does not, the test ends here."""
         __tracebackhide__ = True
         steps, trials = self.recorder.steps, self.trials
-        if trials.refuted:  # The test has swallowed its error, and is trying again.
+        if trials.refuted and trials.refuted.step_name == use.name:  # A wait is trying it again.
             raise trials.refuted.error.with_traceback(None)
         with self.recorder.paused():
             steps.begin(use, action, browser)
@@ -144,7 +144,6 @@ class Healer:
         """Forgets this run of the test, if there is something to try in another."""
         if not self.trials.start_next():
             return False
-        self.recorder.end_test(keep=False)
         self._heals, self.unhealed = [], None
         return True
 
@@ -184,6 +183,8 @@ class Healer:
         is_new_doubt = proposal.on_trial and not is_same(element, broken.expected)
         if is_new_doubt and use.name not in trials.waiting:
             trials.waiting[use.name] = [Contender(element), *rivals]
+        if not trials.is_separate:
+            trials.waiting.pop(use.name, None)
         waiting = trials.waiting.get(use.name)
         first, *rivals = waiting or [Contender(element, is_doubtful=False), *rivals]
         contender = Contender(element, first.is_doubtful or is_new_doubt)

@@ -61,8 +61,9 @@ class ElementCall:
                 answer = self._call(call, None)
             except (Error, AssertionError) as error:
                 was_done = re.search(r"- (performing \w+ action|\w+ action done)", str(error))
-                is_ours = self.healer.trials.refuted or was_done
-                if is_ours or call_stack.is_expected(error) or not (healed := self._heal(error)):
+                refuted = self.healer.trials.refuted
+                is_final = was_done or (refuted and error is refuted.error)
+                if is_final or call_stack.is_expected(error) or not (healed := self._heal(error)):
                     raise
             else:
                 if not done:
@@ -171,13 +172,16 @@ class ElementCall:
 
     def _known_error(self) -> BaseException | None:
         """The error of an earlier heal that still applies, which saves waiting for it again."""
-        chain, error = self.healer.shortcuts.get((self._address, self._key), ((), None))
-        if not chain or any(map(call_stack.is_expected, (TimeoutError(""), AssertionError()))):
+        if not (known := self.healer.shortcuts.get((self._address, self._key))):
+            return None
+        chain, error, has_healed = known
+        is_expected = any(map(call_stack.is_expected, (TimeoutError(""), AssertionError())))
+        if is_expected or not (has_healed or self.healer.trials.is_separate):
             return None
         with suppress(Error):
             is_there = wait(replay(self.root, chain).count())
             if is_there and not wait(replay(self.root, self.calls).count()):
-                return error  # type: ignore[no-any-return]
+                return error
         return None
 
     def _heal(self, error: BaseException | None) -> Any:
@@ -202,7 +206,8 @@ class ElementCall:
         healed = self.healer.heal(self._use, error, broken, lambda: rewrite(broken), said=said)
         likely = healed or next(map(exactly, broken.doubtful), None)
         if likely and error:
-            self.healer.shortcuts[self._address, self._key] = (*head, *likely.chain), error
+            chain = (*head, *likely.chain)
+            self.healer.shortcuts[self._address, self._key] = chain, error, bool(healed)
         if not healed:
             return None
         self.selector = healed.for_playwright

@@ -55,6 +55,18 @@ class HealSession:
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._recorder.start_test(nodeid)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        self._recorder.steps.start_phase("setup")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        self._recorder.steps.start_phase("")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self) -> None:
+        self._recorder.steps.start_phase("teardown")
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, Any]:
         healer = self._healer
@@ -109,7 +121,6 @@ class HealSession:
                     break
                 self._recorder.end_test(keep=False)
                 item._initrequest()
-                vars(item).pop("_obj", None), vars(item).pop("_instance", None)
                 report = call_and_report(item, "setup", log=False)
                 if report.passed and failed.when == "call":
                     report = call_and_report(item, "call", log=False)

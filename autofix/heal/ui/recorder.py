@@ -31,6 +31,8 @@ class Recorder:
         """A test has acted on the page since one opened it."""
         self.seen: dict[str, set[str]] = defaultdict(set)
         """By locator, the addresses where it was recorded. Once a run is enough."""
+        self.working: set[str] = set()
+        """The locators that found their element, since the last test ended."""
         self.loop: Any = None
         """The event loop of the open step, if that is of Playwright's async API."""
         self._recorded: list[tuple[str, str, Pages]] = []
@@ -69,6 +71,7 @@ class Recorder:
             picture = partial(thumbnail, browser, locator)
             entry = self.fingerprints.entry(self.page(address), key, seen, picture)
         self.seen[key].add(address)
+        self.working.add(key)
         self._recorded.append((key, address, entry))
 
     def note_members(self, use: Use, members: Any) -> None:
@@ -99,7 +102,7 @@ class Recorder:
             if not (keep and address.startswith(("http", "file"))):  # A blank page is one test's.
                 self.seen[key].discard(address)
         steps = self.steps.changes() if keep and self.test else {}
-        keys = {key for key, *_ in recorded}
+        keys, self.working = self.working, set()
         saved = {
             "pages": [entry for *_, entry in recorded if entry and keep],
             "steps": {self.steps.test: steps} if steps else {},

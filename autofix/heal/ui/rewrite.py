@@ -87,7 +87,8 @@ def edits(rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
         if not place.values and (signs.is_used or signs.is_a_call or (is_selector and place.names))
     ]
     built = [p for p, signs in places.items() if p.values and (signs.is_used or signs.function_ran)]
-    if not (found := written if any(places[p].is_used for p in written) else built or written):
+    used = ([place for place in kind if places[place].is_used] for kind in (written, built))
+    if not (found := next(filter(None, [*used, written, built]), None)):
         raise CannotRewrite("it is not written out in a test's file, but put together at run time")
     strongest = max(places[place] for place in found)
     best = [place for place in found if places[place] == strongest]
@@ -143,7 +144,7 @@ def _edit(place: _Place, rewrite: Rewrite, sources: list[Source]) -> list[Edit]:
                 return [Edit(source.path, start, source.end(place.node), call)]
             continue
         new = templates.with_holes(option["pair"][1] if bys else option["selector"], place.values)
-        if new and (text := python_templates.write(new, place.node)):
+        if new and option["text"] and (text := python_templates.write(new, place.node)):
             kinds = [_new_by(other, by, option["pair"][0]) for other, by in bys]
             return [*kinds, source.replace(place.node, text)]
     if place.values:

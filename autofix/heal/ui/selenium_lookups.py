@@ -12,6 +12,7 @@ from autofix.heal.ui.broken_locator import BrokenLocator
 from autofix.heal.ui.browser import Selenium, is_native_app
 from autofix.heal.ui.healer import Healer
 from autofix.heal.ui.locators import APPIUM_BYS, SELENIUM_BYS, Locator, of_kind
+from autofix.heal.ui.recorder import INSIDE
 from autofix.heal.ui.steps import Use
 
 
@@ -43,10 +44,11 @@ class Lookup:
             from autofix.heal.ui.mobile.app import App
 
             # A screen has no address, so it is known by the test's way there.
-            place = f"{healer.recorder.test.partition('[')[0]} {healer.recorder.steps.actions}"
+            place = f"{healer.recorder.test.partition('[')[0]}, {healer.recorder.steps.place}"
             browser = App(driver, scope, place)
             locator = browser.parse((by, value))
-        inside = f"{scope._autofix.key if hasattr(scope, '_autofix') else '*'} >> " if scope else ""  # type: ignore[union-attr]
+        outer = getattr(scope, "_autofix", None)
+        inside = f"{outer.key} >> " if outer else INSIDE if scope else ""
         return cls(healer, browser, locator, inside + locator.selector, by, value, is_list)
 
     @cached_property
@@ -72,6 +74,7 @@ class Lookup:
         recorder = self.healer.recorder
         if self.browser.is_slow:
             self.address = self.browser.address()
+            recorder.working.add(self.key)
             is_stored = recorder.fingerprints.has(recorder.page(self.address), self.key)
             if is_stored or self.address in recorder.seen[self.key]:
                 return

@@ -41,7 +41,7 @@ class Steps:
         file_and_name, _, parameters = test.partition("[")  # These may hold a password.
         self.test = f"{file_and_name}[{digest(parameters)[:8]}]" if parameters else test
         self._names, self._stored = fingerprints, fingerprints.steps.get(self.test, {})
-        self.actions = 0
+        self.actions, self._phase = 0, ""
         self.last_key = ""
         """Of the last action, which the next may be confirming."""
         self._lists: Counter[str] = Counter()
@@ -50,17 +50,26 @@ class Steps:
         self._open: _Open | None = None
         self._latest: tuple[Any, Snapshot] | None = None
 
+    def start_phase(self, name: str) -> None:
+        """Counts anew, since a fixture's steps run only with the first test that needs it."""
+        self.actions, self._phase = 0, f"{name}: " if name else ""
+        self._addresses.clear()
+
+    @property
+    def place(self) -> str:
+        return f"{self._phase}after {self.actions} actions"
+
     def use(self, key: str, address: str) -> Use:
         """The step is named by the page's number, since its URL may change."""
         if (page := self._names.page(address)) not in self._addresses[key]:
             self._addresses[key].append(page)
-        name = f"{digest(key)[:8]} on page {self._addresses[key].index(page) + 1}"
+        name = f"{self._phase}{digest(key)[:8]} on page {self._addresses[key].index(page) + 1}"
         step = self._stored.get(name, {})
         return Use(key, name, {"action": step["action"]} if step and name in self._noted else step)
 
     def use_of_list(self, key: str) -> Use:
         """A list is named by its place in the test, since the same one may be empty at another."""
-        name = f"{digest(key)[:8]} after {self.actions} actions"
+        name = f"{self.place}, {digest(key)[:8]}"
         return Use(key, name, self._stored.get(name, {}))
 
     def wants_snapshot(self, key: str, address: str | None, action: str) -> bool:

@@ -111,7 +111,7 @@ class App(Selenium):
 
     def _inspect(self, locator: Locator, elements: list[Any]) -> dict[str, Any]:
         state = {"count": len(elements), "covered": False}
-        if not (nodes := self._nodes(locator, elements[:1] if elements[1:] else elements)):
+        if not (nodes := self._nodes(locator, elements)):
             return state | dict.fromkeys(("visible", "enabled", "editable", "box"), False)
         node, path = nodes[0], xpath(nodes[0])
         return state | {

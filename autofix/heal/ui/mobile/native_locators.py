@@ -44,7 +44,7 @@ def suggestions(element: Element, *, of_a_kind: bool) -> Iterator[Locator]:
     tag = native["class"]
     if name := native.get("name" if is_ios else "content-desc"):
         yield of("accessibility id", name)
-    if id := native.get("resource-id") or native.get("id"):
+    if id := element["id"] if is_ios else native.get("resource-id") or native.get("id"):
         yield of("id", id)
     for key in ("label", "placeholderValue") if is_ios else ("text",):
         if value := native.get(key):

@@ -120,7 +120,8 @@ class Keywords:
                 return original(finder, new, tag, first_only, required)
             lookup.record_list(found)
         elif found:
-            lookup.record(found)
+            if locator not in running.healed:
+                lookup.record(found)
             lookup.settle()
         if found or is_list:
             del running.missed[locator]
