@@ -136,8 +136,9 @@ def test_a_wrong_config_stops_a_command_with_status_2(shop):
 def test_the_manual_has_every_key_with_its_default():
     manual = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()
     rows = dict(re.findall(r"(?m)^\| `([a-z_.]+)` \| (.*?) \|", manual))
-    keys = {".".join(key) for key in _keys(Config) if key[0] != "review" and len(key) < 3}
-    defaults = Config(checks=[{"run": "x"}]).model_dump(by_alias=True)
+    keys = {".".join(key) for key in _keys(Config) if len(key) < 3}
+    keys -= {key.replace("agent.", "review.") for key in keys if key.startswith("agent.")}
+    defaults = Config(checks=[{"run": "x"}], review={}).model_dump(by_alias=True)
     defaults["checks"] = defaults["checks"][0] | {"run": None}
     assert set(rows) == {key for key in keys if not isinstance(defaults.get(key), dict)} - {
         "agent.fallback"

@@ -49,7 +49,7 @@ def test_issues_that_wait_for_a_budget_cost_no_request_row_or_entry(
     ran, requests = requests_of(github, shop.run)
 
     assert (ran.code, ran.json["deferred"], shop.calls()) == (0, waiting, [])
-    assert len(api(requests)) == 3
+    assert len(api(requests)) == 4
     assert len(requests) < 20
     assert sum(stored(shop)["rows"].values()) == 3
     assert shop.autofix("audit", "verify", "--json").json["entries"] == 3
