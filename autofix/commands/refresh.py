@@ -16,7 +16,7 @@ from autofix.pipeline.fixers import AgentFixer, NoFixer
 from autofix.pipeline.issue_record import IssueRecord
 from autofix.pipeline.result import reason_of
 from autofix.pipeline.run import Run
-from autofix.pipeline.saved_work import work_key
+from autofix.pipeline.saved_work import rebuilt, work_key
 from autofix.pipeline.upstream import Upstream
 from autofix.publishing import description
 from autofix.state.history import History
@@ -73,9 +73,8 @@ def redo(run: Run, upstream: Upstream, pull: PullRequest, issues: Sequence[Issue
     for record in records:
         if not record.decision.is_work:
             return f"{record.task.id} cannot be redone: {record.decision.reasons[0]}"
-        # What an earlier try made on another base may conflict with this one.
-        on_this_base = f"{work_key(record.issue, pull)} on {base}"
-        record.ended_pull, record.work_key = pull, saved.get(record.task.id, on_this_base)
+        record.ended_pull = pull
+        record.work_key = saved.get(record.task.id) or _key(run, record.issue, pull, base)
 
     now = upstream.forge.named(pull.name)  # The list that it came from may be minutes old.
     if not now or now.state != PullState.OPEN:
@@ -98,6 +97,14 @@ def redo(run: Run, upstream: Upstream, pull: PullRequest, issues: Sequence[Issue
         failure += ". Resolve the conflict by hand, or close it and change the plan"
         run.journal.set_fact(Fact.FAILED_REFRESH, *question, value=failure)
     return failure
+
+
+def _key(run: Run, issue: Issue, pull: PullRequest, base: str) -> str:
+    """What an earlier try made on another base counts only if it passed and fits this one."""
+    start, work = f"{work_key(issue, pull)} on ", run.journal.work(issue.id)
+    if not (work and work.key.startswith(start) and work.fix.passed):
+        return start + base
+    return work.key if rebuilt(run.project.git, work.fix, base, work.patch) else start + base
 
 
 def _from_commits(assignment: Assignment, commits: Sequence[Commit], by_hand: bool) -> Assignment:

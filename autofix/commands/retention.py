@@ -1,7 +1,6 @@
 """Removes what is older than `retention_days`: merged branches, logs, runs and audit entries."""
 
 import math
-import os
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -18,11 +17,9 @@ from autofix.state.history import History
 from autofix.state.journal import Fact
 from autofix.text import listed, log
 from autofix.workspace import live_runs, process
-from autofix.workspace.files import replace_file
 from autofix.workspace.issue_files import FOLDER
 
 _DAY = 86400
-_LONGEST_LOG, _END_OF_A_LONG_LOG = 25 << 20, 10 << 20
 
 
 @dataclass
@@ -67,7 +64,6 @@ def apply(run: Run) -> Removed:
         process.pause(0)
         removed.logs = _remove_logs(run, _logs_older_than(run, before))
         removed.branches = merged_branches.remove(run, merged_branches.by_the_journal(run, before))
-        _shorten_long_logs(run.project)
         _remove_texts(run.project, before)
         removed.runs = _prune_journal(run, before)
         removed.audit_entries = run.events.audit.prune(before)
@@ -119,16 +115,6 @@ def _logs_older_than(run: Run, before: float) -> set[str]:
         with suppress(FileNotFoundError):
             (old if path.stat().st_mtime < before else new).add(id)
     return old - new
-
-
-def _shorten_long_logs(project: Project) -> None:
-    """One that every night adds to, as for a regression that keeps failing, never grows old."""
-    for path in (project.git.root / FOLDER).glob("*.log"):
-        with suppress(Postponed, FileNotFoundError):
-            if path.stat().st_size > _LONGEST_LOG:
-                with project.claim(path.stem), path.open("rb") as file:
-                    file.seek(-_END_OF_A_LONG_LOG, os.SEEK_END)
-                    replace_file(path, file.read().partition(b"\n")[2])
 
 
 def _remove_texts(project: Project, before: float) -> None:

@@ -13,7 +13,7 @@ from autofix.commands.consistency import ConsistencyCheck
 from autofix.commands.run import Options, choose
 from autofix.errors import AutofixError
 from autofix.model import Issue, IssueStatus, OutcomeKind, Step
-from autofix.pipeline.blame import MOST_ERRORS_IN_A_ROW
+from autofix.pipeline.blame import MOST_ERRORS_IN_A_ROW, STOPPED
 from autofix.pipeline.result import JSON_VERSION
 from autofix.project import Project
 from autofix.state.history import History, RunRow
@@ -184,6 +184,7 @@ def _errors(history: History, issues: dict[str, Issue]) -> Iterator[Finding]:
         outcome
         for outcome in history.setbacks_since_a_pass()
         if outcome.kind == OutcomeKind.FAILED or outcome.fault
+        if not (outcome.error or "").startswith(STOPPED)
         if outcome.id in issues and issues[outcome.id].status == IssueStatus.OPEN
     ]
     if len(errors) > MOST_ERRORS_IN_A_ROW:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from autofix.agents.protocol import Agent, Reply, Request
 from autofix.errors import AgentError
-from autofix.model import Fix, Step
+from autofix.model import Candidate, Fix, Step
 from autofix.pipeline.record import Record
-from autofix.workspace import finished_edits
+from autofix.workspace import finished_edits, trees
 from autofix.workspace.turns import turn
 from autofix.workspace.worktree import Worktree
 
@@ -27,7 +27,10 @@ def ask(
     """
 
     def has_edited() -> bool:
-        return worktree.snapshot(record.task.files) != fix.candidate.tree
+        """A new file that the issue does not name may be only the agent's own log."""
+        files = record.task.files
+        since = Candidate(fix.candidate.tree, worktree.snapshot(files))
+        return any(not c.added or c.path in files for c in trees.changes(worktree.git, since))
 
     request = replace(request, has_edited=has_edited)
     while True:

@@ -1,6 +1,8 @@
 """Decides whose fault a failure is, and stops a run whose machine or service keeps failing."""
 
+import math
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound="Record")
 
 MOST_ERRORS_IN_A_ROW = 3
+STOPPED = "the run was stopped"
 _MOST_RETRIES = 2
 """Further calls of an agent that fails without editing, for all tasks together, until it works."""
 _MOST_BEFORE_A_DELIVERY = 6
@@ -40,7 +43,7 @@ class Stop:
 
     def __str__(self) -> str:
         count = f"{len(self.ids)} errors in a row"
-        return f"the run was stopped after {count}: {self.cause.rstrip('.')}. {self.advice}"
+        return f"{STOPPED} after {count}: {self.cause.rstrip('.')}. {self.advice}"
 
 
 class RunStopped(Outage):
@@ -69,6 +72,8 @@ class ErrorCounter:
         # By error, since the tasks of a shared branch share one.
         self._in_a_row = defaultdict[Step | None, dict[BaseException, str]](dict)
         self._with_the_agent: set[Record] = set()
+        self._agent_worked_at: dict[Record, float] = {}
+        self._first_error_at: dict[Record, float] = {}
         self._retries, self._has_delivered = 0, False
 
     def require_going(self) -> None:
@@ -89,6 +94,7 @@ class ErrorCounter:
 
     def may_retry(self, record: "Record") -> bool:
         """Its agent has failed without editing. With no retry left, it waits for other agents."""
+        self._first_error_at.setdefault(record, time.monotonic())
         while True:
             with self._lock:
                 if self._retries < _MOST_RETRIES and not self.stop:
@@ -110,11 +116,13 @@ class ErrorCounter:
             self._with_the_agent.discard(record)
             self._in_a_row[step].clear()
             if step == Step.AGENT:
-                self._retries = 0
+                self._retries, self._agent_worked_at[record] = 0, time.monotonic()
 
     def ended(self, record: "Record", step: Step | None) -> None:
         assert record.outcome
         error, outcome = record.error, record.outcome
+        if isinstance(error, AgentError):
+            self._first_error_at.setdefault(record, time.monotonic())
         with self._lock:
             self._with_the_agent.discard(record)
             self._has_delivered |= outcome.kind in (OutcomeKind.OPENED, OutcomeKind.VALIDATED)
@@ -137,13 +145,13 @@ class ErrorCounter:
         """Of a whole run, in its order, the tasks on which an agent failed that works on others."""
         if self.stop and self.stop.step == Step.AGENT:
             return []
-        found: list[R] = []
-        last_errors: list[R] = []
-        for record in records:
-            if isinstance(record.error, AgentError):
-                last_errors.append(record)
-            elif record.agent_has_worked:
-                found, last_errors = found + last_errors, []
-        has_worked = any(r.agent_has_worked for r in records if r not in last_errors)
-        # Several at the end may be the start of an outage.
-        return found + last_errors if has_worked and len(last_errors) == 1 else found
+        erred = [record for record in records if isinstance(record.error, AgentError)]
+        found, last_success = list[R](), -math.inf
+        for record in reversed(records):
+            if record not in erred:
+                last_success = max(last_success, self._agent_worked_at.get(record, -math.inf))
+            elif last_success > self._first_error_at[record]:
+                found.insert(0, record)
+        # Several with no success after them may be the start of an outage.
+        rest = [record for record in erred if record not in found]
+        return erred if len(rest) == 1 and self._agent_worked_at.keys() - rest else found

@@ -93,9 +93,7 @@ def _checking(run: Run, base: str) -> Iterator[Callable[[str, str], Breakage | N
 
         def check(tree: str, ids: str) -> Breakage | None:
             worktree.shell.note(f"together: {ids}")
-            if broken := run.validator.breakage(worktree, Candidate(base, tree)):
-                worktree.prepare(worktree.base_tree)  # If setup fails here too, no fix is to blame.
-            return broken
+            return run.validator.breakage(worktree, Candidate(base, tree))
 
         yield check
 

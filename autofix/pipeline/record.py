@@ -35,7 +35,7 @@ class Record:
         self, task: Task, decision: Decision, budget: RunBudget, git: Git, errors: ErrorCounter
     ) -> None:
         self.task, self.decision, self.budget, self.git = task, decision, budget, git
-        self.errors, self.agent_has_worked = errors, False
+        self.errors = errors
         self._step: Step | None = None
         self.whole_task = task
         """With the files of the other issues in its pull request, which agent and guards see."""
@@ -79,7 +79,6 @@ class Record:
 
     def pass_step(self) -> None:
         """The machine and the services have done their part of this step, whatever the verdict."""
-        self.agent_has_worked |= self._step == Step.AGENT
         if self._step != Step.PUBLISH or self.pull:  # A refused fix may go back to be rebuilt.
             self.errors.passed(self, self._step)
 

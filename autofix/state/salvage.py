@@ -12,7 +12,7 @@ def is_damaged(path: Path) -> bool:
     """Raises if it cannot be opened for another reason, such as its permissions."""
     if not path.exists():
         return False
-    if path.stat().st_size % _PAGE:
+    if not (size := path.stat().st_size) or size % _PAGE:
         return True
     try:
         with closing(sqlite3.connect(path, 60)) as database:

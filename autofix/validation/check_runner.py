@@ -90,7 +90,7 @@ class CheckRunner:
         is_expected: Callable[[Run], bool] = _is_clean,
     ) -> Run:
         """Runs the command on the base with the `applied` changes. With none, all issues share
-        one run of the whole check for each `repeat`.
+        one run of the whole check for each `repeat`, unless it is to run `alone`.
 
         If other checks ran beside it and its result is not expected, it is run again alone.
         """
@@ -108,7 +108,7 @@ class CheckRunner:
                 command, paths, trees.with_changes(git, base, applied), label, is_expected
             )
         on_the_base = partial(self._confirmed, command, paths, git.tree_of(base), "the base")
-        if command.selection:
+        if command.selection or alone:
             return on_the_base(is_expected)
         key = self.base_key(command, repeat)
         return self.baselines.get(

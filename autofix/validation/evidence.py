@@ -127,7 +127,7 @@ class Evaluation:
 
     def _missing_program(self, fixed: Run, base: Run) -> str:
         said = fixed.output.strip().rpartition("\n")[2]
-        return f"a program is missing: {said}. {self._runner.advice(base)}"
+        return f"a program is missing: {said}. Check this run's PATH. {self._runner.advice(base)}"
 
     def _compare_messages(self, base: Run, fixed: Run) -> None:
         found = self._found
@@ -176,6 +176,7 @@ class Evaluation:
             if not again or newly_failing <= again.passed:  # They may fail only among the others.
                 again = trials.whole(changes, alone=True)
             if broken := newly_failing - again.passed:
+                trials.require_passing_base(broken)
                 found.fail_for(broken)
                 return
             if not again.crashed:  # A crash takes down whichever test runs beside it.

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 
+from autofix.errors import AutofixError
+from autofix.text import listed
 from autofix.validation.check_runner import CheckRunner
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
@@ -90,6 +92,19 @@ class Trials:
             return False
         run = self.some((), tests, base)
         return not run or not tests <= run.passed
+
+    def require_passing_base(self, tests: Set[str]) -> None:
+        """Raises if tests that passed on the base now fail there, as when a service is down."""
+        tests = tests & self.base.passed
+        picked = self.some((), tests, self.base) if tests else None
+        if not (picked and picked.failing):
+            return
+        # They may pass only among the other tests.
+        if failing := tests & self.whole((), alone=True, may_fail=True).failing:
+            raise AutofixError(
+                f'check "{self.command.name}": {listed(sorted(failing))} passed on the base '
+                "earlier, and now fails there too. Something that the tests need has changed."
+            )
 
     def _find_base(self, like: Run) -> Run:
         key, baselines = self.runner.base_key(self.command), self.runner.baselines

@@ -175,6 +175,7 @@ class Validator:
             try:
                 worktree.prepare(runner.candidate.tree)
             except SetupFailed as failure:
+                worktree.prepare(worktree.base_tree)  # If setup fails here too, no fix is to blame.
                 run = Run(output=excerpt(failure.finished.output))
                 yield (
                     Finding("setup", (), config.setup, run=run, failure=failure.finished.ending),

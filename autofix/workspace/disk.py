@@ -1,7 +1,6 @@
 """Tells when a disk is too full to work on."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +9,7 @@ from autofix.errors import AutofixError
 
 FULL = 1 << 20
 _NEEDED = 50 << 20
+_FEWEST_INODES = 20
 
 
 class DiskFull(AutofixError):
@@ -22,7 +22,12 @@ class DiskFull(AutofixError):
 
 def usage(folder: Path) -> tuple[int, int]:
     """The free bytes and all bytes of the disk on which the folder is, or would be made."""
-    total, _, free = shutil.disk_usage(next(filter(os.path.exists, (folder, *folder.parents))))
+    disk = os.statvfs(next(filter(os.path.exists, (folder, *folder.parents))))
+    has_no_inodes = disk.f_files and disk.f_favail < _FEWEST_INODES
+    total, free = (
+        disk.f_blocks * disk.f_frsize,
+        0 if has_no_inodes else disk.f_bavail * disk.f_frsize,
+    )
     return (free, total) if total else (1 << 60, 1 << 60)  # Some file systems tell no size.
 
 

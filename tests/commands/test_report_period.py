@@ -48,6 +48,7 @@ def shop(shop):
 
 @pytest.mark.slow
 def test_figures_by_evidence_and_type_outlive_their_runs(shop):
+    shop.configure(retention_days=90)
     month = shop.autofix("report", "--since", "30d", "--json").json
     before = shop.autofix("report", "--since", "52w", "--json").json
     assert shop.autofix("clean", "--json").json["pruned"]["runs"] == 2

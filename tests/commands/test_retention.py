@@ -147,12 +147,3 @@ def test_the_limit_removes_nothing_that_is_still_needed(make_shop):
     assert "mine" in (shop.root / ".worktree/GIVEN-UP.by-hand.patch").read_text()
     assert shop.autofix("revise", "S1", "-m", "Go further").code == 0
     assert shop.autofix("check", "HELD").code == 0
-
-
-def test_a_log_that_every_night_adds_to_is_cut_at_its_start(shop):
-    shop.write({".worktree/ISS-1.log": b"old line\n" * 3_000_000 + b"the end\n"})
-
-    shop.autofix("clean")
-
-    assert shop.log().endswith("old line\nthe end\n")
-    assert len(shop.log()) < 11 << 20

@@ -245,6 +245,18 @@ def test_refresh_redoes_only_what_is_ours_and_passes(make_shop, on_github, forge
 
 
 @pytest.mark.slow
+def test_a_refresh_that_was_not_pushed_is_not_paid_again_when_the_base_moves(shop):
+    shop.run()
+    shop.commit_on_remote("main", {"app.py": "VALUE = 1\n# moved\n"})
+    hook = shop.refuse_pushes()
+    assert sync(shop, "--refresh") == {"ISS-1": "conflicting"}
+    hook.unlink()
+    shop.commit_on_remote("main", {"other.txt": "More\n"})
+
+    assert (sync(shop, "--refresh"), len(shop.calls())) == ({"ISS-1": "refreshed"}, 2)
+
+
+@pytest.mark.slow
 def test_a_refresh_that_was_pushed_and_not_described_is_finished_for_free(shop, on_github):
     github = on_github(shop)
     shop.run()

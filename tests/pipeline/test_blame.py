@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.github import Fault
 from tests.support.github_api import refusal
-from tests.support.shop import FIX_THE_FILES, issue
+from tests.support.shop import FIX_THE_FILES, PYTEST, issue
 
 slow = pytest.mark.slow
 NO_NODE = "echo 'env: node: No such file or directory' >&2; exit 127"
@@ -23,6 +23,11 @@ def column(ran, key):
 
 def break_the_agent(shop, _):
     shop.agent(NO_NODE)
+    return lambda: shop.agent(FIX_THE_FILES)
+
+
+def break_an_agent_that_keeps_a_log(shop, _):
+    shop.agent(f"date >> agent-history.md; {NO_NODE}")
     return lambda: shop.agent(FIX_THE_FILES)
 
 
@@ -46,6 +51,7 @@ def break_the_forge(shop, on_github):
     [
         pytest.param(break_the_agent, 4, "agent", "machine", "env: node", marks=slow),
         pytest.param(break_the_agent, 1, "agent", "machine", "env: node", marks=slow),
+        pytest.param(break_an_agent_that_keeps_a_log, 4, "agent", "machine", "env", marks=slow),
         pytest.param(break_setup, 4, "setup", "machine", "registry", marks=slow),
         pytest.param(break_the_push, 4, "publish", "service", "for the night", marks=slow),
         pytest.param(break_the_forge, 4, "publish", "service", "Nein", marks=slow),
@@ -73,9 +79,12 @@ def test_a_standing_refusal_stops_the_run(make_shop, on_github, fault, jobs, ste
     assert sorted(shop.calls()[len(calls) if step == "agent" else 0 :]) == list(TWELVE)
 
 
-@pytest.mark.parametrize("jobs", [1, pytest.param(4, marks=slow)])
+@slow
+@pytest.mark.parametrize("jobs", [1, 4])
 def test_an_agent_error_among_successes_counts_against_its_issue(make_shop, jobs):
-    agent = f"case $AUTOFIX_ISSUE in A|C) exit 3;; esac; {FIX_THE_FILES}"
+    after_a = 'until [ -e "$NOTES/a" ]; do sleep 0.05; done; sleep 1'
+    cases = f'A) : > "$NOTES/a"; exit 3;; B) {after_a};; C) exit 3;;'
+    agent = f"case $AUTOFIX_ISSUE in {cases} esac; {FIX_THE_FILES}"
     shop = make_shop(issues=issues("ABC"), agent=agent, jobs=jobs)
 
     ran = shop.run()
@@ -95,6 +104,52 @@ def test_an_agent_that_breaks_on_the_way_fails_nothing(make_shop):
 
     shop.agent("echo 'VALUE = 2' > $FILES")
     assert column(shop.run("B", "C"), "attempts") == [2, 1]
+
+
+@slow
+def test_a_quota_that_ends_after_a_later_issue_fails_none_of_those_under_way(make_shop):
+    after_c = 'until [ -e "$NOTES/checked" ]; do sleep 0.05; done'
+    agent = f"[ $AUTOFIX_ISSUE = C ] || {{ {after_c}; exit 1; }}; {FIX_THE_FILES}"
+    check = {"run": 'if grep -q "# C" C.py; then : > "$NOTES/checked"; fi'}
+    shop = make_shop(issues=issues("ABC"), agent=agent, checks=[check])
+
+    assert column(shop.run(), "outcome") == ["deferred", "deferred", "opened"]
+
+
+@slow
+def test_a_service_of_the_tests_that_goes_down_during_a_run_fails_nothing(make_shop):
+    test = (
+        "import os\nimport A, B\n\n"
+        "def test_database():\n    assert not os.path.exists(os.environ['NOTES'] + '/down')\n"
+    )
+    agent = f'[ $AUTOFIX_ISSUE = A ] || : > "$NOTES/down"; {FIX_THE_FILES}'
+    files = {"A.py": "", "B.py": "", "test_service.py": test}
+    shop = make_shop(files, issues("AB"), agent, checks=[{"run": PYTEST}])
+    # With one job, the next agent begins only once this fix has its verdict.
+    shop.configure(jobs=1, attempts=1)
+
+    ran = shop.run()
+
+    assert column(ran, "outcome") == ["opened", "deferred"]
+    assert (ran.issues["B"]["blame"], "test_database" in ran.issues["B"]["error"]) == (
+        "machine",
+        True,
+    )
+
+    (shop.notes / "down").unlink()
+    assert (shop.run("B").only["outcome"], shop.calls()) == ("opened", ["A", "B"])
+
+
+@slow
+def test_a_registry_that_goes_down_fails_no_fix_of_a_manifest(make_shop):
+    agent = ': > "$NOTES/down"; echo six >> requirements.txt'
+    entries = [issue("A", "requirements.txt")]
+    shop = make_shop({"requirements.txt": ""}, entries, agent, setup='[ ! -e "$NOTES/down" ]')
+
+    assert shop.run().only["blame"] == "machine"
+
+    (shop.notes / "down").unlink()
+    assert (shop.run().only["outcome"], shop.calls()) == ("opened", ["A"])
 
 
 @slow

@@ -98,6 +98,25 @@ def test_a_check_fills_a_small_disk_and_clean_frees_it(make_shop):
     assert (shop.calls(), shop.changed()) == (["ISS-1"], ["app.py"])
 
 
+@pytest.mark.real
+def test_a_disk_with_no_inodes_left_is_full_too(make_shop):
+    fill = "i=0; while true > junk$i; do i=$((i+1)); done"
+    shop = make_shop(checks=[{"run": f"{fill}; exit 1"}])
+    small = shop.folder / "small"
+    small.mkdir()
+    script = f"""
+        mount -t tmpfs -o size=200m,nr_inodes=900 small {small} || exit
+        cp -a . {small}/shop && cd {small}/shop || exit
+        {RUN}; (cd ..; {fill}); {shlex.join(AUTOFIX)} clean; echo "clean $?"
+        df --output=iavail . | tail -1
+    """
+
+    done = bash(shop, script, "unshare", "--map-root-user", "--mount")
+
+    *lines, free = done.stdout.splitlines()
+    assert ("is full" in done.stdout, lines[-1], int(free) > 300) == (True, "clean 0", True), lines
+
+
 @slow
 @pytest.mark.parametrize("moment", ["at the start", "in a thread"])
 def test_ctrl_c_while_waiting_for_a_lock(make_shop, moment):
