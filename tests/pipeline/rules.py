@@ -44,6 +44,7 @@ SKIPPED = {
 FAILS_ONCE = {
     "name": "coin",
     "run": 'if grep -q "#pay" app.py; then ! mkdir "$NOTES/tossed"; fi',
+    "exclusive": True,  # A check that fails beside another is run again at once.
 }
 TEST_FAILS_ONCE = {
     "tests/test_coin.py": """import os

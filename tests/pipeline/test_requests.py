@@ -70,7 +70,7 @@ def test_a_full_budget_still_writes_back_the_pull_requests_that_exist(shop, on_g
 
     assert [ran.issues[id]["outcome"] for id in ids] == ["skipped"] * 3 + ["deferred"]
     assert [shop.backlog()[id].get("fixed_in") for id in ids] == ["PR#1", None, "PR#3", None]
-    assert len(api(requests)) == 3
+    assert len(api(requests)) == 4
 
 
 @slow
@@ -80,7 +80,7 @@ def test_new_fixes_are_not_looked_up_one_by_one(make_shop, on_github):
     ran, requests = requests_of(on_github(shop), shop.run)
 
     assert ran.json["processed"] == 5
-    assert [r.method for r in api(requests)] == ["GET"] * 3 + ["POST"] * 5
+    assert sorted(r.method for r in api(requests)) == ["GET"] * 3 + ["POST"] * 6  # One is a trial.
 
 
 @slow

@@ -20,7 +20,7 @@ from tools import real_repos
 
 SETTINGS = """\
 attempts = 1
-copy = ["src/_pytest/_version.py"]
+copy = {copy}
 
 [agent]
 kind = "command"
@@ -38,13 +38,13 @@ command = ["sh", "-ec", {reviewer}]
 """
 
 
-def settings(row, options):
+def settings(row, options, copy):
     agent = f"printf %s {shlex.quote(row['patch'])} | git apply"
     check = (
         f"PYTHONPATH=src PYTHONHASHSEED=0 {options.python} -m pytest -W ignore"
         f" --junitxml={{junit}} {shlex.join(row['test_modules'])}"
     )
-    text = SETTINGS.format(agent=quoted(agent), check=quoted(check))
+    text = SETTINGS.format(agent=quoted(agent), check=quoted(check), copy=quoted(copy))
     if not options.challenge:
         return text
     test = row["challenge"]
@@ -57,12 +57,13 @@ def quoted(text):
 
 
 def replay(row, options, folder):
-    """Returns regular, draft or failed, and the reasons."""
+    """Returns regular, draft or another outcome, and the reasons."""
     case = {"repo": row["repo"], "parent": row["base"]}
     root, _ = real_repos.check_out(case, options.source, folder)
-    if (root / "src/_pytest").is_dir():
-        (root / "src/_pytest/_version.py").write_text(f'version = "{row["version"]}.0"\n')
-    (root / "autofix.toml").write_text(settings(row, options))
+    generated = ["src/_pytest/_version.py"] if (root / "src/_pytest").is_dir() else []
+    for path in generated:
+        (root / path).write_text(f'version = "{row["version"]}.0"\n')
+    (root / "autofix.toml").write_text(settings(row, options, generated))
     lines = row["patch"].splitlines()
     entry = {
         "id": "BUG",
@@ -73,8 +74,8 @@ def replay(row, options, folder):
     }
     real_repos.write_backlog(root, [entry])
     [result] = json.loads(real_repos.autofix(root, "run", "--json", "BUG").stdout)["issues"]
-    if result["outcome"] == "failed":
-        return "failed", result["error"]
+    if result["outcome"] != "opened":
+        return result["outcome"], str(result["error"])
     reasons = "; ".join(result["draft_reasons"])
     return ("draft", reasons) if reasons else ("regular", result["evidence"])
 
