@@ -228,7 +228,7 @@ def test_the_budget_and_the_stop_after_outages_hold_across_workers(make_shop, cl
     shop.agent("exit 75")
     ran = finish(submit(shop, cluster))
 
-    assert (ran.code, ran.json["deferred"], len(shop.calls())) == (1, 5, 4)
+    assert (ran.code, ran.json["deferred"], len(shop.calls())) == (1, 5, 2 + 4)
     assert "exited with 75" in ran.out
     assert "run stopped" in "".join(map(Path.read_text, shop.root.glob(".git/autofix/audit/*")))
 

@@ -29,7 +29,7 @@ def test_four_fixes_whose_suite_holds_a_fixed_port(make_shop, level):
     """A is proven by a test of the base, B by a new one, C has none, and D breaks one."""
     files = {f"m{id}.py": "V = 1\n" for id in IDS} | {
         "conftest.py": HOLDS_A_PORT.format(free_port()),
-        "test_old.py": "import mA, mD\ndef test_a(): assert mA.V == 2\n"
+        "test_old.py": "import mA, mC, mD\ndef test_a(): assert mA.V == 2\n"
         "def test_d(): assert mD.V == 1\n",
     }
     agent = """
