@@ -67,7 +67,8 @@ def test_the_base_runs_while_the_agent_works(tmp_path):
         _, said = run.communicate()
 
     assert (run.returncode, lines(batch)) == (0, 2)
-    assert "a validate: check 'tests' on the fix, last time 0:" in said
+    assert "a validate: check 'tests' on the fix" in said
+    assert "(1 test), last time 0:" in said
 
 
 def test_a_database_that_a_check_writes_is_put_back_without_setup(tmp_path):
