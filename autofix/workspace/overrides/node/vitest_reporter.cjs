@@ -1,4 +1,5 @@
-const report = globalThis.autofixReport;
+"use strict";
+const report = require("./report.cjs");
 
 const traceOf = (errors) => (errors || []).map((e) => `${e.stack || e.message}\n${e.diff || ""}`).join("\n");
 
@@ -16,7 +17,7 @@ function walk(file, task, titles) {
   for (const inner of task.tasks) walk(file, inner, [...titles, inner.name]);
 }
 
-export default class {
+module.exports = class {
   onInit(vitest) {
     this.vitest = vitest;
     report.start();
@@ -37,4 +38,4 @@ export default class {
     // A worker that dies leaves its file as it was.
     report.end(state.getFiles().every((file) => !["run", "queued"].includes(file.result?.state)));
   }
-}
+};
