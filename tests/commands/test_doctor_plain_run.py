@@ -5,6 +5,7 @@ import pytest
 from tests.support.sandboxes import greeter, write
 from tests.support.shop import PYTEST
 
+pytestmark = pytest.mark.slow
 TESTS = """\
 import os, pathlib, socket, pytest
 def works(action):

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.support.shop import PYTEST, issue
+
+pytestmark = pytest.mark.slow
 
 
 def test_comments_of_maintainers_become_one_more_commit_and_a_reply(make_shop, on_github):

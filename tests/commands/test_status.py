@@ -10,6 +10,8 @@ import pytest
 from tests.support import many
 from tests.support.shop import finish, issue, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def status(shop):
     ran = shop.autofix("status", "--json")
@@ -160,7 +162,6 @@ def test_a_checkout_that_has_not_pulled_its_statuses_agrees(make_shop):
     assert (code, seen["eligible"], seen["counts"]["in_progress"]) == (0, 0, 1)
 
 
-@pytest.mark.slow
 def test_failed_issues_and_conflicting_pull_requests_are_shown_and_fail_nothing(
     make_shop, on_github
 ):
@@ -187,7 +188,6 @@ def test_failed_issues_and_conflicting_pull_requests_are_shown_and_fail_nothing(
     assert not any(gone in said for gone in ("Failed", "ONE"))
 
 
-@pytest.mark.slow
 def test_fixes_that_fail_together_and_rejected_ones_are_shown(make_shop):
     check = '[ "$(cat *.py | grep -c "^#")" -lt 2 ]'
     shop = make_shop(issues=[issue(id, f"{id}.py") for id in "AB"], checks=[{"run": check}])

@@ -5,10 +5,9 @@ import pytest
 from tests.support.inbox import Inbox
 from tests.support.shop import issue
 
+pytestmark = pytest.mark.slow
 SKILL = "---\nname: refunds\n---\n\n# Refunds\n"
 WAYS = [(how, gone) for how in ("merge", "squash", "rebase") for gone in (False, True)]
-# The full grid of forges is slow, and differs from its default row only in the forge.
-slow = pytest.mark.slow
 
 
 def issues(*ids):
@@ -64,7 +63,7 @@ class Maintainer:
         return git("branch", "-D", self.shop.backlog()[id]["fixed_in"])
 
 
-@pytest.mark.parametrize("forge", ["github", "local", pytest.param("no remote", marks=slow)])
+@pytest.mark.parametrize("forge", ["github", "local", "no remote"])
 def test_every_kind_of_merge_is_found_here_and_in_a_fresh_checkout(make_shop, on_github, forge):
     merged = {f"M{n}": way for n, way in enumerate([*WAYS, ("reworded squash", False)])}
     shop = make_shop(issues=issues(*merged, "OPEN"))
@@ -84,7 +83,6 @@ def test_every_kind_of_merge_is_found_here_and_in_a_fresh_checkout(make_shop, on
         assert sync(shop) == expected
 
 
-@pytest.mark.slow
 def test_the_local_forge_never_guesses_at_a_branch_that_left_no_trace(make_shop, on_github):
     shop = make_shop(issues=issues("A", "B"))
     maintainer = Maintainer(shop, "local", on_github)
@@ -102,7 +100,6 @@ def test_the_local_forge_never_guesses_at_a_branch_that_left_no_trace(make_shop,
     assert (shop.root / "issues.yaml").read_text() == proposed
 
 
-@pytest.mark.slow
 def test_a_reopened_issue_is_not_taken_for_its_squashed_branch(make_shop, on_github):
     shop = make_shop(issues=issues("A"))
     shop.run()
@@ -112,7 +109,7 @@ def test_a_reopened_issue_is_not_taken_for_its_squashed_branch(make_shop, on_git
     assert shop.run().only["outcome"] == "opened"
 
 
-@pytest.mark.parametrize("forge", ["github", pytest.param("local", marks=slow)])
+@pytest.mark.parametrize("forge", ["github", "local"])
 def test_the_regression_decides_and_alerts_once_for_a_base_commit(make_shop, on_github, forge):
     check = (
         'grep -q "# $AUTOFIX_ISSUE" $AUTOFIX_ISSUE.py && [ $AUTOFIX_ISSUE = A -o -f mended.txt ]'
@@ -139,7 +136,7 @@ def test_the_regression_decides_and_alerts_once_for_a_base_commit(make_shop, on_
         assert (sync(shop), len(inbox.urgent)) == ({"B": "fixed"}, 2)
 
 
-@pytest.mark.parametrize("forge", ["github", pytest.param("local", marks=slow)])
+@pytest.mark.parametrize("forge", ["github", "local"])
 def test_a_skill_or_expected_cases_wait_for_the_replay(make_shop, on_github, forge):
     files = {"s/SKILL.md": SKILL, "t/SKILL.md": SKILL, "E.py": "", "U.py": ""}
     files |= {"E/plan.md": "Change the code.", "E/expected.md": "- CASE-1"}
@@ -165,9 +162,7 @@ def test_a_skill_or_expected_cases_wait_for_the_replay(make_shop, on_github, for
         shop.write({"issues.yaml": proposed})
 
 
-@pytest.mark.parametrize(
-    "forge", ["github", pytest.param("local", marks=slow), pytest.param("no remote", marks=slow)]
-)
+@pytest.mark.parametrize("forge", ["github", "local", "no remote"])
 def test_a_closed_pull_request_is_a_no_until_the_plan_changes(shop, on_github, forge):
     maintainer = Maintainer(shop, forge, on_github)
     shop.run()
@@ -187,8 +182,8 @@ def test_a_closed_pull_request_is_a_no_until_the_plan_changes(shop, on_github, f
     assert "fix_rejected" not in shop.backlog()["ISS-1"]
 
 
-@pytest.mark.parametrize("forge", ["github", pytest.param("local", marks=slow)])
-@pytest.mark.parametrize("end", ["fixed", pytest.param("rejected", marks=slow)])
+@pytest.mark.parametrize("forge", ["github", "local"])
+@pytest.mark.parametrize("end", ["fixed", "rejected"])
 def test_a_shared_branch_ends_all_its_issues(make_shop, on_github, forge, end):
     shop = make_shop(issues=issues("A", "B"))
     maintainer = Maintainer(shop, forge, on_github)
@@ -211,7 +206,7 @@ def test_a_forge_that_fails_changes_no_status(shop, on_github):
     assert statuses(shop) == {"ISS-1": "in_progress"}
 
 
-@pytest.mark.parametrize("forge", ["github", pytest.param("local", marks=slow)])
+@pytest.mark.parametrize("forge", ["github", "local"])
 def test_refresh_redoes_only_what_is_ours_and_passes(make_shop, on_github, forge):
     ids = ("GOOD", "THEIRS", "FAILS", "RACED")
     shop = make_shop(issues=issues(*ids, "CALM"), attempts=1)
@@ -244,7 +239,6 @@ def test_refresh_redoes_only_what_is_ours_and_passes(make_shop, on_github, forge
     assert (sync(shop, "--refresh"), len(shop.calls())) == ({**conflicting, "GOOD": "open"}, 8)
 
 
-@pytest.mark.slow
 def test_a_refresh_that_was_not_pushed_is_not_paid_again_when_the_base_moves(shop):
     shop.run()
     shop.commit_on_remote("main", {"app.py": "VALUE = 1\n# moved\n"})
@@ -256,7 +250,6 @@ def test_a_refresh_that_was_not_pushed_is_not_paid_again_when_the_base_moves(sho
     assert (sync(shop, "--refresh"), len(shop.calls())) == ({"ISS-1": "refreshed"}, 2)
 
 
-@pytest.mark.slow
 def test_a_refresh_that_was_pushed_and_not_described_is_finished_for_free(shop, on_github):
     github = on_github(shop)
     shop.run()

@@ -9,6 +9,8 @@ import pytest
 from tests.support.shop import FIX_THE_FILES, finish, issue, wait_for
 from tools import stress
 
+pytestmark = pytest.mark.slow
+
 
 def issues(ids):
     return [issue(id, f"{id}.py") for id in ids]
@@ -18,14 +20,13 @@ def outcomes(ran):
     return {id: entry["outcome"] for id, entry in ran.issues.items()}
 
 
-@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 24), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(1), range(1, 24)])
 def test_runs_killed_at_random_moments(tmp_path, seeds):
     length = stress.length_of_a_run(tmp_path / "whole")
     for seed in seeds:
         stress.killed(tmp_path / str(seed), seed, length)
 
 
-@pytest.mark.slow
 def test_the_next_run_ends_what_a_killed_one_started_and_nothing_else(tmp_path):
     agent = f'[ -e "$NOTES/hung" ] || {{ touch "$NOTES/hung"; sleep 600; }}; {FIX_THE_FILES}'
     with (

@@ -10,6 +10,8 @@ from tests.support.shop import PYTEST, issue
 IDS = ("A", "B", "C", "D")
 HOLDS_A_PORT = """\
 import socket, time, pytest
+
+pytestmark = pytest.mark.slow
 @pytest.fixture(scope="session", autouse=True)
 def server():
     with socket.create_server(("127.0.0.1", {})):
@@ -23,7 +25,6 @@ def free_port():
         return server.getsockname()[1]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("level", ["off", pytest.param("on", marks=pytest.mark.real)])
 def test_four_fixes_whose_suite_holds_a_fixed_port(make_shop, level):
     """A is proven by a test of the base, B by a new one, C has none, and D breaks one."""

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.shop import Shop, issue
 
+pytestmark = pytest.mark.slow
 MEDDLES = """
     git branch --show-current > "$NOTES/branch"; git describe --tags > "$NOTES/version"
     git stash pop; git stash clear
@@ -89,7 +90,6 @@ def test_a_linked_worktree_of_a_bare_clone_entered_by_a_link_to_a_subfolder(tmp_
     fixed(shop, cwd=tmp_path / "link")
 
 
-@pytest.mark.slow
 def test_a_default_branch_that_was_renamed_on_a_remote_of_another_name(shop):
     shop.git("remote", "set-head", "origin", "main")
     shop.git("remote", "rename", "origin", "up/stream")
@@ -247,7 +247,6 @@ def test_a_branch_in_the_way_of_the_prefix_stops_the_run(shop):
     assert (ran.code, 'a branch named "bot" exists' in ran.err, shop.calls()) == (2, True, [])
 
 
-@pytest.mark.slow
 def test_submodules_are_filled_and_reset_between_issues(make_shop):
     shop = make_shop(issues=[issue("A"), issue("B")], jobs=1)
     library = Shop(shop.folder / "library", {"lib.py": "LIB = 1\n"})

@@ -9,6 +9,7 @@ import pytest
 from tests.stored import sample
 from tests.support.shop import FIX_THE_FILES, Shop, finish, issue, wait_for
 
+pytestmark = pytest.mark.slow
 MINE = "MINE = 1\n"
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.shop import FIX_THE_FILES, PYTEST, finish, issue
 
+pytestmark = pytest.mark.slow
 NOTE_THE_PLACE = f'pwd -P > "$NOTES/place"; {FIX_THE_FILES}'
 
 
@@ -140,7 +141,6 @@ def test_private_files_go_with_their_worktree(make_shop):
     assert not (shop.folder / "shop-autofix-worktrees").exists()
 
 
-@pytest.mark.slow
 def test_clean_does_not_disturb_a_run(make_shop):
     shop = make_shop(issues=[issue(f"I{n}", f"{n}.py") for n in range(12)], jobs=3)
     running = shop.start("run", "--all", "--json")

@@ -8,6 +8,7 @@ import pytest
 from tests.support.github_actions import Job
 from tests.support.red_shop import WORKFLOW, RedShop, statuses
 
+pytestmark = pytest.mark.slow
 LABELLED = {"labels": ["autofix:commit"]}
 PYTEST = "python -m pytest -q"
 GOOD, BAD = "def total(a, b):\n    return a + b\n", "def total(a, b):\n    return a - b\n"
@@ -96,7 +97,6 @@ def test_tsc_is_committed_and_a_wrong_package_manager_is_only_proposed(red_shop,
     assert "+    - run: pnpm install --frozen-lockfile" in pull.comments[0].text
 
 
-@pytest.mark.slow
 def test_what_cannot_be_shown_is_neither_verified_nor_committed(red_shop):
     secret = {"run": 'test -n "$KEY"', "env": {"KEY": "${{ secrets.KEY }}"}}
     coin = 'echo >> "$NOTES/tosses"; test "$(wc -l < "$NOTES/tosses")" -gt 6'
@@ -181,7 +181,6 @@ def test_a_pull_request_chooses_neither_the_settings_nor_the_command(red_shop):
     assert (red.tip(pull), "With the label" in pull.comments[0].text) == (pull.sha, True)
 
 
-@pytest.mark.slow
 def test_a_patch_is_tried_again_and_becomes_a_rule_that_run_hears_of(red_shop):
     red = red_shop({}, STATE, MEND, checks=[{"name": "state", "run": GREP, "paths": ["state.txt"]}])
     pulls = [red.open(name, BROKEN | {name: "\n"}) for name in ("one", "two", "three")]
@@ -307,7 +306,6 @@ def test_a_commit_needs_the_head_that_was_healed_and_room_under_the_cap(red_shop
     assert "at most 3" in full.comments[0].text
 
 
-@pytest.mark.slow
 def test_a_missing_file_that_the_log_names_is_in_scope_and_a_stub_module_is_not(red_shop):
     agent = """grep -q '^title: Make file' "$PROMPT" && echo 1 > VERSION || echo X=1 > gone.py"""
     jobs = {"module": "python -c 'import gone'", "file": "cat VERSION"}
