@@ -16,7 +16,7 @@ _deadline: ContextVar[tuple[float, Exception] | None] = ContextVar("deadline", d
 
 
 async def run(work: Callable[[], Any]) -> Any:
-    from greenlet import getcurrent, greenlet  # type: ignore[import-untyped]
+    from greenlet import getcurrent, greenlet
 
     __tracebackhide__ = True
     worker = greenlet(work)

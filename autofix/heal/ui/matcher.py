@@ -103,7 +103,7 @@ def choose(
     # Place is left out between look-alikes: when one goes, the next slides into its place.
     merit = {i: score(alike[i], without=RANKING_ONLY + PLACE) for i in left}
     free = [i for i in left if not any(_fits_as_well(o, left[i], merit[i], limits) for o in others)]
-    best = max(free, key=lambda i: scores[i], default=None)
+    best = max(free, key=lambda i: (keeps_any(old, left[i], ["test_id"]), scores[i]), default=None)
     if best is None:
         return None
     if scores[best] < limits.floor and not allowances.allow("a low score", old, left[best]):

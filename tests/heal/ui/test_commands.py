@@ -106,6 +106,13 @@ from playwright.async_api import TimeoutError, async_playwright, expect
 
 from autofix.heal.ui.chromium import FLAGS, find_chromium
 
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
 
 class Users:
     def __init__(self, page):
@@ -145,8 +152,6 @@ async def test_only_a_suggestion(page):
 @pytest.mark.real
 def test_an_async_test_with_lists_and_f_strings(web_shop):
     shop = web_shop({"test_async.py": ASYNC})
-    with (shop.root / "pytest.ini").open("a") as settings:
-        settings.write("  -p asyncio\nasyncio_mode = auto\n")
     shop.site.pages["/"] = OLD
     recording = shop.pytest("--heal")
     assert recording.code == 0, recording.out

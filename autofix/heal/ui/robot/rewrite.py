@@ -97,7 +97,7 @@ def _places(source: Source, rewrite: Rewrite) -> Iterator[_Place]:
 
 def _statements(source: Source) -> Iterator[tuple[str, list[Any]]]:
     """Yields each statement's tokens, with the name of its test or keyword."""
-    owner, tokens = "", []
+    owner, tokens = "", list[Any]()
     for token in get_tokens(io.StringIO(source.text.removeprefix("\ufeff"), newline="")):
         if token.type in (Token.TESTCASE_NAME, Token.KEYWORD_NAME):
             owner = token.value
