@@ -138,7 +138,7 @@ class BrokenLocator:
             families = tuple(f for f in families if f == family or (is_pressed and f == "press"))
         old = {key: value for key, value in self.old.items() if key != "picture"}
         request = {"families": families, "most": most, "clicks": self.action == "click"}
-        found = self.browser.run("candidates", old=old, **request)
+        found = self.browser.run("candidates", None, old=old, **request)
         self.typed.add(found["typed"])
         return [self.typed.scrub(element) for element in found["elements"]]
 

@@ -69,4 +69,4 @@ def _as_node(part: str | Hole) -> ast.expr:
     if isinstance(part, str):
         return ast.Constant(part)
     is_formatted = isinstance(part.node, ast.FormattedValue)
-    return part.node if is_formatted else ast.FormattedValue(part.node, -1)  # type: ignore[no-any-return]
+    return part.node if is_formatted else ast.FormattedValue(part.node, -1)

@@ -167,7 +167,7 @@ class Keywords:
         healed = healer.heal(lookup.use, error, broken, change, said=said)
         logger.info("\n".join(healer.step_lines))
         healer.step_lines = []
-        return healed and next(iter(spelt), lookup.key)
+        return next(iter(spelt), lookup.key) if healed else None
 
     def _is_expected(self) -> bool:
         """Whether the test catches the error, and so is asking if the element is absent."""
