@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
@@ -23,9 +23,8 @@ class Files:
         self._git, self._tree, self.name = git, tree, name
 
     @cached_property
-    def blobs(self) -> dict[str, str]:
-        listing = _listing(self._git, self._tree)
-        return {path: sha for sha, path in re.findall(r" blob (\w+)\t([^\0]+)", listing)}
+    def blobs(self) -> Mapping[str, str]:
+        return _blobs(self._git, self._tree)
 
     @cached_property
     def _folders(self) -> set[str]:
@@ -68,6 +67,11 @@ def _has_own_attributes(git: Git) -> bool:
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/attributes").expanduser()
     files = (git.folder / "info/attributes", usual)
     return any(map(os.path.exists, files)) or bool(git.maybe("config", "core.attributesFile"))
+
+
+@lru_cache(maxsize=2)
+def _blobs(git: Git, tree: str) -> Mapping[str, str]:
+    return {path: sha for sha, path in re.findall(r" blob (\w+)\t([^\0]+)", _listing(git, tree))}
 
 
 @lru_cache(maxsize=16)
