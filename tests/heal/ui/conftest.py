@@ -14,7 +14,8 @@ class WebShop(Shop):
     """A repo with a suite of UI tests, and neither a backlog nor an agent."""
 
     def __init__(self, folder, site, files):
-        settings = "[pytest]\npythonpath = .\nheal_model = none\naddopts = -p autofix_heal -p xdist -p anyio\n"
+        settings = "[pytest]\npythonpath = .\nheal_model = none\n"
+        settings += "addopts = -p autofix_heal -p xdist -p anyio\n"
         project = {"conftest.py": CONFTEST, "pytest.ini": settings, ".gitignore": "*cache*\n"}
         super().__init__(folder, {**project, **files}, issues=[])
         (self.root / "issues.yaml").unlink()
