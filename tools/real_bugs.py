@@ -34,6 +34,11 @@ BUGS = json.loads((ROOT / "tools" / "real-bugs.json").read_text())
 CACHE = ROOT / ".tools" / "real-bugs"
 THROUGH_CLAUDE = ("humanize-fractional-bytes", "mistune-empty-toc", "toolz-curried-getters")
 MAX_LINES = 400
+NEVER_EXECUTED = {
+    "parse-hyphen-field": "parse.py:483, parse.py:632-633",
+    "toolz-tlz-import": "tlz/_build_tlz.py:40",
+}
+"""Lines of the upstream fix. The upstream tests also pass with an abort in their place."""
 
 
 def environment(bug):
@@ -112,7 +117,10 @@ def delivered(bug, result, shop, github, broken, fixed):
     should_bend = {n.rpartition("::")[2] for n in bug.get("source_alone_breaks", [])} | removed
     counts = shop.remote("diff", "--numstat", f"main...{pull.head}").splitlines()
     lines = sum(int(count) for row in counts for count in row.split()[:2])
-    has_cause = bool(should_bend) or result["decision"] == "draft" or lines > MAX_LINES
+    unexecuted = NEVER_EXECUTED.get(bug["id"], "")
+    has_cause = (
+        bool(should_bend or unexecuted) or result["decision"] == "draft" or lines > MAX_LINES
+    )
     upstream = [shop.git("hash-object", str(fixed / path)) for path in bug["source"]]
     pushed = [shop.remote("rev-parse", f"{pull.head}:{path}") for path in bug["source"]]
     named = [*bug["fail_to_pass"], *tests["bent"], *tests["already_failing"]]
@@ -123,6 +131,7 @@ def delivered(bug, result, shop, github, broken, fixed):
         ("already failing", set(tests["already_failing"]) & still_failing, still_failing),
         ("bent tests", bent, should_bend),
         ("tests that the PR does not name", [n for n in named if n not in pull.body], []),
+        ("names the lines not executed", unexecuted in pull.body, True),
         (f"draft {result['draft_reasons']}", pull.draft, has_cause),
         ("pushed source", pushed, upstream),
     ):
