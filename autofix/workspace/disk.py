@@ -24,10 +24,8 @@ def usage(folder: Path) -> tuple[int, int]:
     """The free bytes and all bytes of the disk on which the folder is, or would be made."""
     disk = os.statvfs(next(filter(os.path.exists, (folder, *folder.parents))))
     has_no_inodes = disk.f_files and disk.f_favail < _FEWEST_INODES
-    total, free = (
-        disk.f_blocks * disk.f_frsize,
-        0 if has_no_inodes else disk.f_bavail * disk.f_frsize,
-    )
+    free = 0 if has_no_inodes else disk.f_bavail * disk.f_frsize
+    total = disk.f_blocks * disk.f_frsize
     return (free, total) if total else (1 << 60, 1 << 60)  # Some file systems tell no size.
 
 
