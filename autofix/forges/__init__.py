@@ -1,17 +1,20 @@
 """Where pull requests live. A new forge is a module here, and its name in `config.ForgeKind`."""
 
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import cast, get_args
 
 from autofix.config import Config, ForgeKind
 from autofix.errors import AutofixError
-from autofix.forges import tokens
+from autofix.forges import sites, tokens
 from autofix.forges.protocol import Forge, ForgeModule
 from autofix.workspace.git import Git
 from autofix.workspace.remote import Remote
 
-_MODULES = {k: cast(ForgeModule, import_module(f"{__name__}.{k}")) for k in get_args(ForgeKind)}
+_MODULES: dict[str, ForgeModule] = {
+    kind: cast(ForgeModule, import_module(f"{__name__}.{kind}")) for kind in get_args(ForgeKind)
+}
 CHOICES = " or ".join(f'"{kind}" ({module.HINT})' for kind, module in _MODULES.items())
 
 
@@ -30,11 +33,17 @@ def recognise(remote: Remote) -> str | None:
     return next((kind for kind, module in _MODULES.items() if module.recognises(remote)), None)
 
 
-def guess(remote: Remote) -> str:
-    """The likeliest kind of a remote that is not recognised."""
-    hosts = [address.host for address in remote.addresses]
-    likely = (kind for kind, module in _MODULES.items() if any(map(module.resembles, hosts)))
-    return next(likely, "local")
+def guess(remote: Remote) -> tuple[str, str | None]:
+    """The likeliest kind of a remote that is not recognised, and the URL of its API."""
+    if not (address := sites.on_a_server(remote.addresses)):
+        return "local", None
+    hosts, is_web = [a.host for a in remote.addresses], address.scheme in ("http", "https")
+    likely = chain(
+        (kind for kind, module in _MODULES.items() if any(map(module.resembles, hosts))),
+        (kind for kind, module in _MODULES.items() if is_web and module.answers(address)),
+    )
+    kind = next(likely, "local")
+    return kind, _MODULES[kind].api_url(address)
 
 
 def known_tokens(root: Path) -> list[str]:

@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from autofix.config import Config
+from autofix.forges.protocol import FailedCheck
 from autofix.model import Proposal, PullRequest, PullState
 from autofix.workspace import trees
-from autofix.workspace.commits import read_commits
+from autofix.workspace.commits import marks_of, read_commits
 from autofix.workspace.files import replace_file
 from autofix.workspace.git import Git
 from autofix.workspace.issue_files import FOLDER, issue_file
-from autofix.workspace.remote import Remote
+from autofix.workspace.remote import Address, Remote
 
 HINT = "branches only, with each text left in .worktree/"
 TOKEN_VARIABLES = ()
@@ -28,6 +29,14 @@ def resembles(host: str) -> bool:
     return False
 
 
+def answers(address: Address) -> bool:
+    return False
+
+
+def api_url(address: Address) -> str | None:
+    return None
+
+
 def connect(config: Config, git: Git, remote: Remote) -> "Local":
     return Local(git, remote, config.branch_prefix)
 
@@ -37,7 +46,8 @@ class Local:
 
     repo: str | None = None
     has_server = False
-    comments = ci = None
+    comments = ci = tickets = None
+    pull_sign = "#"
 
     def __init__(self, git: Git, remote: Remote, prefix: str) -> None:
         self._git, self._remote, self._prefix = git, remote, prefix
@@ -92,6 +102,9 @@ class Local:
     def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
         return self.open(replace(proposal, draft=proposal.draft or pull.draft))
 
+    def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
+        return []
+
     def _text_file(self, branch: str) -> Path:
         return self._folder / f"{branch.removeprefix(self._prefix).replace('/', '-')}.pr.md"
 
@@ -107,15 +120,15 @@ class Local:
     def _merge_of(self, branch: str, head: str | None) -> str | None:
         """The commit of the base that brought in `head`, by merge, rebase or squash."""
         git, base = self._git, self._remote.base_commit()
-        subject = f"fix({branch.removeprefix(self._prefix).removeprefix('batch-')}): "
+        subjects = marks_of(branch.removeprefix(self._prefix).removeprefix("batch-"))
         if not (head and git.resolve(f"{head}^{{commit}}")):
-            return self._mentioning([subject], base)
+            return self._mentioning([*subjects], base)
         fork = base if git.is_child(head, base) else git.maybe("merge-base", base, head)
         if fork in (head, base, None):
             return head if fork == head else None
         # One commit of a shared branch does not stand for the others.
         marks = [f"Autofix-Tree: {git.tree_of(head)}"]
-        marks += [] if branch.startswith(f"{self._prefix}batch-") else [subject]
+        marks += [] if branch.startswith(f"{self._prefix}batch-") else subjects
         if named := self._mentioning(marks, f"{head}..{base}"):
             return named
         # A squash under another message: the first commit to which merging would add nothing.

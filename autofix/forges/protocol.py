@@ -1,13 +1,14 @@
 """What a forge has to provide. What it lacks, it declares with `None` or `False`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Protocol
 
 from autofix.config import Config
 from autofix.model import Proposal, PullRequest
 from autofix.workspace.git import Git
-from autofix.workspace.remote import Remote
+from autofix.workspace.remote import Address, Remote
 
 if TYPE_CHECKING:
     from autofix.forges.ci import Ci
@@ -24,6 +25,11 @@ class ForgeModule(Protocol):
 
     def resembles(self, host: str) -> bool: ...
 
+    def answers(self, address: Address) -> bool:
+        """Whether the server there is of this kind. It is asked without a token."""
+
+    def api_url(self, address: Address) -> str | None: ...
+
     def connect(self, config: Config, git: Git, remote: Remote) -> "Forge": ...
 
 
@@ -34,12 +40,17 @@ class Forge(Protocol):
     """Its name on the server, as `owner/name`."""
     has_server: bool
     """False if its pull requests are only branches, whose texts other clones cannot see."""
+    pull_sign: str
+    """What makes a link of a pull request's number."""
 
     @property
     def comments(self) -> "PullComments | None": ...
 
     @property
     def ci(self) -> "Ci | None": ...
+
+    @property
+    def tickets(self) -> "Tickets | None": ...
 
     def describe_access(self) -> str:
         """What `doctor` says of the token."""
@@ -69,6 +80,15 @@ class Forge(Protocol):
     def update(self, pull: PullRequest, proposal: Proposal) -> PullRequest:
         """Replaces title and body if they differ. It may make a draft of it, never the reverse."""
 
+    def failed_checks(self, pull: PullRequest) -> list["FailedCheck"]:
+        """What CI has found wrong with its head."""
+
+
+@dataclass(frozen=True, slots=True)
+class FailedCheck:
+    name: str
+    log: str
+
 
 @dataclass(frozen=True, slots=True)
 class Comment:
@@ -78,6 +98,7 @@ class Comment:
     line: int | None = None
     id: str = field(default="", compare=False)
     """Changes with the text, so that a comment edited after its answer is open again."""
+    approves: bool = field(default=False, compare=False)
 
 
 class PullComments(Protocol):
@@ -91,3 +112,49 @@ class PullComments(Protocol):
         self, pull: PullRequest, key: str, text: str, answers: Iterable[Comment] = ()
     ) -> None:
         """Keeps one comment for each key. `review_comments` leaves out what it `answers`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    number: int
+    title: str
+    text: str
+
+
+class Edited(Enum):
+    NO = auto()
+    YES = auto()
+    UNKNOWN = auto()
+    """The forge notes no edits, and later activity would hide one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Labelling:
+    """The last time that a ticket was given the label."""
+
+    id: str
+    by: str
+    is_allowed: bool
+    edited_since: Edited
+
+
+@dataclass(frozen=True, slots=True)
+class TicketDetails:
+    ticket: Ticket
+    labelling: Labelling
+    our_comment: str
+    comments: Sequence[Comment]
+    """Of people with write access only."""
+
+
+class Tickets(Protocol):
+    def labelled(self, label: str) -> list[Ticket]:
+        """The open ones, oldest first."""
+
+    def details(self, number: int, label: str) -> TicketDetails | None:
+        """None unless it is still open and labelled."""
+
+    def comment(self, number: int, text: str) -> None:
+        """Writes our one comment, or edits it."""
+
+    def close(self, number: int) -> None: ...

@@ -14,9 +14,10 @@ import requests
 
 from autofix.config import ForgeSettings
 from autofix.errors import AutofixError, Interrupted, Outage
-from autofix.forges.github import client as github_client
-from autofix.forges.github.comments import Comment, Comments
+from autofix.forges.github.comments import Comments
 from autofix.forges.github.pulls import GitHub
+from autofix.forges.protocol import Comment
+from autofix.forges.rest import client as github_client
 from autofix.model import Proposal
 from autofix.workspace import process
 from tests.support.github import FAULTS, FakeGitHub, Fault, primary_rate_limit

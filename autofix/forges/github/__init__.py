@@ -9,7 +9,7 @@ from pathlib import Path
 
 from autofix.config import TOKEN_FILE, Config
 from autofix.errors import AutofixError
-from autofix.forges import certificates, tokens
+from autofix.forges import certificates, sites, tokens
 from autofix.forges.protocol import Forge
 from autofix.workspace import process
 from autofix.workspace.git import Git
@@ -30,11 +30,23 @@ class Site:
 
 
 def recognises(remote: Remote) -> bool:
-    return any(_real_host(address) == _GITHUB for address in remote.addresses)
+    return any(sites.real_host(address) == _GITHUB for address in remote.addresses)
 
 
 def resembles(host: str) -> bool:
     return "github" in host or host.endswith(".ghe.com")
+
+
+def answers(address: Address) -> bool:
+    reply = sites.probe(f"{api_url(address)}/meta")[1]
+    return "installed_version" in reply or "github" in str(reply.get("documentation_url"))
+
+
+def api_url(address: Address | None) -> str:
+    host = sites.real_host(address) if address else _GITHUB
+    if not address or host == _GITHUB or host.endswith(".ghe.com"):
+        return f"https://api.{host}"
+    return f"{sites.origin(address)}/api/v3"
 
 
 def connect(config: Config, git: Git, remote: Remote) -> Forge:
@@ -44,24 +56,20 @@ def connect(config: Config, git: Git, remote: Remote) -> Forge:
     authorities = certificates.trust(git, site.api_url)
     token = _login(git.root, site, authorities)
     remote.authenticate(token)
-    return GitHub(site.api_url, site.repo, token, config.forge, authorities)
+    fork = sites.require_fork(remote, sites.owner_and_name(sites.on_a_server(remote.fork_addresses)))
+    return GitHub(site.api_url, site.repo, token, config.forge, authorities, fork)
 
 
 def find_site(config: Config, remote: Remote) -> Site:
     settings = config.forge
     addresses = [address for address in remote.addresses if address.scheme != "file"]
-    if not remote.name:
-        raise AutofixError('forge.kind is "github", but the repo has no remote to push to')
-    hosts = {address: _real_host(address) for address in addresses}
+    hosts = {address: sites.real_host(address) for address in addresses}
     public = (address for address, host in hosts.items() if host == _GITHUB)
     address = next(public, addresses[-1] if addresses else None)
-    name = re.search(r"([\w.-]+/[\w.-]+?)(?:\.git)?/*$", address.path) if address else None
-    repo = settings.repo or (name and name[1])
-    if not repo:
-        raise AutofixError('the remote\'s URL names no repository. Set forge.repo = "owner/name".')
-    api_url = settings.api_url or os.environ.get("GITHUB_API_URL") or _api_url(address, hosts)
-    host = hosts[address] if address else parse_address(api_url).host.removeprefix("api.")
-    return Site(host, api_url.rstrip("/"), repo)
+    repo = sites.require_repo(remote, settings.repo or sites.owner_and_name(address))
+    url = settings.api_url or os.environ.get("GITHUB_API_URL") or api_url(address)
+    host = hosts[address] if address else parse_address(url).host.removeprefix("api.")
+    return Site(host, url.rstrip("/"), repo)
 
 
 def _login(root: Path, site: Site, authorities: str | None) -> Callable[[], str]:
@@ -100,24 +108,3 @@ def _find_token(root: Path, host: str) -> str:
         f"no GitHub token for {host}. Set GITHUB_TOKEN or GH_TOKEN, put it in {TOKEN_FILE}, or run "
         '`gh auth login`. forge.kind = "local" needs none.'
     )
-
-
-def _api_url(address: Address | None, hosts: dict[Address, str]) -> str:
-    host = hosts[address] if address else _GITHUB
-    if not address or host == _GITHUB or host.endswith(".ghe.com"):
-        return f"https://api.{host}"
-    origin = address.origin if address.scheme in ("http", "https") else f"https://{host}"
-    return f"{origin}/api/v3"
-
-
-def _real_host(address: Address) -> str:
-    """Looks an SSH alias up in the user's SSH configuration. Nothing is contacted."""
-    host = address.host.lower()
-    may_be_alias = address.scheme == "ssh" and host != _GITHUB and not host.startswith("-")
-    if may_be_alias and shutil.which("ssh"):
-        own = Path.home() / ".ssh" / "config"  # ssh itself does not go by $HOME.
-        argv = ["ssh", "-G", *(["-F", str(own)] if own.is_file() else []), address.host]
-        settings = process.run(argv, cwd=Path("/"), timeout=10).output
-        if found := re.search(r"^hostname (\S+)", settings, re.MULTILINE):
-            host = found[1]
-    return _GITHUB if host in (f"ssh.{_GITHUB}", f"www.{_GITHUB}") else host

@@ -12,9 +12,8 @@ from pydantic import AliasChoices, Field
 
 from autofix.errors import Outage
 from autofix.forges.ci import Job, Reply, Run, Subject
-from autofix.forges.github.pulls import GitHub
-from autofix.forges.github.replies import Pull
-from autofix.forges.github.response import Refusal
+from autofix.forges.rest.pulls import RestForge
+from autofix.forges.rest.response import Refusal
 from autofix.text import log
 
 T = TypeVar("T")
@@ -29,11 +28,11 @@ class _Page(Reply, Generic[T]):
 
 
 class Actions:
-    def __init__(self, github: GitHub) -> None:
+    def __init__(self, github: RestForge) -> None:
         self._github, self._client, self._path = github, github.client, github.path
 
     def pull(self, number: int) -> Subject:
-        reply = self._client.get(Pull, self._path(f"pulls/{number}"))
+        reply = self._github.pull(number)
         pull, labels = self._github.to_model(reply), tuple(label.name for label in reply.labels)
         return Subject(pull.head or "", pull.branch, pull.from_fork, pull, labels)
 

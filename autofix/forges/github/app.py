@@ -10,8 +10,9 @@ from autofix import secrets
 from autofix.errors import AutofixError
 from autofix.forges import tokens
 from autofix.forges.ci import Reply
-from autofix.forges.github.client import Client
-from autofix.forges.github.response import Refusal
+from autofix.forges.github.service import service
+from autofix.forges.rest.client import Client
+from autofix.forges.rest.response import Refusal
 
 _MARGIN = timedelta(minutes=20)
 """More than a call of git may take by default."""
@@ -30,7 +31,7 @@ class AppLogin:
     def __init__(self, id: str, key: str, api_url: str, repo: str, authorities: str | None) -> None:
         secrets.remember(key)
         self._app, self._repo = github.Auth.AppAuth(id, key), repo
-        self._client = Client(api_url, self._signed, 0, authorities, scheme="Bearer")
+        self._client = Client(service("Bearer"), api_url, self._signed, 0, authorities)
         self._lock = threading.Lock()
         self._current: _Token | None = None
 

@@ -1,4 +1,4 @@
-"""Sends requests to GitHub: one at a time, paced, and through faults and rate limits."""
+"""Sends requests to a forge: one at a time, paced, and through faults and rate limits."""
 
 import re
 import ssl
@@ -10,15 +10,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from time import monotonic, time
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar, cast
 
-import github
 import requests
 
 from autofix import secrets
 from autofix.errors import AutofixError, Outage
 from autofix.forges import certificates
-from autofix.forges.github.response import Fault, Refusal, Response, read
+from autofix.forges.rest.response import Fault, Refusal, Response, read
+from autofix.forges.rest.service import Request, Send, Service
 from autofix.text import log
 from autofix.workspace.process import pause, waiting
 
@@ -31,65 +31,46 @@ _SLOWEST_REPLY = 6
 _BACK_OFF = (0.5, 1, 2, 4)
 _LONGEST_WAIT = 125
 _MOST_WAITS = 5
-_CONTENT_LIMITS = ((80, 60), (500, 3600))
-"""GitHub allows so many writes in so many seconds."""
-
-
-class _Request(NamedTuple):
-    verb: str
-    path: str
-    query: dict[str, object] | None = None
-    body: Mapping[str, object] | None = None
-    paced: bool = False
-    """Whether it counts as a write."""
-
-
-class _Login(github.Auth.Auth):
-    """Holds the token for the next request."""
-
-    token = token_type = ""
 
 
 class Client:
-    """PyGithub's connection without its retries, which re-send a POST and ignore Ctrl-C."""
-
     def __init__(
         self,
+        service: Service,
         api_url: str,
         token: Callable[[], str],
         write_interval: float,
         authorities: str | None = None,
-        scheme: str = "token",
     ) -> None:
         """`authorities` is a file of the certificates to trust."""
-        self._token, self._login, self.authorities = token, _Login(), authorities
-        self._login.token_type = scheme
+        self._service, self._token, self.authorities = service, token, authorities
         secrets.remember(token())
         if not re.fullmatch(r"[!-~]+", token()):
-            raise AutofixError("The GitHub token is empty or has stray characters. Copy it again.")
-        self.url = secrets.mask(api_url.rstrip("/"))
+            raise AutofixError(
+                f"The {service.name} token is empty or has stray characters. Copy it again."
+            )
+        self._api_url, self.url = api_url.rstrip("/"), secrets.mask(api_url.rstrip("/"))
         try:
-            self._requester = github.Github(
-                base_url=api_url.rstrip("/"),
-                auth=self._login,
-                user_agent="autofix",
-                timeout=_TIMEOUT,
-                verify=authorities or True,
-                retry=None,
-                seconds_between_requests=None,
-                seconds_between_writes=None,
-            ).requester
+            self._connection = self._connect()
         except (ValueError, AssertionError):
             raise AutofixError(f"{self.url} is not a valid URL. Check forge.api_url.") from None
         # PyGithub mixes up the replies of two threads, and GitHub asks for serial requests.
         self._lock = threading.Lock()
-        self._limits = ((1, write_interval), *_CONTENT_LIMITS)
+        self._limits = ((1, write_interval), *service.write_limits)
         self._writes: deque[float] = deque(maxlen=max(most for most, _ in self._limits))
         self._limited_until = self._silent_until = 0.0
         self._timed_out = False
 
     def get(self, shape: type[T], path: str) -> T:
-        return self._with_retries(shape, _Request("GET", path))[0]
+        return self.ask(shape, Request("GET", path))[0]
+
+    def get_if_there(self, shape: type[T], path: str) -> T | None:
+        try:
+            return self.get(shape, path)
+        except Refusal as refusal:
+            if refusal.status not in (404, 410):
+                raise
+        return None
 
     def get_all(self, shape: type[list[T]], path: str, /, **query: str) -> list[T]:
         items: list[T] = []
@@ -104,9 +85,9 @@ class Client:
         self, shape: type[list[T]], path: str, number: int, /, **query: str
     ) -> tuple[list[T], bool]:
         """Its items, and whether another page follows."""
-        request = _Request("GET", path, {**query, "per_page": 100, "page": number})
-        page, reply = self._with_retries(shape, request)
-        return page, bool(page and reply and 'rel="next"' in reply.headers.get("link", ""))
+        request = Request("GET", path, {**query, self._service.page_size: 100, "page": number})
+        page, reply = self.ask(cast(type[list[T] | None], shape | None), request)
+        return page or [], bool(page and reply and reply.has_next_page)
 
     def redirect(self, path: str) -> tuple[str | None, str]:
         """Where a download is to be fetched, or else its text."""
@@ -117,27 +98,19 @@ class Client:
         self, shape: type[T], verb: str, path: str, body: Mapping[str, object], find: Find[T] = None
     ) -> T:
         """A write that does harm when repeated needs `find`, to look for what it may have made."""
-        return self._with_retries(shape, _Request(verb, path, body=body, paced=True), find)[0]
+        return self.ask(shape, Request(verb, path, body=body, paced=True), find)[0]
 
     def try_once(self, verb: str, path: str, body: Mapping[str, object]) -> Response | None:
         """For a write that only asks. None if it gets no reply, or meets a rate limit."""
         with self._lock, suppress(Fault):
-            reply = self._exchange(_Request(verb, path, body=body, paced=True))
+            reply = self._exchange(Request(verb, path, body=body, paced=True))
             return reply if reply.rate_limit is None else None
         return None
 
-    def graphql(self, query: str, **variables: object) -> Any:
-        """For queries, and mutations that are safe to repeat."""
-        url, body = self._requester.graphql_url, {"query": query, "variables": variables}
-        request = _Request("POST", url, body=body, paced=query.startswith("mutation"))
-        result, reply = self._with_retries(dict, request)
-        if reply and result.get("errors"):
-            raise Refusal("a GraphQL request", reply.status, reply.words)
-        return result.get("data")
-
-    def _with_retries(
-        self, shape: type[T], request: _Request, find: Find[T] = None
+    def ask(
+        self, shape: type[T], request: Request, find: Find[T] = None
     ) -> tuple[T, Response | None]:
+        """Tries again after a fault. There is no response if `find` has given the value."""
         name = secrets.mask(f"{request.verb} {request.path}")
         for delay in (*_BACK_OFF, 0):  # No try follows the last, so it needs no pause.
             try:
@@ -150,7 +123,7 @@ class Client:
                 return found, None
         raise Outage(problem)
 
-    def _send(self, request: _Request) -> Response:
+    def _send(self, request: Request) -> Response:
         """Waits for its turn, outside the lock, and sits out short rate limits."""
         waits: list[float] = []
         while True:
@@ -164,8 +137,9 @@ class Client:
                     self._limited_until = monotonic() + limit
                     waits.append(limit)
                     if sum(waits) > _LONGEST_WAIT or len(waits) > _MOST_WAITS:
-                        raise _rate_limited(limit)
-                    log.warning("GitHub's rate limit is reached: waiting %.0f s", limit)
+                        raise self._rate_limited(limit)
+                    name = self._service.name
+                    log.warning("%s's rate limit is reached: waiting %.0f s", name, limit)
             pause(max(wait, 0))
 
     def _seconds_to_wait(self, paced: bool) -> float:
@@ -179,12 +153,11 @@ class Client:
         ]
         wait = max([self._limited_until, *turns]) - now
         if wait > max(_LONGEST_WAIT, self._limits[0][1] if paced else 0):
-            raise _rate_limited(wait)
+            raise self._rate_limited(wait)
         return wait
 
-    def _exchange(self, request: _Request) -> Response:
+    def _exchange(self, request: Request) -> Response:
         timed_out_before, self._timed_out = self._timed_out, False
-        self._login.token = self._token()
         try:
             return self._within_a_limit(request)
         except requests.exceptions.SSLError as error:
@@ -207,14 +180,15 @@ class Client:
             if request.paced:
                 self._writes.append(monotonic())
 
-    def _within_a_limit(self, request: _Request) -> Response:
+    def _within_a_limit(self, request: Request) -> Response:
         """In a thread, since a socket times each read alone, and does not hear Ctrl-C."""
-        verb, path, query, body, _ = request
-        requester, reply = self._requester, Future[Response]()
+        send, token, reply = self._connection, self._token(), Future[Response]()
 
         def exchange() -> None:
             try:
-                reply.set_result(Response(*requester.requestJson(verb, path, query, input=body)))
+                status, headers, text = send(request, token)
+                headers = {name.lower(): value for name, value in headers.items()}
+                reply.set_result(Response(self._service, status, headers, text))
             except Exception as error:
                 reply.set_exception(error)
 
@@ -227,15 +201,17 @@ class Client:
             raise requests.Timeout
         finally:
             if not reply.done():  # The thread keeps that connection.
-                self._requester = requester.withAuth(self._login)
+                self._connection = self._connect()
+
+    def _connect(self) -> Send:
+        return self._service.connect(self._api_url, _TIMEOUT, self.authorities or True)
+
+    def _rate_limited(self, seconds: float) -> Outage:
+        until = f"{datetime.fromtimestamp(time() + min(seconds, 1e9), UTC):%Y-%m-%d %H:%M:%S} UTC"
+        return Outage(f"{self._service.name}'s rate limit lasts until {until}. Run again then.")
 
 
 def _first_cause(error: BaseException) -> BaseException:
     """The plain "Connection refused" under the layers that requests and urllib3 put around it."""
     cause = error.__cause__ or error.__context__
     return error if cause is None or isinstance(cause, AutofixError) else _first_cause(cause)
-
-
-def _rate_limited(seconds: float) -> Outage:
-    until = datetime.fromtimestamp(time() + min(seconds, 1e9), UTC)
-    return Outage(f"GitHub's rate limit lasts until {until:%Y-%m-%d %H:%M:%S} UTC. Run again then.")

@@ -1,0 +1,92 @@
+"""Reviews, comments and the history of tickets on Gitea and Forgejo."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import count
+from typing import ClassVar, TypeVar
+
+from autofix.forges.rest.comments import RestComments
+from autofix.forges.rest.pulls import RestForge
+from autofix.forges.rest.replies import Event, Issue, Remark, User
+from autofix.forges.rest.response import Refusal
+from autofix.forges.rest.tickets import History, RestTickets
+from autofix.model import PullRequest
+
+
+class _Review(Remark):
+    dismissed: bool = False
+    comments_count: int = 1
+
+
+class _OnALine(Remark):
+    position: int = 0
+    original_position: int = 0
+    resolver: object = None
+
+    @property
+    def place(self) -> tuple[str | None, int, int]:
+        return self.path, self.position, self.original_position
+
+
+T = TypeVar("T", _Review, Event)
+
+
+def _every(forge: RestForge, shape: type[list[T]], path: str) -> list[T]:
+    """For the lists that do not say whether another page follows. An empty page may be null."""
+    items: dict[int | None, T] = {}
+    for number in count(1):
+        page = forge.client.get_page(shape, forge.path(path), number)[0]
+        if all(item.id in items for item in page):
+            break
+        items |= {item.id: item for item in page}
+    return list(items.values())
+
+
+class Comments(RestComments):
+    def _open_remarks(self, pull: PullRequest, conversation: list[Remark]) -> list[Remark]:
+        path = f"pulls/{pull.number}/reviews"
+        every = _every(self._forge, list[_Review], path)
+        reviews = [review for review in every if review.state != "PENDING"]
+        on_lines = [
+            comment
+            for review in reviews
+            if review.comments_count
+            for comment in self._client.get(
+                list[_OnALine], self._forge.path(f"{path}/{review.id}/comments")
+            )
+        ]
+        # The comments on one line are a thread, of which only the first is marked as resolved.
+        resolved = {comment.place for comment in on_lines if comment.resolver}
+        return [
+            *(review for review in reviews if not review.dismissed),
+            *(
+                comment.model_copy(update={"line": comment.position or comment.original_position})
+                for comment in on_lines
+                if comment.place not in resolved
+            ),
+            *conversation,
+        ]
+
+    def _role(self, user: User) -> str:
+        try:
+            return super()._role(user)
+        except Refusal as refusal:
+            if refusal.status != 403:
+                raise
+        # Only an administrator may ask for another's role.
+        return "write" if user.login in self._assignable else "read"
+
+    @cached_property
+    def _assignable(self) -> set[str]:
+        return {user.login for user in self._client.get(list[User], self._forge.path("assignees"))}
+
+
+class Tickets(RestTickets):
+    OPEN: ClassVar = {"state": "open", "type": "issues"}
+
+    def _history(self, issue: Issue, remarks: Sequence[Remark]) -> History:
+        """The API shows no edit of the text. A label's event has the body "1" if it was added."""
+        events = _every(self._forge, list[Event], f"issues/{issue.number}/timeline")
+        labellings = [event for event in events if (event.kind, event.body) == ("label", "1")]
+        edits = [event.created_at for event in events if event.kind == "change_title"]
+        return History(labellings, edits, events)

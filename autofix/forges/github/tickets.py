@@ -1,0 +1,28 @@
+"""GitHub's issues. Only GraphQL tells when the text of one was edited."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from autofix.forges.github.service import graphql
+from autofix.forges.rest.replies import Event, Issue, Remark
+from autofix.forges.rest.response import Refusal
+from autofix.forges.rest.tickets import History, RestTickets
+
+_LAST_EDIT = """query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt } }
+}"""
+
+
+class Tickets(RestTickets):
+    def _history(self, issue: Issue, remarks: Sequence[Remark]) -> History:
+        path = self._forge.path(f"issues/{issue.number}/events")
+        events = self._client.get_all(list[Event], path)
+        labellings = [event for event in events if event.kind == "labeled"]
+        edits = [event.created_at for event in events if event.kind == "renamed"]
+        owner, _, name = self._forge.name.partition("/")
+        try:
+            data = graphql(self._client, _LAST_EDIT, owner=owner, name=name, number=issue.number)
+            last = data["repository"]["issue"]["lastEditedAt"]
+            return History(labellings, [*edits, last and datetime.fromisoformat(last)])
+        except (Refusal, LookupError, TypeError, ValueError):
+            return History(labellings, edits, events)
