@@ -15,11 +15,12 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 
 from autofix.errors import AutofixError
-from autofix.model import TYPES, digest
+from autofix.model import TYPES, USUAL_TITLE, digest
 from autofix.patterns import compile_patterns, matches
 
 FILE_NAME = "autofix.toml"
@@ -27,7 +28,7 @@ TOKEN_FILE = ".github_token"
 AgentKind = Literal["claude", "codex", "gemini", "opencode", "command", "patch"]
 SandboxLevel = Literal["off", "auto", "on", "strict"]
 """Weakest first."""
-ForgeKind = Literal["github", "local"]
+ForgeKind = Literal["github", "gitlab", "gitea", "local"]
 """Each is a module of `forges/`. A remote belongs to the first that recognises it."""
 BuiltInCheck = Literal["python", "markdown", "skill", "yaml", "json", "toml", "build"]
 _MORE_TESTS = ("tests.py", "tests.rs", "test.js", "testdata/", "__snapshots__/", "__mocks__/")
@@ -58,6 +59,12 @@ def _known_type(name: str) -> str:
     return name.strip().upper()
 
 
+def _valid_title(template: str) -> str:
+    if re.search(r"[{}\n]", re.sub(r"\{(id|title|title_lower)\}", "", template)):
+        raise ValueError("must be one line, with only {id}, {title} or {title_lower} in braces")
+    return template
+
+
 def _one_or_more(item: Any) -> BeforeValidator:
     return BeforeValidator(
         lambda value: [value] if isinstance(value, str) else value,
@@ -70,12 +77,13 @@ def _key(default: Any, meaning: str, **limits: Any) -> Any:
 
 
 _TEXT, _REPO, _URL = r"^\s*[^\s\x00][^\x00]*$", r"^[\w.-]+/[\w.-]+$", r"^https?://[^/\s]+"
+_SUBGROUPS = r"^[\w.-]+(/[\w.-]+)+$"
 _NAME = r"^[A-Za-z_*][A-Za-z0-9_*]*$"
 _PORT = r"([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5])"
 _HOST = rf"^([A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:]+\]):{_PORT}$"
 _SHAPES = {
     _TEXT: "text that is not blank",
-    _REPO: '"owner/name"',
+    _SUBGROUPS: '"owner/name"',
     _URL: "an http(s) URL",
     _NAME: 'the name of a variable, with no $ or value, as in "DATABASE_URL"',
     _HOST: 'one host and its port, as in "localhost:5432"',
@@ -89,6 +97,11 @@ Host = Annotated[str, Field(pattern=_HOST)]
 Seconds = Annotated[float, Field(gt=0, le=1_000_000)]
 RepoPath = Annotated[Text, AfterValidator(_inside_the_repo)]
 Patterns = Annotated[Texts, AfterValidator(_valid_patterns)]
+RepoName = Annotated[
+    str,
+    Field(pattern=_SUBGROUPS),
+    WithJsonSchema({"type": "string", "anyOf": [{"pattern": _REPO}, {"pattern": _SUBGROUPS}]}),
+]
 IssueType = Annotated[
     str,
     AfterValidator(_known_type),
@@ -130,11 +143,34 @@ class ReviewSettings(AgentSettings):
 
 class ForgeSettings(Table):
     kind: ForgeKind | None = _key(None, "By default, told from the remote's URL.")
-    repo: Annotated[str, Field(pattern=_REPO)] | None = _key(None, "The repository: owner/name.")
+    repo: RepoName | None = _key(None, "The repository: owner/name, with any subgroups.")
     api_url: Annotated[str, Field(pattern=_URL)] | None = _key(None, "The root of the REST API.")
     labels: Texts = _key([], "Labels for each pull request.")
     reviewers: Texts = _key([], "Who is asked to review each pull request.")
-    write_interval: float = _key(1, "Seconds between writes to GitHub.", ge=0, le=3600)
+    write_interval: float = _key(1, "Seconds between writes to the forge.", ge=0, le=3600)
+
+
+class SourceSettings(Table):
+    kind: Literal["file", "forge", "command"] = _key("file", "The backlog, or a tracker's tickets.")
+    label: Text = _key("autofix", "The label that queues a ticket of the forge.")
+    command: list[Text] = _key([], "The program that prints the tickets as a JSON list.")
+    on_outcome: list[Text] = _key([], "A program that is given each outcome of those, as JSON.")
+    timeout: Seconds = _key(120, "Seconds for one run of either program.")
+
+    @model_validator(mode="after")
+    def _has_a_program(self) -> Self:
+        if (self.kind == "command") != bool(self.command):
+            raise ValueError(
+                'kind = "command" goes with its program, as in command = ["./tickets"]'
+            )
+        return self
+
+
+class CommitSettings(Table):
+    title: Annotated[Text, AfterValidator(_valid_title)] = _key(
+        USUAL_TITLE, "The subject of a commit and the title of its pull request."
+    )
+    signoff: bool = _key(False, "End each commit with Signed-off-by.")
 
 
 class TriageSettings(Table):
@@ -160,7 +196,7 @@ class TriageSettings(Table):
 class Budget(Table):
     issue_usd: float = _key(5, "Dollars for one issue.", ge=0)
     run_usd: float = _key(50, "Dollars for one run.", ge=0)
-    open_prs: int = _key(50, "Pull requests of autofix that may be open on GitHub.", ge=0)
+    open_prs: int = _key(50, "Pull requests of autofix that may be open.", ge=0)
 
 
 class NotifySettings(Table):
@@ -185,6 +221,7 @@ class Config(Table):
         "file", "Where statuses go: the checkout, a commit on the base, or one pull request."
     )
     remote: Text = _key("origin", "The git remote.")
+    push_remote: Text | None = _key(None, "The remote of a fork, which takes the branches.")
     base: Text | None = _key(None, "The branch that fixes start from, if not the remote's HEAD.")
     branch_prefix: Text = _key("fix/", "Put before an issue's id to name its branch.")
     git_timeout: Seconds = _key(900, "Seconds for one call of git.")
@@ -213,6 +250,8 @@ class Config(Table):
     retention_days: int = _key(
         0, "Days that logs, runs and merged branches are kept. 0 is no limit.", ge=0, le=36_500
     )
+    source: SourceSettings = Field(default_factory=SourceSettings, description="What to fix.")
+    commit: CommitSettings = Field(default_factory=CommitSettings, description="House rules.")
     agent: AgentsSettings = Field(default_factory=AgentsSettings, description="Who edits.")
     review: ReviewSettings | None = _key(None, "A second agent, for each fix that has passed.")
     forge: ForgeSettings = Field(default_factory=ForgeSettings, description="Where fixes go.")
@@ -297,7 +336,7 @@ def _header(table: tuple[str, ...]) -> str:
 
 def _suggestion(table: tuple[str, ...], name: str) -> str:
     if "token" in name.lower():
-        return "The token does not belong in this file: set GITHUB_TOKEN."
+        return "The token does not belong in this file: set GITHUB_TOKEN, or that of your forge."
     keys = list(_keys(Config))
     # A key typed below a table's header lands in that table: the commonest slip in TOML.
     if homes := [key[:-1] for key in keys if key[-1] == name]:

@@ -43,5 +43,9 @@ class Declined(Skipped):
     PREFIX = "the agent declined: "
 
 
+class NoUsablePlan(AutofixError):
+    """The planner has answered as often as it may, and never with a valid plan."""
+
+
 class Interrupted(BaseException):
     """The run was told to stop. Not an `Exception`, so that nothing takes it for a failure."""

@@ -1,4 +1,4 @@
-"""Makes other people's text do nothing in a commit or on GitHub."""
+"""Makes other people's text do nothing in a commit or on a forge."""
 
 import re
 
@@ -6,9 +6,12 @@ from autofix import secrets
 from autofix.text import CONTROL
 
 CLOSING_KEYWORD = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)"
+# GitLab knows more words, and lets "issue" follow them. Gitea also reopens, and takes `!12`.
 _CLOSING = re.compile(
-    rf"({CLOSING_KEYWORD}[\s:*_\[<]*?)(?=[*_\[<]*(?:(?:[\w.-]{{1,99}}/[\w.-]{{1,99}})?#\d|GH-\d"
-    r"|https?://\S{1,300}/(?:issues|pull)/\d))",
+    rf"((?:{CLOSING_KEYWORD}|\b(?:closing|fixing|resolving|(?:implement|reopen)(?:s|ed|ing)?))"
+    r"[\s:*_\[<]*?)(?:issues? +)?"
+    r"(?=[*_\[<]*(?:(?:(?<=\W)[\w.-]{1,99}(?:/[\w.-]{1,99}){0,20})?[#!]\d"
+    r"|G[HL]-\d|https?://\S{1,300}/(?:issues|pulls?|work_items)/\d))",
     re.IGNORECASE,
 )
 _MENTION = re.compile(
@@ -21,7 +24,7 @@ _NO_WIDTH = "\u200b"
 def text(raw: str) -> str:
     """Pings nobody, closes no issue, skips no CI, and holds no secret."""
     clean = secrets.mask(CONTROL.sub("", raw))
-    clean = _CLOSING.sub(lambda found: f"{found[1].rstrip()} issue ", clean)
+    clean = _CLOSING.sub(lambda found: f"{found[1].rstrip()} the issue ", clean)
     clean = _SKIP_CI.sub(r"(\1)", _MENTION.sub(rf"\1{_NO_WIDTH}", clean))
     return clean.replace("<!-- autofix", f"<!--{_NO_WIDTH} autofix")
 

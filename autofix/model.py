@@ -2,11 +2,12 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
 
 TYPES = ("TOOLING", "UX", "TEMPLATE", "FLOW", "KNOWLEDGE", "REASONING")
 SEVERITIES = ("P0-critical", "P1-high", "P2-medium", "P3-low")
+USUAL_TITLE = "fix({id}): {title}"
 
 
 # The values of these enums are stored and printed: each is its name in lower case.
@@ -21,6 +22,7 @@ class Step(StrEnum):
 
     QUEUED = auto()
     REPRODUCE = auto()
+    PLAN = auto()
     SETUP = auto()
     AGENT = auto()
     VALIDATE = auto()
@@ -95,11 +97,29 @@ class Task:
     closes: str | None = None
     """The forge's issue that the fix closes: its URL, or `#12`."""
     regression_cases: tuple[str, ...] = ()
+    description: str = ""
+    """What a person has reported. Only a planner, and the fixer of its plan, are shown it."""
+    ticket: str = ""
+    """If plan and files are the planner's to give: the digest of the ticket's own words."""
 
     @property
     def digest(self) -> str:
         """Changes when the work that is asked for changes."""
-        return digest(self.title, sorted(self.files), self.plan.strip())
+        return self.ticket or digest(self.title, sorted(self.files), self.plan.strip())
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A planner's answer."""
+
+    steps: tuple[str, ...]
+    files: tuple[str, ...]
+    new_files: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        steps = (step.replace("\n", "\n    ") for step in self.steps)
+        return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,10 +147,18 @@ class Issue:
     fix_rejected: str | None = None
     broken: str | None = None
     """Why the entry cannot be used. Only `task.id` and `where` are then filled in."""
+    any_type: bool = False
+    """Its type is a tracker's word, on which neither triage nor `--all` depends."""
+    given_up: str | None = None
+    """Why it failed in another checkout, by our comment on its ticket."""
 
     @property
     def id(self) -> str:
         return self.task.id
+
+    def with_plan(self, plan: Plan) -> "Issue":
+        task = replace(self.task, plan=plan.text, files=plan.files)
+        return replace(self, task=task, new_files=frozenset(plan.new_files))
 
 
 @dataclass(frozen=True, slots=True)

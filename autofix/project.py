@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 
-from autofix import triage
+from autofix import forges, triage
 from autofix.config import FILE_NAME, Config, load_config
 from autofix.errors import AutofixError, Postponed
 from autofix.forges.protocol import Forge
 from autofix.model import Decision, Issue, IssueStatus, digest
 from autofix.publishing.branch import Branch
 from autofix.sources import backlog
+from autofix.sources.backlog import Backlog
 from autofix.sources.write_back import ToCommit, ToFile, WriteBack
 from autofix.state.journal import Journal
 from autofix.text import log
@@ -24,6 +25,9 @@ from autofix.workspace.leases import Leases
 from autofix.workspace.locks import try_lock
 from autofix.workspace.remote import Remote
 from autofix.workspace.trees import Files
+
+if TYPE_CHECKING:
+    from autofix.sources.tickets import Tickets
 
 
 @dataclass(frozen=True)
@@ -58,22 +62,48 @@ class Project:
         return Remote(self.git, self.config)
 
     @cached_property
+    def forge(self) -> Forge:
+        return forges.connect(self.config, self.git, self.remote)
+
+    @cached_property
     def committer(self) -> Committer:
-        return Committer(self.git)
+        return Committer(self.git, self.config.commit)
 
     @cached_property
     def leases(self) -> Leases:
         return Leases(self.git, self.config)
 
     @cached_property
-    def backlog(self) -> backlog.Backlog:
-        return backlog.Backlog(backlog.locate(self.git.root, self.config.backlog), self.git.root)
+    def backlog(self) -> Backlog:
+        return Backlog(backlog.locate(self.git.root, self.config.backlog), self.git.root)
+
+    @property
+    def has_backlog_file(self) -> bool:
+        return self.has_backlog and self.config.source.kind == "file"
+
+    @cached_property
+    def tickets(self) -> "Tickets | None":
+        """None unless the issues come from a tracker."""
+        if self.has_backlog_file or not self.has_backlog:
+            return None
+        from autofix.sources import command, forge, tickets
+        from autofix.state.tickets import TicketStore
+
+        settings = self.config.source
+        store = TicketStore(self.state / "tickets" / settings.kind)
+        if settings.kind == "forge":
+            return tickets.Tickets(forge.ForgeTracker(self.forge, settings.label), store)
+        return tickets.Tickets(command.CommandTracker(settings, self.git.root), store)
+
+    @property
+    def source(self) -> "Backlog | Tickets":
+        return self.tickets or self.backlog
 
     @cached_property
     def issues(self) -> Sequence[Issue]:
         if not self.has_backlog:
             return ()
-        loaded = self.backlog.load()
+        loaded = self.source.load()
         for warning in loaded.warnings:
             log.warning(warning)
         return loaded.issues
@@ -84,7 +114,7 @@ class Project:
         root = self.git.root.resolve()
         plans = {root / issue.plan_file for issue in self.issues if issue.plan_file}
         places = (root / place for place in backlog.places(self.config.backlog))
-        paths = {self.config_path, *([self.backlog.path] if self.has_backlog else places)}
+        paths = {self.config_path, *([self.backlog.path] if self.has_backlog_file else places)}
         paths |= {path.resolve() for path in paths}
         paths |= plans | {plan.with_name("expected.md") for plan in plans}
         return frozenset(str(path.relative_to(root)) for path in paths if path.is_relative_to(root))
@@ -97,7 +127,7 @@ class Project:
                 alike = [other for other in known if other.lower() == id.lower()]
                 nearest = alike or difflib.get_close_matches(id, known, 1)
                 advice = f" Did you mean {nearest[0]}?" if nearest else ""
-                raise AutofixError(f"{self.backlog.name} has no issue {id}.{advice}")
+                raise AutofixError(f"{self.source.name} has no issue {id}.{advice}")
         wanted = set(ids) or known
         return triage.in_working_order(issue for issue in self.issues if issue.id in wanted)
 
@@ -121,11 +151,11 @@ class Project:
         return self.assess(reopened, retry=True)
 
     def write_back(self, forge: Forge) -> WriteBack:
-        if not self.has_backlog:
-            return WriteBack()
+        if not self.has_backlog_file:
+            return self.tickets or WriteBack()
         if self.config.write_back == "file":
             return ToFile(self.backlog, self.git)
-        return ToCommit(self.backlog, self.git, self.remote, forge, self.config.write_back)
+        return ToCommit(self.backlog, self.git, self.remote, forge, self.config)
 
     def claim(self, id: str) -> IO[bytes]:
         """The right to work on an issue or a branch, until the file is closed."""

@@ -25,8 +25,8 @@ class PatchAgent:
         self._applied = False
 
     def ask(self, shell: Shell, request: Request) -> Reply:
-        if request.step == "review":
-            return _refusal("the patch agent cannot review: it has no model")
+        if request.step != "fix":
+            return _refusal(f"the patch agent cannot {request.step}: it has no model")
         blocks = list(_diff_blocks(request.task.plan))
         if not blocks:
             return _refusal("the plan has no ```diff block for the patch agent to apply")

@@ -16,13 +16,13 @@ class Request:
     budget_usd: float | None = None
     """What this request may still cost."""
     read_only: bool = False
-    """A review: the agent gets no tool that edits."""
+    """A plan or a review: the agent gets no tool that edits."""
     on_progress: Callable[[str], None] | None = None
     """Gets short lines on what the agent is doing, with secrets masked."""
     has_edited: Callable[[], bool] = lambda: True
     """Tells whether the worktree has changed since the request was made."""
     step: str = "fix"
-    """Or `review`."""
+    """Or `plan` or `review`."""
 
     @property
     def variables(self) -> dict[str, str]:

@@ -3,12 +3,15 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
 from autofix import secrets
 from autofix.agents.protocol import Reply
 from autofix.model import CheckResult, CheckState, Verdict
+
+T = TypeVar("T", bound=BaseModel)
 
 _NAME = "second opinion"
 
@@ -28,7 +31,7 @@ SCHEMA = json.dumps(Answer.model_json_schema())
 
 def apply_review(verdict: Verdict, reply: Reply) -> Verdict:
     """Applies the review to the verdict. It never raises the evidence or lifts a draft."""
-    answer = None if reply.error else _read(reply.text)
+    answer = None if reply.error else last_object(reply.text, Answer)
     if answer is None:
         cause = secrets.mask(reply.error or "it is not in the schema")
         why = f"the {_NAME} could not be read: {cause}"
@@ -42,10 +45,10 @@ def apply_review(verdict: Verdict, reply: Reply) -> Verdict:
     return replace(verdict, checks=(*verdict.checks, CheckResult(_NAME, None, CheckState.PASSED)))
 
 
-def _read(text: str) -> Answer | None:
+def last_object(text: str, shape: type[T]) -> T | None:
     """Finds the last JSON object that fits the schema, amid prose and code fences."""
     decoder, end = json.JSONDecoder(), len(text)
     while (end := text.rfind("{", 0, end)) >= 0:
         with suppress(ValueError, RecursionError):
-            return Answer.model_validate(decoder.raw_decode(text, end)[0])
+            return shape.model_validate(decoder.raw_decode(text, end)[0])
     return None

@@ -14,7 +14,7 @@ from autofix.cli.options import place_options
 @click.group(
     commands=[
         *(batch.run, batch.assess, batch.demo, batch.worker),
-        *(manual.fix, manual.revise, manual.start, manual.check, manual.publish),
+        *(manual.fix, manual.plan, manual.revise, manual.start, manual.check, manual.publish),
         *(upkeep.sync, upkeep.status, upkeep.clean, upkeep.audit),
         *(setup.init, setup.doctor, setup.schema),
         *(report.report, heal.heal),

@@ -30,6 +30,34 @@ def fix(id: str, agent: str | None, retry: bool) -> Printable:
     return fix_issue(open_project(agent=agent), id, Terminal(), retry=retry)
 
 
+@command("autofix plan ISS-0026")
+@id_argument
+@agent_option
+@retry_option
+def plan(id: str, agent: str | None, retry: bool) -> int:
+    """Have an agent write the plan of an issue that has none, for you to read."""
+    from autofix.cli import output, progress
+    from autofix.commands import plan
+    from autofix.pipeline import result
+
+    planned = plan.plan(open_project(agent=agent), id, progress.plain_line, retry=retry)
+    if isinstance(planned, result.Result):
+        why = f"{id} has got no plan: {result.reason_of(planned.outcomes[0])}"
+        output.show({**planned.document(), "id": id, "files": None, "plan": None}, [why])
+        return planned.exit_code or 1
+    issue, decision = planned
+    document = {**result.assessment([planned]), "id": id}
+    lines = [
+        f"{issue.where} has this plan.\n",
+        f"Affects: {', '.join(issue.task.files)}",
+        issue.task.plan,
+        f"\nDecision: {decision.kind} ({'; '.join(decision.reasons)})",
+        *([f"Next: autofix run {id}"] if decision.is_work else []),
+    ]
+    output.show({**document, "files": issue.task.files, "plan": issue.task.plan}, lines)
+    return 0
+
+
 @command('autofix revise ISS-0026 --message "Round half up"')
 @id_argument
 @click.option("--message", "-m", default="", metavar="TEXT", help="Ask for this as well.")

@@ -114,7 +114,7 @@ def _complete_ids(context: click.Context, _: click.Parameter, typed: str) -> lis
 
     try:
         with context:
-            issues = open_project().backlog.load().issues
+            issues = open_project().source.load().issues
     except AutofixError:
         return []
     return [issue.id for issue in issues if issue.id.startswith(typed) and not issue.broken]

@@ -7,11 +7,12 @@ from autofix.cli.options import Printable, command, place
 
 @command("autofix init --skill")
 @click.option("--skill", is_flag=True, help="Also install the skill for your own agent.")
-def init(skill: bool) -> Printable:
+@click.option("--tickets", is_flag=True, help="Take the forge's labelled tickets, not a backlog.")
+def init(skill: bool, tickets: bool) -> Printable:
     """Write autofix.toml for this repo, and an example backlog. Overwrites nothing."""
     from autofix.commands.init.command import init
 
-    return init(*place(), skill=skill)
+    return init(*place(), skill=skill, tickets=tickets)
 
 
 @command("autofix doctor --json")

@@ -7,13 +7,14 @@ from autofix.cli.options import Printable, command, ids_argument, open_project
 
 @command("autofix sync --refresh")
 @click.option("--refresh", is_flag=True, help="Redo pull requests that now conflict with the base.")
-def sync(refresh: bool) -> Printable:
-    """Follow pull requests to their end, and write it to the backlog."""
+@click.option("--revise", is_flag=True, help="Answer maintainers' reviews and failed CI runs.")
+def sync(refresh: bool, revise: bool) -> Printable:
+    """Follow pull requests to their end, and write it to the backlog or the tickets."""
     from autofix.cli import progress
     from autofix.commands import sync
 
     with progress.watching() as watch:
-        return sync.sync(open_project(), refresh=refresh, watch=watch)
+        return sync.sync(open_project(), refresh=refresh, revise=revise, watch=watch)
 
 
 @command("autofix status --json")

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from autofix import forges
 from autofix.commands import attention
 from autofix.errors import AutofixError, Outage
 from autofix.forges.protocol import Forge
@@ -29,17 +28,22 @@ class _ReadOnlyRemote(Remote):
         if not self.name:
             return self._git.branches("refs/heads/")
         wanted = (self.base, f"{self._config.branch_prefix}*", write_back.BRANCH)
-        listing = self._git("ls-remote", self.name, *(f"refs/heads/{name}" for name in wanted))
+        tips: dict[str, str] = {}
+        for remote in filter(None, (self.name, self.fork)):
+            tips |= self._listed(remote, [name for name in wanted if self.home(name) == remote])
+        return tips
+
+    def _listed(self, remote: str, wanted: list[str]) -> dict[str, str]:
+        listing = self._git("ls-remote", remote, *(f"refs/heads/{name}" for name in wanted))
         tips = {ref: sha for sha, ref in (line.split("\t") for line in listing.splitlines())}
         if "missing" in self._git("cat-file", "--batch-check", stdin="\n".join(tips.values())):
             options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
             with self._git.exclusively():
-                self._git("fetch", *options, "--no-prune", "--refmap=", self.name, *tips)
+                self._git("fetch", *options, "--no-prune", "--refmap=", remote, *tips)
         return {ref.removeprefix("refs/heads/"): sha for ref, sha in tips.items()}
 
     def tip(self, branch: str) -> str | None:
-        # While the base is being chosen, the tracking branches have to do.
-        return self._tips.get(branch) if hasattr(self, "base") else super().tip(branch)
+        return self._tips.get(branch)
 
     def unmerged(self) -> dict[str, str]:
         base = self.base_commit()
@@ -63,8 +67,8 @@ class ConsistencyCheck:
 
     def disagreements(self, ignoring: Collection[str]) -> Iterator[Disagreement]:
         """Raises if the forge or the remote cannot be asked."""
-        if self._project.config.write_back != "file":
-            yield from self._read_written(self._forge)
+        if self._project.has_backlog_file and self._project.config.write_back != "file":
+            yield from self._read_written(self._project.forge)
         pulls = self._pulls.open
         states: dict[str, PullState | None] = {pull.name: pull.state for pull in pulls}
         noted = History(self._journal).pulls()
@@ -94,12 +98,8 @@ class ConsistencyCheck:
         return attention.conflicting(self._project, self._journal, pulls, issues)
 
     @cached_property
-    def _forge(self) -> Forge:
-        return forges.connect(self._project.config, self._project.git, self._project.remote)
-
-    @cached_property
     def _pulls(self) -> KnownPulls:
-        return KnownPulls(self._forge)
+        return KnownPulls(self._project.forge)
 
     def _read_written(self, forge: Forge) -> Iterator[Disagreement]:
         written = self._project.write_back(forge)

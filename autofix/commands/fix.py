@@ -79,7 +79,9 @@ def _until_decided(work: ByHand, person: Person, *, retry: bool) -> Choice | Non
     agent = AgentFixer(project, record, project.config.attempts, person.show_agent_line)
     fixer, destination = _PersonAndAgent(person, agent), Destination()
     with ending_on_error(record):
-        fix = work.begin(retry=retry)
+        introduced, fix = record.task, work.begin(retry=retry)
+        if record.task != introduced:  # It has got its plan.
+            person.introduce(record.issue, record.decision)
         project.leases.recover(giving_up=record.task.id)
         record.work_key, destination.branch_name = work.dialogue_key, work.worktree.branch_name
         if fix.candidate.tree != project.git.tree_of(fix.candidate.base):

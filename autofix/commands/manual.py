@@ -9,7 +9,7 @@ from autofix import secrets
 from autofix.commands.held_worktree import HeldWorktree
 from autofix.errors import AutofixError, Interrupted, Skipped
 from autofix.model import Fix, OutcomeKind, PullRequest, PullState, Task
-from autofix.pipeline import preflight, saved_work, shared_branch
+from autofix.pipeline import planning, preflight, saved_work, shared_branch
 from autofix.pipeline.admission import Admission
 from autofix.pipeline.assignment import Assignment
 from autofix.pipeline.deliver import deliver
@@ -56,10 +56,12 @@ class ByHand:
         journal.set_fact(Fact.BRANCH, record.task.id, value=name)
         branch = project.branch(name)
         branch.require_ours()
+        planning.ensure_plan(self.run, record, retry=retry)
         parent = branch.pushed if self._shared_pull(name) else None
         if (work := journal.work(record.task.id)) and work.key == self.dialogue_key:
             return replace(work.fix, verdict=None)
-        return saved_work.resume(self.run, record, branch, parent)
+        fix = saved_work.resume(self.run, record, branch, parent)
+        return planning.with_the_planners_cost(fix, record)
 
     def publish(self, fix: Fix | None, *, draft: bool, message: str = "") -> None:
         """With no `fix`, publishes what an earlier `publish` or `run --no-publish` validated."""

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
-from autofix import forges
 from autofix.errors import Postponed
 from autofix.model import PullState
 from autofix.pipeline.known_pulls import KnownPulls
@@ -34,7 +33,7 @@ def by_the_forge(project: Project) -> Iterator[Merged]:
     """Connects only if there is a branch to ask about."""
     git, remote = project.git, project.remote
     if tips := _tips(project):
-        known = KnownPulls(forges.connect(project.config, git, remote))
+        known = KnownPulls(project.forge)
         remote.fetch_base(project.config.branch_prefix)
         for name, tip in tips.items():
             pull = known.find(name)

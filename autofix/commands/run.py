@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
+from autofix import triage
 from autofix.commands import retention
 from autofix.errors import AutofixError, Interrupted
 from autofix.model import Decision, Fix, Issue, OutcomeKind
-from autofix.pipeline import conflicts, preflight, saved_work, shared_branch
+from autofix.pipeline import conflicts, planning, preflight, saved_work, shared_branch
 from autofix.pipeline.admission import Admission
 from autofix.pipeline.assignment import Assignment
 from autofix.pipeline.batch import Admitted, deliver_all
@@ -41,7 +42,8 @@ def choose(project: Project, ids: Sequence[str], options: Options) -> list[tuple
     """With no ids, an issue whose type is not in `triage.types` is left out."""
     chosen = project.assess(project.select(ids), retry=options.retry)
     for index, (issue, decision) in enumerate(chosen):
-        if not ids and decision.is_work and issue.type not in project.config.triage.types:
+        is_taken = ids or issue.any_type or issue.type in project.config.triage.types
+        if decision.is_work and not is_taken:
             why = f"type {issue.type or '(none)'} is not in triage.types: name the issue to run it"
             chosen[index] = issue, Decision(decision.kind, (*decision.reasons, why), left_out=True)
     return chosen
@@ -61,6 +63,7 @@ def run_issues(
     with open_run(project, "run", watch) as run, ExitStack() as stack:
         project.select(ids)  # A wrong id is told before anything is fetched.
         upstream = preflight.connect(project)
+        upstream.write_back.is_silent = not options.publish
         chosen = choose(project, ids, options)
         records = [IssueRecord(run, upstream.write_back, *entry) for entry in chosen]
         admitter = _Admitter(run, upstream, options, stack)
@@ -73,9 +76,14 @@ def run_issues(
             admitter.on_workers = stack.enter_context(workers).fix_and_judge
         if work := {issue.id for issue, decision in chosen if decision.is_work}:
             opens = bool(work.difference(*map(tasks_of, upstream.open_pulls)))
-            # With Temporal, the agents are the workers' to have.
+            # With Temporal, the agents are the workers' to have, except for the planner.
+            plans = any(triage.NEEDS_A_PLAN in decision.reasons for _, decision in chosen)
             preflight.verify(
-                run, upstream, agents=not options.temporal, push=options.publish, opens=opens
+                run,
+                upstream,
+                agents=plans or not options.temporal,
+                push=options.publish,
+                opens=opens,
             )
         ordered = records if options.shared_branch else _last_if_they_stopped_a_run(run, records)
         groups = [ordered] if options.shared_branch else [[record] for record in ordered]
@@ -111,12 +119,16 @@ def _settle_errors(run: Run, records: Sequence[IssueRecord]) -> None:
             run.journal.set_fact(Fact.STOPPED_BY, value=json.dumps(ids))
 
 
-def agent_assignment(run: Run, record: IssueRecord, branch: Branch) -> Assignment:
+def agent_assignment(
+    run: Run, record: IssueRecord, branch: Branch, *, retry: bool = False
+) -> Assignment:
     """An agent goes on from the issue's saved work, or else from the base."""
 
     def start(parent: str | None) -> Fix:
         run.journal.drop_refusal(record.task.id)
-        return saved_work.resume(run, record, branch, parent)
+        planning.ensure_plan(run, record, retry=retry)
+        fix = saved_work.resume(run, record, branch, parent)
+        return planning.with_the_planners_cost(fix, record)
 
     fixer = AgentFixer(run.project, record, run.project.config.attempts)
     return Assignment(record, start, fixer, run.validator, run.pool, early_base=run.early_base)
@@ -155,7 +167,9 @@ class _Admitter:
                 branch = project.branch(project.branch_name(records[0].task.id))
             branch.require_ours()
             self._admitted += records
-            local = (agent_assignment(self.run, record, branch) for record in records)
+            local = (
+                agent_assignment(self.run, r, branch, retry=self.options.retry) for r in records
+            )
             assignments = [replace(one, on_workers=self.on_workers) for one in local]
             if self.options.publish:
                 return assignments, ToPullRequest(branch, forge, project.remote.base)

@@ -3,20 +3,23 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum, auto
 from functools import partial
 from typing import Any
 
 from autofix.commands import retention
+from autofix.commands.follow_up import follow_up
 from autofix.commands.refresh import half_done, redo
+from autofix.commands.revise import record_of
 from autofix.errors import AutofixError, Interrupted, Postponed, Skipped
 from autofix.model import Alert, Candidate, Issue, IssueStatus, PullRequest, PullState, Step
 from autofix.pipeline import preflight
-from autofix.pipeline.admission import closed_reason
+from autofix.pipeline.admission import Admission, closed_reason
 from autofix.pipeline.failures import INTERRUPTED
 from autofix.pipeline.interruption import until_interrupted
+from autofix.pipeline.known_pulls import latest
 from autofix.pipeline.result import JSON_VERSION
 from autofix.pipeline.run import Run, Watch, open_run
 from autofix.pipeline.upstream import Upstream
@@ -39,6 +42,7 @@ class News(StrEnum):
     OPEN = auto()
     CONFLICTING = auto()
     REFRESHED = auto()
+    REVISED = auto()
     HELD = auto()
     ERROR = auto()
 
@@ -73,15 +77,18 @@ class Synced:
         yield f"{len(self.issues)} issues followed"
 
 
-def sync(project: Project, *, refresh: bool, watch: Watch) -> Synced:
+def sync(project: Project, *, refresh: bool, revise: bool, watch: Watch) -> Synced:
     with open_run(project, "sync", watch) as run:
         _ = project.issues  # A broken backlog is told before anything is fetched.
         upstream = preflight.connect(project)
+        if project.tickets:
+            _take_over_pulls(run, upstream)
         by_pull = defaultdict(list)
         for issue in upstream.write_back.issues():
             if name := followed_pull(issue):
                 by_pull[name].append(issue)
-        follower, followed = Follower(run, upstream, refresh=refresh), list[Followed]()
+        follower = Follower(run, upstream, refresh=refresh, revise=revise)
+        followed: list[Followed] = []
         flush = partial(upstream.write_back.flush, renew=True)
         with until_interrupted(run.events, flush) as ending:
             for name, issues in by_pull.items():
@@ -95,9 +102,21 @@ def sync(project: Project, *, refresh: bool, watch: Watch) -> Synced:
         return Synced(followed, ending.interrupted)
 
 
+def _take_over_pulls(run: Run, upstream: Upstream) -> None:
+    """No file in the repository tells of a ticket's pull request that another checkout opened."""
+    admission = Admission(run.project, run.journal, upstream)
+    for issue in run.project.issues:
+        pull = latest(upstream.pulls.of_task(issue.id))
+        is_news = pull and pull.name not in (issue.fixed_in, issue.fix_rejected)
+        if is_news and issue.status == IssueStatus.OPEN:
+            with suppress(Skipped, Postponed), run.project.claim(issue.id):
+                admission.look_up(record_of(run, upstream, issue), retry=False)
+
+
 class Follower:
-    def __init__(self, run: Run, upstream: Upstream, *, refresh: bool) -> None:
-        self._run, self._upstream, self._refreshing = run, upstream, refresh
+    def __init__(self, run: Run, upstream: Upstream, *, refresh: bool, revise: bool) -> None:
+        self._run, self._upstream = run, upstream
+        self._refreshing, self._revising = refresh, revise
         self._project, self._git, self._remote = run.project, run.project.git, run.project.remote
 
     def follow(self, name: str, issues: Sequence[Issue]) -> list[Followed]:
@@ -191,6 +210,13 @@ class Follower:
         if not (
             conflicts or is_purged or (self._refreshing and half_done(self._run, pull, issues))
         ):
+            is_free = not any(self._project.leases.is_held(issue.id) for issue in issues)
+            if (
+                self._revising
+                and is_free
+                and (done := follow_up(self._run, self._upstream, pull, issues))
+            ):
+                return (News.REVISED if done[0] else News.OPEN), done[1]
             needs_hint = self._remote.name and not self._upstream.forge.has_server
             hint = f": merge or delete {pull.branch}, and push that" if needs_hint else ""
             return News.OPEN, f"it waits for review{hint}"

@@ -9,11 +9,12 @@ from autofix.config import Config
 from autofix.forges.protocol import FailedCheck
 from autofix.model import Proposal, PullRequest, PullState
 from autofix.workspace import trees
+from autofix.workspace.addresses import Address
 from autofix.workspace.commits import marks_of, read_commits
 from autofix.workspace.files import replace_file
 from autofix.workspace.git import Git
 from autofix.workspace.issue_files import FOLDER, issue_file
-from autofix.workspace.remote import Address, Remote
+from autofix.workspace.remote import Remote
 
 HINT = "branches only, with each text left in .worktree/"
 TOKEN_VARIABLES = ()
@@ -142,9 +143,9 @@ class Local:
 
     def _mentioning(self, marks: list[str], revisions: str) -> str | None:
         """The newest commit with a line that starts so. A squash indents or lists the lines."""
-        searches = (f"--grep={mark}" for mark in marks)
+        searches = (f"--grep={mark.rstrip()}" for mark in marks)
         for commit in reversed(read_commits(self._git, "--fixed-strings", *searches, revisions)):
-            lines = [line.lstrip(" *") for line in commit.message.splitlines()]
+            lines = [line.lstrip(" *") + "\n" for line in commit.message.splitlines()]
             if lines[0].startswith('Revert "'):
                 return None
             if any(line.startswith(tuple(marks)) for line in lines):

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Protocol
 
 from autofix.config import Config
 from autofix.model import Proposal, PullRequest
+from autofix.workspace.addresses import Address
 from autofix.workspace.git import Git
-from autofix.workspace.remote import Address, Remote
+from autofix.workspace.remote import Remote
 
 if TYPE_CHECKING:
     from autofix.forges.ci import Ci
@@ -154,7 +155,5 @@ class Tickets(Protocol):
     def details(self, number: int, label: str) -> TicketDetails | None:
         """None unless it is still open and labelled."""
 
-    def comment(self, number: int, text: str) -> None:
-        """Writes our one comment, or edits it."""
-
-    def close(self, number: int) -> None: ...
+    def tell(self, number: int, text: str, *, close: bool) -> None:
+        """Writes our one comment, or edits it. A ticket that has been deleted needs none."""

@@ -12,7 +12,8 @@ from autofix.config import Config
 from autofix.errors import AutofixError
 from autofix.forges import tokens
 from autofix.workspace import process
-from autofix.workspace.remote import Address, Remote, parse_address
+from autofix.workspace.addresses import Address, parse_address
+from autofix.workspace.remote import Remote
 
 _PROBE_SECONDS = 3
 
@@ -64,7 +65,9 @@ def require_fork(remote: Remote, name: str | None) -> str | None:
 def api_url(config: Config, default: str | None, ending: str) -> str:
     """The configured one may leave out the ending."""
     if not (url := config.forge.api_url or default):
-        raise AutofixError(f'the remote is on no server. Set forge.api_url = "https://HOST{ending}".')
+        raise AutofixError(
+            f'the remote is on no server. Set forge.api_url = "https://HOST{ending}".'
+        )
     parse_address(url)  # Raises if it is not valid.
     return url.rstrip("/").removesuffix(ending) + ending
 
@@ -72,15 +75,23 @@ def api_url(config: Config, default: str | None, ending: str) -> str:
 def token(variables: Sequence[str]) -> str:
     if found := next(filter(None, (os.environ.get(name, "").strip() for name in variables)), None):
         return tokens.remember(found)
-    raise AutofixError(f'{variables[0]} is not set. Put a token in it. forge.kind = "local" needs none.')
+    raise AutofixError(
+        f'{variables[0]} is not set. Put a token in it. forge.kind = "local" needs none.'
+    )
 
 
-def probe(url: str) -> tuple[int, dict[str, Any]]:
+def probe(url: str, authorities: str | None = None) -> tuple[int, dict[str, Any]]:
     """The status and the JSON object with which a server answers someone who has no login."""
     import requests
 
     with suppress(OSError, ValueError):
-        reply = requests.get(url, timeout=_PROBE_SECONDS, auth=lambda r: r, allow_redirects=False)
+        reply = requests.get(
+            url,
+            timeout=_PROBE_SECONDS,
+            auth=lambda r: r,
+            allow_redirects=False,
+            verify=authorities or True,
+        )
         if isinstance(data := reply.json(), dict):
             return reply.status_code, data
     return 0, {}

@@ -54,6 +54,8 @@ class Admission:
             raise Skipped(
                 f"its status has become {status}" if status else "it has left the backlog"
             )
+        if issue.given_up and not retry:
+            raise Skipped(self.journal.refuse(task.id, task.digest, issue.given_up))
         pull = latest_pull(self.project, self.journal, self.upstream, issue)
         digest = delivered_digest(self.project.git, issue, pull) if pull else None
         if pull and pull.state == PullState.OPEN:
@@ -83,7 +85,7 @@ class Admission:
             self.upstream.forge.open(Proposal(pull.branch, base, pull.title, pull.body, pull.draft))
         mark_in_progress(self.upstream.write_back, self.journal, issue, pull)
         self.journal.drop_work(issue.id)
-        written = ", and the backlog now says so" if self.project.has_backlog else ""
+        written = ", and the backlog now says so" if self.project.has_backlog_file else ""
         raise Skipped(f"{pull.name} is already {pull.state}{written}", pull)
 
     def _reject(self, issue: Issue, pull: PullRequest) -> None:

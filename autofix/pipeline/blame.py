@@ -23,6 +23,7 @@ _MOST_BEFORE_A_DELIVERY = 6
 """Tasks under way, unless `jobs` is more, for as long as nothing shows that one can be finished."""
 _WHAT_TO_MEND: dict[Step | None, str] = {
     Step.SETUP: '"setup", or what it needs',
+    Step.PLAN: "the agent's program, login or quota",
     Step.AGENT: "the agent's program, login or quota",
     Step.REVIEW: "the reviewer's program, login or quota",
     Step.PUBLISH: "what keeps the remote or the forge from taking a fix",
@@ -135,7 +136,7 @@ class ErrorCounter:
 
     def at_fault(self, records: Sequence[R]) -> list[R]:
         """Of a whole run, in its order, the tasks on which an agent failed that works on others."""
-        if self.stop and self.stop.step == Step.AGENT:
+        if self.stop and self.stop.step in (Step.PLAN, Step.AGENT):
             return []
         found: list[R] = []
         last_errors: list[R] = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from autofix import escaping
 from autofix.model import Proposal, PullRequest, PullState
 from autofix.pipeline.merge_plan import MergePlan
 from autofix.pipeline.upstream import Upstream
@@ -17,10 +18,15 @@ def tell_pull_requests(
     """Renews the note of each new pull request, and those of a few older ones."""
     listed = {p.branch: p for p in (*upstream.open_pulls, *new) if tasks_of(p)}
     pulls = sorted(listed.values(), key=lambda pull: (pull.number or 0, pull.branch))
-    names = {id: pull.name for pull in pulls for id in tasks_of(pull)} | {plan.base: "the base"}
+    sign = upstream.forge.pull_sign
+    links = {
+        id: f"{sign}{pull.number}" if pull.number else escaping.prose(pull.branch)
+        for pull in pulls
+        for id in tasks_of(pull)
+    } | {plan.base: "the base"}
     first = {pull.branch: next(iter(tasks_of(pull))) for pull in pulls}
     notes = {
-        branch: conflict_note.text(id, plan.conflicts.get(id, []), names, plan.order)
+        branch: conflict_note.text(id, plan.conflicts.get(id, []), links, plan.order)
         for branch, id in first.items()
         if id in plan.tried  # The others conflict with the base, and `sync` reports that.
     }

@@ -81,7 +81,9 @@ class ToPullRequest(ToBranch):
         return self.branch.local
 
     def open(self, deliveries: Sequence[Delivery]) -> PullRequest:
-        proposal = description.propose([*self.earlier, *deliveries], self.branch.name, self.base)
+        rules = self.branch.house_rules().as_filled_in(self.pull)
+        every = [*self.earlier, *deliveries]
+        proposal = description.propose(every, self.branch.name, self.base, rules)
         pull = self.forge.update(self.pull, proposal) if self.pull else self.forge.open(proposal)
         if proposal.draft and not pull.draft:  # An adopted one must not say more than we know.
             pull = self.forge.update(pull, proposal)

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from traceback import format_exception
 
 from autofix import secrets
-from autofix.errors import AutofixError, Interrupted, Postponed, Skipped
+from autofix.errors import AutofixError, Interrupted, NoUsablePlan, Postponed, Skipped
 from autofix.model import Decision, DecisionKind, OutcomeKind
 from autofix.pipeline.record import Record
 
@@ -28,6 +28,8 @@ def _end(record: Record, error: BaseException) -> None:
     if isinstance(error, Skipped):
         record.pull, record.decision = error.pull, Decision(DecisionKind.SKIP, (str(error),))
         record.end(OutcomeKind.SKIPPED)
+    elif isinstance(error, NoUsablePlan):
+        record.end(OutcomeKind.FAILED, str(error))
     elif isinstance(error, Interrupted):
         record.end(OutcomeKind.DEFERRED, INTERRUPTED)
     elif isinstance(error, AutofixError | OSError):

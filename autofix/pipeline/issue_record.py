@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
+from autofix import secrets
 from autofix.errors import AutofixError, Declined, Interrupted
 from autofix.model import Alert, Blame, Decision, Fix, Issue, OutcomeKind, PullRequest, Step, digest
 from autofix.pipeline.record import Progress, Record
@@ -30,7 +31,7 @@ class IssueRecord(Record):
     ) -> None:
         """After a final failure, later runs skip the issue until it changes."""
         super().__init__(issue.task, decision, run.budget, run.project.git, run.errors)
-        self._run, self._journal, self._write_back = run, run.journal, write_back
+        self._run, self._journal, self.write_back = run, run.journal, write_back
         self.issue, self._failure_is_final = issue, failure_is_final
         self.work_key = issue.task.digest
         self.ended_pull: PullRequest | None = None
@@ -46,9 +47,14 @@ class IssueRecord(Record):
         self.errors.require_going()
         self._lock = self._run.project.claim(self.task.id)
 
+    def take(self, issue: Issue, decision: Decision) -> None:
+        """The same issue, now with its plan."""
+        self.issue, self.decision = issue, decision
+        self.task = self.whole_task = issue.task
+
     def anew(self) -> "IssueRecord":
         """One that has not ended and takes over the claim, for a further delivery."""
-        about = self._run, self._write_back, self.issue, self.decision
+        about = self._run, self.write_back, self.issue, self.decision
         record = IssueRecord(*about, failure_is_final=self._failure_is_final)
         record._lock, record.keeps_claim = self._lock, self.keeps_claim
         return record
@@ -99,7 +105,8 @@ class IssueRecord(Record):
     def succeed(self, pull: PullRequest | None) -> None:
         self.pull = pull
         if pull:
-            mark_in_progress(self._write_back, self._journal, self.issue, pull)
+            evidence = self.delivery.verdict.evidence
+            mark_in_progress(self.write_back, self._journal, self.issue, pull, evidence)
             self._journal.drop_refusal(self.task.id)
             self._journal.drop_work(self.task.id)
         super().succeed(pull)
@@ -109,8 +116,7 @@ class IssueRecord(Record):
         if kind == OutcomeKind.FAILED:
             self._refuse(error)
         elif isinstance(self.error, Declined):
-            self._journal.refuse(id, self.task.digest, str(self.error))
-            self._journal.drop_work(id)
+            self._give_up(str(self.error), str(self.error))
         elif self._lock and not self._step and kind == OutcomeKind.SKIPPED:
             self.pass_step()  # The look-up has worked.
         super().end(kind, error, fault=fault)
@@ -165,9 +171,13 @@ class IssueRecord(Record):
 
     def _refuse(self, error: str | None) -> None:
         if self._failure_is_final:
-            why = f"it failed in an earlier run ({error})"
-            self._journal.refuse(self.task.id, self.task.digest, why)
-            self._journal.drop_work(self.task.id)
+            self._give_up(f"it failed in an earlier run ({error})", error or "it failed")
+
+    def _give_up(self, for_later_runs: str, for_its_ticket: str) -> None:
+        with suppress(OSError, Interrupted):  # The journal matters more.
+            self.write_back.give_up(self.task, secrets.mask(for_its_ticket))
+        self._journal.refuse(self.task.id, self.task.digest, for_later_runs)
+        self._journal.drop_work(self.task.id)
 
     @property
     def _question(self) -> tuple[str, str]:

@@ -5,7 +5,6 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from autofix import forges
 from autofix.agents import create as create_agent
 from autofix.agents import readiness
 from autofix.agents.conversation import Conversation
@@ -26,13 +25,13 @@ _verified: set[str] = set()
 def connect(project: Project) -> Upstream:
     """Checks the token, fetches, and says if the backlog in the checkout is behind the base's."""
     _require_usable_prefix(project)
-    forge = forges.connect(project.config, project.git, project.remote)
+    forge = project.forge
     forge.verify()
     project.remote.fetch_base(project.config.branch_prefix, write_back.BRANCH)
     _require_free_folders(project)
     project.remote.base_commit()
     upstream = Upstream(forge, project.write_back(forge))
-    if project.has_backlog:
+    if project.has_backlog_file:
         _warn_of_a_newer_backlog(project)
     return upstream
 

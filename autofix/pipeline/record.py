@@ -73,13 +73,13 @@ class Record:
         if self._step != step:
             self.pass_step()
         self._step = step
-        if step in (Step.SETUP, Step.AGENT):
+        if step in (Step.SETUP, Step.PLAN, Step.AGENT):
             self.errors.require_going()
         self.errors.began(self, step)
 
     def pass_step(self) -> None:
         """The machine and the services have done their part of this step, whatever the verdict."""
-        self.agent_has_worked |= self._step == Step.AGENT
+        self.agent_has_worked |= self._step in (Step.PLAN, Step.AGENT)
         if self._step != Step.PUBLISH or self.pull:  # A refused fix may go back to be rebuilt.
             self.errors.passed(self, self._step)
 

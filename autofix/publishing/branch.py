@@ -7,7 +7,8 @@ from pathlib import Path
 
 from autofix.errors import AutofixError, Postponed, Skipped
 from autofix.model import Candidate, Fix, Task
-from autofix.publishing.commit import commit_fix
+from autofix.publishing.commit import commit_fix, follows_the_rules
+from autofix.publishing.house_rules import HouseRules, template_in
 from autofix.workspace import trees
 from autofix.workspace.commits import Commit, Committer, read_commits
 from autofix.workspace.git import Git
@@ -46,6 +47,10 @@ class Branch:
             if place and not checkout_of(Path(place)):
                 raise Skipped(f"{self.name} is checked out in {place}, so it is left alone")
 
+    def house_rules(self) -> HouseRules:
+        base = trees.Files(self._git, self._remote.base_commit())
+        return HouseRules(self._committer.title, template_in(base))
+
     def fetch_base(self) -> str:
         return self._remote.fetch_base_again()
 
@@ -69,7 +74,10 @@ class Branch:
     def commit(self, task: Task, fix: Fix) -> str:
         """Puts the local branch on the fix's commit, which an earlier run may have made."""
         same = (
-            c for c in self.commits if (c.candidate, c.task_digest) == (fix.candidate, task.digest)
+            c
+            for c in self.commits
+            if (c.candidate, c.task_digest) == (fix.candidate, task.digest)
+            if c.sha == self.pushed or follows_the_rules(self._committer, c, task)
         )
         earlier = sorted((commit.sha for commit in same), key=lambda sha: sha != self.pushed)
         return self.move_to(earlier[0] if earlier else commit_fix(self._committer, task, fix))

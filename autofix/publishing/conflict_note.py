@@ -14,9 +14,9 @@ _MORE = "- … and more"
 
 
 def text(
-    id: str, conflicts: Sequence[Conflict], names: Mapping[str, str], order: Sequence[str]
+    id: str, conflicts: Sequence[Conflict], links: Mapping[str, str], order: Sequence[str]
 ) -> str:
-    """`names` gives the pull request of each issue that has one, oldest first.
+    """`links` gives the pull request of each issue that has one, oldest first.
 
     It names the oldest few and gives no count, so that one more pull request rarely changes it.
     """
@@ -24,11 +24,9 @@ def text(
         return ""
 
     def name(id: str) -> str:
-        pull = names.get(id, "not published")
-        link = pull.removeprefix("PR") if pull.startswith("PR#") else escaping.prose(pull)
-        return f"{escaping.code(id)} ({link})"
+        return f"{escaping.code(id)} ({links.get(id, 'not published')})"
 
-    age, merging = {id: place for place, id in enumerate(names)}, set(order)
+    age, merging = {id: place for place, id in enumerate(links)}, set(order)
     named = sorted(
         conflicts, key=lambda c: (not c.failure, c.id not in merging, age.get(c.id, len(age)))
     )[:_MOST_NAMED]

@@ -13,36 +13,32 @@ from autofix.model import (
     Fix,
     Proposal,
     PullRequest,
-    Task,
     Verdict,
 )
 from autofix.publishing.delivery import Delivery
+from autofix.publishing.house_rules import HouseRules, subject
 from autofix.text import listed
 
-_TITLE_LIMIT = 256 - len("[Draft] ")
 _BODY_LIMIT = 60_000
 """Bytes. GitHub takes 65,536 characters; the rest is room for a later note on conflicts."""
 _NAMED_AT_THE_TOP = 3
+_NO_RULES = HouseRules()
 _MARK = re.compile(r"^<!-- autofix v1 task (\S+) (\w+) -->\r?$", re.MULTILINE)
 
 
-def subject(task: Task) -> str:
-    return escaping.line(f"fix({task.id}): {task.title}", _TITLE_LIMIT)
-
-
-def propose(deliveries: Sequence[Delivery], branch: str, base: str) -> Proposal:
+def propose(
+    deliveries: Sequence[Delivery], branch: str, base: str, rules: HouseRules = _NO_RULES
+) -> Proposal:
     tasks = [delivery.task for delivery in deliveries]
-    title = subject(tasks[0])
-    if len(tasks) > 1:
-        ids = ", ".join(task.id for task in tasks)
-        title = escaping.line(f"fix: {len(tasks)} issues ({ids})", _TITLE_LIMIT)
     closes = dict.fromkeys(f"Closes {task.closes}" for task in tasks if task.closes)
     marks = (f"<!-- autofix v1 task {quote(task.id, '')} {task.digest} -->" for task in tasks)
-    ending = "\n\n".join(filter(None, ["\n".join(closes), "\n".join(marks)]))
+    ending = "\n\n".join(filter(None, [rules.template, "\n".join(closes), "\n".join(marks)]))
     room = (_BODY_LIMIT - len(ending.encode())) // len(tasks)
-    parts = [_describe(delivery, room, titled=len(tasks) > 1) for delivery in deliveries]
+    headings = [subject(task, rules.title) if len(tasks) > 1 else "" for task in tasks]
+    parts = [_describe(d, room, heading) for d, heading in zip(deliveries, headings, strict=True)]
     draft = any(delivery.draft_reasons for delivery in deliveries)
-    return Proposal(branch, base, title, "\n\n".join([*parts, ending]) + "\n", draft)
+    body = "\n\n".join([*parts, ending]) + "\n"
+    return Proposal(branch, base, rules.title_for(tasks), body, draft)
 
 
 def tasks_of(pull: PullRequest) -> dict[str, str]:
@@ -53,14 +49,12 @@ def tasks_of(pull: PullRequest) -> dict[str, str]:
 
 def closes(pull: PullRequest, issue: str, repo: str) -> bool:
     """Whether it says that it closes `issue`, a URL or `#12`."""
-    parts = re.search(r"(?:([^/]+/[^/]+)/(?:issues|pull)/|#)(\d+)", issue)
+    parts = re.search(r"(?:([^/]+/[^/]+?)(?:/-)?/(?:issues|pull)/|#)(\d+)", issue)
     if not parts:
         return False
     home, number = re.escape(parts[1] or repo), parts[2]
     short = "|#|GH-" if (parts[1] or repo).lower() == repo.lower() else ""
-    claim = (
-        rf"{escaping.CLOSING_KEYWORD}:?\s+(?:https?://\S+/{home}/issues/|{home}#{short}){number}\b"
-    )
+    claim = rf"{escaping.CLOSING_KEYWORD}:?\s+(?:https?://\S+/{home}(?:/-)?/issues/|{home}#{short}){number}\b"
     return bool(re.search(claim, f"{pull.title}\n{pull.body}", re.IGNORECASE))
 
 
@@ -107,9 +101,9 @@ def _headline(verdict: Verdict) -> str:
     return f"**Evidence: {verdict.evidence}**: {meaning}."
 
 
-def _describe(delivery: Delivery, room: int, *, titled: bool) -> str:
+def _describe(delivery: Delivery, room: int, title: str) -> str:
     task, fix, verdict = delivery.task, delivery.fix, delivery.verdict
-    head = [f"# {escaping.prose(subject(task))}"] if titled else []
+    head = [f"# {escaping.prose(title)}"] if title else []
     head += ["\n".join(evidence_lines(fix, verdict)), *_why_a_draft(delivery), "## Summary"]
     head += [escaping.paragraphs(fix.summary or task.title), f"Files: {_some(verdict.files, 20)}"]
     before = _cut("\n\n".join([*head, "## Fix Plan"]), room // 2)

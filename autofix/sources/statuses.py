@@ -7,10 +7,16 @@ from autofix.state.journal import Journal
 _OPEN, _IN_PROGRESS = IssueStatus.OPEN, IssueStatus.IN_PROGRESS
 
 
-def mark_in_progress(target: WriteBack, journal: Journal, issue: Issue, pull: PullRequest) -> None:
+def mark_in_progress(
+    target: WriteBack,
+    journal: Journal,
+    issue: Issue,
+    pull: PullRequest,
+    evidence: str | None = None,
+) -> None:
     fields = {"status": _IN_PROGRESS.value, "fixed_in": pull.name, "fix_source": "autofix"}
     stale = dict.fromkeys(("fix_rejected", "fix_merged"))
-    target.write(Update(issue.id, {**fields, **stale}, (_OPEN, _IN_PROGRESS)))
+    target.write(Update(issue.id, {**fields, **stale}, (_OPEN, _IN_PROGRESS), pull, evidence))
     journal.note_pull(issue, pull.name, pull.state)
 
 

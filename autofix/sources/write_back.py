@@ -5,9 +5,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from autofix import escaping
+from autofix.config import Config
 from autofix.errors import AutofixError, ServiceError
 from autofix.forges.protocol import Forge
-from autofix.model import Candidate, Issue, IssueStatus, Proposal, PullState
+from autofix.model import (
+    Candidate,
+    Issue,
+    IssueStatus,
+    Plan,
+    Proposal,
+    PullRequest,
+    PullState,
+    Task,
+)
 from autofix.sources.backlog import Backlog, Document
 from autofix.text import log
 from autofix.workspace import trees
@@ -26,10 +36,16 @@ class Update:
     id: str
     fields: Mapping[str, str | None]
     if_status: Collection[str]
+    pull: PullRequest | None = None
+    evidence: str | None = None
+    """Of the pull request that has been opened, which a ticket is told of."""
 
 
 class WriteBack:
     """Writes nowhere, which suits tasks that are in no backlog."""
+
+    is_silent = False
+    """Set it to keep outcomes from a tracker until a later command."""
 
     def issues(self) -> Sequence[Issue]:
         """The issues, with all that has been written back so far."""
@@ -44,6 +60,19 @@ class WriteBack:
 
     def flush(self, *, renew: bool = False) -> None:
         """Completes the writes. With `renew`, also brings earlier ones up to date with the base."""
+
+    def give_up(self, task: Task, why: str) -> None:
+        """Only a tracker is told why an issue has failed."""
+
+    def advice(self, id: str) -> str:
+        """What maintainers have said of the issue, for its planner."""
+        return ""
+
+    def with_kept_plan(self, issue: Issue) -> Issue:
+        return issue
+
+    def keep_plan(self, task: Task, plan: Plan, *, tell: bool = False) -> None:
+        """Only tickets get a plan during a run."""
 
 
 class ToFile(WriteBack):
@@ -66,9 +95,15 @@ class ToFile(WriteBack):
 class ToCommit(WriteBack):
     """Gathers the updates of a run into one commit. The checkout stays clean."""
 
-    def __init__(self, file: Backlog, git: Git, remote: Remote, forge: Forge, mode: str) -> None:
+    def __init__(
+        self, file: Backlog, git: Git, remote: Remote, forge: Forge, config: Config
+    ) -> None:
         self._git, self._remote, self._backlog = git, remote, file
-        self._forge, self._committer, self._mode = forge, Committer(git), mode
+        self._forge, self._committer, self._mode = (
+            forge,
+            Committer(git, config.commit),
+            config.write_back,
+        )
         self._updates: list[Update] = []
         path, root = self._backlog.path.resolve(), self._git.root.resolve()
         self._path = str(path.relative_to(root)) if path.is_relative_to(root) else str(path)

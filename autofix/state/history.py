@@ -65,6 +65,11 @@ class History:
     def costs(self, run: str) -> dict[str, float]:
         return dict(self._query("SELECT issue, sum(usd) FROM costs WHERE run = ? GROUP BY 1", run))
 
+    def cost_of(self, issue: str) -> float | None:
+        """Over all runs."""
+        total: float | None = self._query("SELECT sum(usd) FROM costs WHERE issue = ?", issue)[0][0]
+        return total
+
     def attempts(
         self, issue: str, run: str, or_before: float | None
     ) -> list[tuple[int, str, float, int, str]]:

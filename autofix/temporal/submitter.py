@@ -53,8 +53,9 @@ class Submitter:
         url = secrets.mask(self._git("remote", "get-url", remote)) if remote else clone
         self._memo = {"clone": digest(clone), "remote": digest(self._home if repo else url)}
         # Without the defaults, a worker of an earlier release meets no key that it does not know.
+        only_here = {"forge", "notify", "source", "commit", "push_remote"}
         config = self._config.model_dump(
-            by_alias=True, exclude={"forge", "notify"}, exclude_none=True, exclude_defaults=True
+            by_alias=True, exclude=only_here, exclude_none=True, exclude_defaults=True
         )
         self._settings = {**config, "base": project.remote.base}
         if found := secrets.find(str(self._settings)):
@@ -119,6 +120,7 @@ class Submitter:
         return (handle, False) if final and current else None
 
     def _without_secrets(self, task: Task) -> Task:
+        task = replace(task, description=secrets.mask(task.description) if task.ticket else "")
         if not secrets.find("\n".join([task.title, task.plan, *task.regression_cases])):
             return task
         if self._config.agent.kind == "patch":  # It would apply the mask.

@@ -14,6 +14,7 @@ from autofix.workspace.trees import Files
 Row = tuple[DecisionKind, list[str]]
 
 AUTO, DRAFT, SKIP = DecisionKind.AUTO, DecisionKind.DRAFT, DecisionKind.SKIP
+NEEDS_A_PLAN = "it has no plan yet: a run has one written, and then decides by its files"
 _OUTSIDE = re.compile(r"/|~/|[A-Za-z]:/|(\.\.|\.git)(/|$)")
 
 
@@ -23,6 +24,10 @@ def decide(
     """Triages one issue. `earlier` is why its last try, with the same plan, is not repeated."""
     kind, reasons = next(row for row in _rows(issue, settings, base, earlier) if row[1])
     return Decision(kind, tuple(reasons))
+
+
+def has_a_plan(issue: Issue) -> bool:
+    return not is_placeholder(issue.task.plan, inline=issue.plan_file is None)
 
 
 def in_working_order(issues: Iterable[Issue]) -> list[Issue]:
@@ -39,7 +44,8 @@ def _rows(
 ) -> Iterator[Row]:
     """Yields the table's rows. Each is worked out only if all above it gave no reason."""
     where, plan, files = issue.where, issue.task.plan, issue.task.files
-    inline = issue.plan_file is None
+    inline = issue.plan_file is None and not issue.task.ticket
+    plan_name = issue.plan_file or "the plan"
     if issue.broken:
         yield SKIP, [f"{where}: broken entry: {issue.broken}. Correct it."]
     if not issue.status:
@@ -47,6 +53,10 @@ def _rows(
     if issue.status != IssueStatus.OPEN:
         yield SKIP, [f"status is {issue.status}, not open"]
 
+    # A planner's plan is out of date once the base has lost one of its files.
+    if issue.task.ticket and (not plan or any(_why_missing(file, issue, base) for file in files)):
+        yield SKIP, [earlier] if earlier else []
+        yield DRAFT, [NEEDS_A_PLAN]
     if issue.plan_problem:
         yield SKIP, [f"{where}: no plan: {issue.plan_problem}. Correct it, or fix_plan."]
     if is_placeholder(plan, inline):
@@ -56,7 +66,7 @@ def _rows(
     words = research_words(plan, inline)
     research = next(filter(None, words), None)
     if research and all(words):
-        source = "the plan" if inline else f"every step of {issue.plan_file}"
+        source = "the plan" if inline else f"every step of {plan_name}"
         asks = f'{source} asks for research ("{research}")'
         yield SKIP, [f"{where}: {asks}. Do that first, then write what to change."]
 
@@ -65,7 +75,7 @@ def _rows(
 
     reasons = [problem] if (problem := _type_problem(issue)) else []
     if research:
-        reasons.append(f'some steps of {issue.plan_file} ask for research ("{research}")')
+        reasons.append(f'some steps of {plan_name} ask for research ("{research}")')
     yield DRAFT, reasons
 
     # Patterns tell a folder by its trailing slash.
@@ -83,6 +93,7 @@ def _rows(
         yield AUTO, ["one affected file"]
     if dependency := first_dependency(files, base):
         yield DRAFT, [f"the affected files depend on each other: {dependency}"]
+    yield AUTO, ["several independent files"] if issue.any_type else []
     yield _row_for_several_files(issue.type, files)
 
 
@@ -98,9 +109,9 @@ def _why_missing(file: str, issue: Issue, base: Files) -> str | None:
 
 
 def _type_problem(issue: Issue) -> str | None:
-    if issue.type == "REASONING":
+    if issue.type == "REASONING" and not issue.any_type:
         return "type REASONING needs a person's judgement"
-    if issue.type in TYPES:
+    if issue.type in TYPES or issue.any_type:
         return None
     fault = f"unknown type {issue.type}" if issue.type else "it has no type"
     return f"{issue.where}: {fault}. Use one of {', '.join(TYPES)}."

@@ -73,8 +73,13 @@ def refusal(changes: Sequence[Change], task: Task, rules: Rules) -> Verdict | No
     for change in changes:
         if kind := added.get(change.path):
             return Verdict(secrets.mask(f"{change.path} adds a secret: {kind}"), refused=True)
-        if rules.protects(change.path) and not in_scope(change.path, task):
-            why = f"{change.path} is a protected path, and the issue's affects does not name it"
+        if rules.protects(change.path) and (task.ticket or not in_scope(change.path, task)):
+            unasked = (
+                "a planner cannot ask for it"
+                if task.ticket
+                else "the issue's affects does not name it"
+            )
+            why = f"{change.path} is a protected path, and {unasked}"
             return Verdict(why, refused=True)
     marked = [c.path for c in changes if gains(_CONFLICT_MARKER, c.old, c.new)]
     old, new = "\n".join(c.old for c in changes), "\n".join(c.new for c in changes)

@@ -3,8 +3,9 @@
 import os
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
+from autofix.config import CommitSettings
 from autofix.errors import AutofixError
 from autofix.model import Candidate, Fix
 from autofix.workspace.git import Git, GitError, fields
@@ -30,8 +31,8 @@ class Commit:
 
     @property
     def is_heal(self) -> bool:
-        """By its subject, which outlasts a rebase."""
-        return self.message.startswith("fix(HEAL-")
+        """By its message, which outlasts a rebase."""
+        return self._says("HEAL-")
 
     @property
     def task_digest(self) -> str | None:
@@ -42,7 +43,11 @@ class Commit:
         return Candidate(self.parents, self.tree)
 
     def is_of(self, issue: str) -> bool:
-        return self.message.startswith(f"fix({issue}): ")
+        return self._says(f"{issue}): ")
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
 
     def as_fix(self) -> Fix:
         """The fix that it holds, with no verdict: it has to be validated again."""
@@ -50,9 +55,19 @@ class Commit:
         summary = re.sub(r"\n\nCloses \S+\Z", "", body.rstrip().rpartition("\n\n")[0])
         return Fix(self.candidate, summary, self._trailer("Co-Authored-By"))
 
+    def _says(self, start: str) -> bool:
+        """With another subject than the usual one, a trailer names the issue."""
+        named = self._trailer("Autofix-Issue")
+        return (f"fix({named}): " if named else self.message).startswith(f"fix({start}")
+
     def _trailer(self, name: str) -> str | None:
         found = re.findall(rf"^{name}: (.+)$", self.message, re.MULTILINE)
         return found[-1] if found else None
+
+
+def marks_of(issue: str) -> tuple[str, str]:
+    """The start of the usual subject, and the line that a commit with another subject has."""
+    return f"fix({issue}): ", f"Autofix-Issue: {issue}\n"
 
 
 def read_commits(git: Git, *revisions: str) -> list[Commit]:
@@ -62,8 +77,16 @@ def read_commits(git: Git, *revisions: str) -> list[Commit]:
 
 
 class Committer:
-    def __init__(self, git: Git) -> None:
-        self._git = git
+    def __init__(self, git: Git, settings: CommitSettings) -> None:
+        self._git, self.title, self._signs_off = git, settings.title, settings.signoff
+
+    @cached_property
+    def signoff(self) -> str:
+        """Its line, as `git commit --signoff` writes it, if one is wanted."""
+        if not self._signs_off:
+            return ""
+        who = self._git("var", "GIT_COMMITTER_IDENT", env=_missing_identity(self._git))
+        return f"Signed-off-by: {who.rsplit(' ', 2)[0]}\n"
 
     def commit(self, candidate: Candidate, text: str) -> str:
         """Commits the tree on its base, with the trailer that marks the commit as ours."""
@@ -71,7 +94,7 @@ class Committer:
         return self._git(
             *("commit-tree", "-S" if _signs(self._git) else "--no-gpg-sign"),
             *("-p", candidate.base, candidate.tree),
-            stdin=f"{text}{gap}Autofix-Tree: {candidate.tree}\n",
+            stdin=f"{text}{gap}{self.signoff}Autofix-Tree: {candidate.tree}\n",
             env=_missing_identity(self._git),
         )
 

@@ -52,7 +52,8 @@ def clear(git: Git, config: Config) -> None:
         for path in dead:
             process.end_marked(path.name)
     # A power cut may also have taken the note of a run, so our own refs are always looked at.
-    ours = [f"refs/heads/{config.branch_prefix}", f"refs/remotes/{config.remote}/"]
+    remotes = filter(None, (config.remote, config.push_remote))
+    ours = [f"refs/heads/{config.branch_prefix}", *(f"refs/remotes/{name}/" for name in remotes)]
     locks = [*git.folder.glob("refs/**/*.lock"), *git.folder.glob("packed-refs.[ln]*")]
     prefixes = tuple(f"{git.folder}/{prefix}" for prefix in ours)
     git_locks.clear(git, (lock for lock in locks if dead or str(lock).startswith(prefixes)))

@@ -91,11 +91,13 @@ def run(
     log: IO[str] | None = None,
     idle_timeout: float | None = None,
     on_line: Callable[[str], bool] | None = None,
+    stdout: tuple[IO[bytes], int] | None = None,
 ) -> Finished:
     """Runs `argv` to its end. It is idle while it neither prints nor changes a file in `cwd`.
 
     `on_line` gets each line, unmasked. Once it returns True the program has said all that it will,
-    and has a moment to exit before it is ended.
+    and has a moment to exit before it is ended. `stdout` is a file that takes standard output
+    apart from the rest, and the size past which the program is ended.
     """
     pause(0)
     mark = f"{OWNER}.{uuid.uuid4().hex}"
@@ -103,7 +105,8 @@ def run(
     deadline, answered, timed_out = started + timeout, False, None
     collected = Output(log)
     older = set(psutil.pids())
-    process = _start(argv, cwd, {**(os.environ if env is None else env), MARK: mark}, stdin)
+    env = {**(os.environ if env is None else env), MARK: mark}
+    process = _start(argv, cwd, env, stdin, stdout[0] if stdout else None)
     try:
         _mark_with_limit(process.pid, mark)
         for block in _read(process):
@@ -116,6 +119,8 @@ def run(
                 for line in block.split("\n"):
                     if line and on_line(line):
                         deadline, answered = min(deadline, now + _EXIT_SECONDS), True
+            if stdout and os.fstat(stdout[0].fileno()).st_size > stdout[1]:
+                break
             if now > deadline:
                 timed_out = None if answered else f"timed out after {timeout:g} s"
                 break
@@ -177,7 +182,7 @@ def _is_marked(pid: int, mark: str) -> bool:
 
 
 def _start(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, stdout: IO[bytes] | None
 ) -> subprocess.Popen[bytes]:
     # A file, not a pipe: a program that never reads its input cannot block us.
     with tempfile.TemporaryFile() as source:
@@ -189,8 +194,8 @@ def _start(
                 cwd=cwd,
                 env=env,
                 stdin=source,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
+                stdout=stdout or subprocess.PIPE,
+                stderr=subprocess.PIPE if stdout else subprocess.STDOUT,
                 start_new_session=True,
             )
         except OSError as error:
@@ -199,8 +204,9 @@ def _start(
 
 def _read(process: subprocess.Popen[bytes]) -> Iterator[str]:
     """Yields at every poll: whole lines, "\\0" for part of a line, or "" for silence."""
-    assert process.stdout
-    pipe = process.stdout.fileno()
+    stream = process.stdout or process.stderr
+    assert stream
+    pipe = stream.fileno()
     poller = select.poll()
     poller.register(pipe, select.POLLIN)
     pending = bytearray()

@@ -1,24 +1,25 @@
-"""The remote: its address, its base branch, and fetching and pushing."""
+"""The remote and any fork of it: the base branch, and fetching and pushing."""
 
 import base64
 import re
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
-from urllib.parse import unquote, urlsplit
 
 from autofix import secrets
 from autofix.config import Config
 from autofix.errors import AutofixError, Outage, ServiceError
 from autofix.workspace import process
+from autofix.workspace.addresses import Address, addresses_of
 from autofix.workspace.git import Git, GitError, to_bytes, to_text
 
 _SECONDS_BETWEEN_PUSHES = 0.2
 _RETRY_PAUSES = (0.5, 2, None)
+_OWN_FOLDER = "autofix/"
+"""Of the branches that hold statuses and records."""
 _PUSH = ("push", "--porcelain", "--no-follow-tags", "--recurse-submodules=no")
 _DENIED = re.compile(
     r"could not read Username|Authentication failed|Permission denied|error: 40[134]"
@@ -28,35 +29,6 @@ _DENIED = re.compile(
 
 class PushRejected(GitError, ServiceError):
     """The remote refused a push, by a rule or because someone else has pushed since we looked."""
-
-
-@dataclass(frozen=True, slots=True)
-class Address:
-    scheme: str
-    """`ssh`, `https`, `http`, `git`, or `file` for a path."""
-    host: str = ""
-    port: int | None = None
-    path: str = ""
-
-    @property
-    def origin(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{self.scheme}://{host}" + (f":{self.port}" if self.port else "")
-
-
-def parse_address(url: str) -> Address:
-    if scp := re.fullmatch(r"(?:[^/@]+@)?([^/:]+):(?!//)(.*)", url):
-        return Address("ssh", scp[1], None, scp[2])
-    try:
-        parts = urlsplit(url if "://" in url else "file:")
-        scheme = "ssh" if "ssh" in parts.scheme else parts.scheme
-        if scheme != "ssh":
-            # A token may stand in place of the user's name, which is never this long.
-            user = parts.username if parts.username and len(parts.username) >= 30 else ""
-            secrets.remember(unquote(parts.password or ""), parts.password or "", user)
-        return Address(scheme, parts.hostname or "", parts.port, parts.path)
-    except ValueError as error:
-        raise AutofixError(f"the remote's URL {secrets.mask(url)} is not valid") from error
 
 
 def folders_of(branch: str) -> list[str]:
@@ -69,21 +41,25 @@ class Remote:
 
     def __init__(self, git: Git, config: Config) -> None:
         self._git, self._config = git, config
-        self._waiting, self._pushing = deque[tuple[str, str]](), threading.Lock()
+        self._waiting = defaultdict[str, deque[tuple[str, str]]](deque)
+        self._pushing = threading.Lock()
         self._fetching, self._next_push, self._last_fetch = threading.Lock(), 0.0, 0.0
         self._token: Callable[[], str] = lambda: ""
-        self._sent_token = ""
+        self._user = self._sent_token = ""
         names = git("remote").split()
-        if config.remote not in names and (names or "remote" in config.model_fields_set):
-            raise AutofixError(
-                f'there is no git remote "{config.remote}" (found: {", ".join(names) or "none"}). '
-                'Set "remote" in autofix.toml.'
-            )
+        for key, name in (("remote", config.remote), ("push_remote", config.push_remote)):
+            if name and name not in names and (names or key in config.model_fields_set):
+                raise AutofixError(
+                    f'there is no git remote "{name}" (found: {", ".join(names) or "none"}). '
+                    f'Set "{key}" in autofix.toml.'
+                )
         self.name = config.remote if names else None
-        self._refs = f"refs/remotes/{self.name}/" if self.name else "refs/heads/"
+        self.fork = config.push_remote if config.push_remote != self.name else None
+        """The remote that holds our own branches, if it is another."""
+        self._refs, self._own_refs = _refs_of(self.name), _refs_of(self.fork or self.name)
         self._last_base = git.folder / "autofix" / "base-v1"
-        if self.name:  # A mirror would refuse to push one branch.
-            git.configure((f"remote.{self.name}.mirror", "false"))
+        for name in filter(None, (self.name, self.fork)):  # A mirror would not push one branch.
+            git.configure((f"remote.{name}.mirror", "false"))
         self.base = config.base or self._last_known_base()
         """The branch that fixes start from and are proposed to."""
 
@@ -93,27 +69,32 @@ class Remote:
 
     @cached_property
     def addresses(self) -> list[Address]:
-        """Returns the URL as configured, and as `insteadOf` rewrites it to fetch and to push."""
-        if not self.name:
-            return []
-        urls = (
-            self._git.maybe("config", f"remote.{self.name}.url") or "",
-            self._git("remote", "get-url", self.name),
-            self._git("remote", "get-url", "--push", self.name),
-        )
-        return [parse_address(url) for url in dict.fromkeys(urls)]
+        return addresses_of(self._git, self.name)
 
-    def authenticate(self, token: Callable[[], str]) -> None:
+    @cached_property
+    def fork_addresses(self) -> list[Address]:
+        return addresses_of(self._git, self.fork)
+
+    def home(self, branch: str) -> str | None:
+        """The remote that holds the branch, or all whose names start so."""
+        own = (self._config.branch_prefix, _OWN_FOLDER)
+        is_own = branch.startswith(own) or any(branch in folders_of(f"{p}x") for p in own)
+        return self.fork if self.fork and is_own and branch != self.base else self.name
+
+    def authenticate(self, token: Callable[[], str], user: str = "x-access-token") -> None:
         """`token` is asked before each use of the network, since it may have been renewed."""
-        self._token = token
+        self._token, self._user = token, user
         self._renew_login()
 
     def _renew_login(self) -> None:
         if (token := self._token()) == self._sent_token:
             return
-        login = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+        login = base64.b64encode(f"{self._user}:{token}".encode()).decode()
         secrets.remember(login)
-        for origin in {a.origin for a in self.addresses if a.scheme in ("http", "https")}:
+        # A fork on another server must not get this one's token.
+        by_ssh = {a.host for a in self.addresses if a.scheme == "ssh"}
+        served = [*self.addresses, *(a for a in self.fork_addresses if a.host in by_ssh)]
+        for origin in {a.origin for a in served if a.scheme in ("http", "https")}:
             # The empty values drop the header and the helpers that are already configured.
             self._git.configure(
                 (f"http.{origin}/.extraheader", ""),
@@ -124,14 +105,14 @@ class Remote:
 
     def tip(self, branch: str) -> str | None:
         """Returns the branch's commit on the remote, as last fetched or pushed."""
-        return self._git.resolve(self._refs + branch)
+        return self._git.resolve(self._ref(branch))
 
     def unmerged(self) -> dict[str, str]:
         """Returns the tip of each branch that is not part of the base."""
-        return self._git.branches(self._refs, f"--no-merged={self.base_commit()}")
+        return self._git.branches(self._own_refs, f"--no-merged={self.base_commit()}")
 
     def names(self) -> list[str]:
-        return list(self._git.branches(self._refs))
+        return list(self._git.branches(self._own_refs))
 
     def base_commit(self) -> str:
         if commit := self.tip(self.base):
@@ -147,11 +128,12 @@ class Remote:
             return
         # No fetch of a prefix brings a branch that is named as its folder, and so in its way.
         folders = {folder for prefix in prefixes for folder in folders_of(f"{prefix}x")}
-        refs = (f"refs/heads/{folder}" for folder in sorted(folders))
+        refs = [f"refs/heads/{folder}" for folder in sorted(folders)]
         listing = self._call_with_retries("ls-remote", "--symref", self.name, "HEAD", *refs)
-        present = folders.intersection(re.findall(r"\trefs/heads/(\S+)", listing))
+        own = self._call_with_retries("ls-remote", self.fork, *refs) if self.fork else listing
+        present = folders.intersection(re.findall(r"\trefs/heads/(\S+)", own))
         for gone in filter(self.tip, folders - present):
-            self._git("update-ref", "-d", self._refs + gone)
+            self._git("update-ref", "-d", self._ref(gone))
         if not self._config.base and (head := re.match(r"ref: refs/heads/(\S+)", listing)):
             self.base = head[1]
             self._last_base.parent.mkdir(exist_ok=True)
@@ -170,42 +152,46 @@ class Remote:
 
     def fetch(self, *prefixes: str) -> None:
         # Patterns, since git takes a missing branch that is named in full for an error.
-        if self.name:
-            specs = [f"+refs/heads/{prefix}*:{self._refs}{prefix}*" for prefix in prefixes]
+        for name in filter(None, dict.fromkeys(map(self.home, prefixes))):
+            specs = [f"+refs/heads/{p}*:{self._ref(p)}*" for p in prefixes if self.home(p) == name]
             options = ["--quiet", "--prune", "--no-write-fetch-head", "--refmap="]
             options += ["--no-tags", "--no-prune-tags", "--no-recurse-submodules"]
             with self._git.exclusively():
-                self._call_with_retries("fetch", *options, self.name, *specs)
+                self._call_with_retries("fetch", *options, name, *specs)
 
     def verify_push(self, branch: str) -> None:
-        if self.name:
+        if name := self.home(branch):
             refspec = f"+{self.base_commit()}:refs/heads/{branch}"
-            self._call_with_retries(*_PUSH, "--dry-run", self.name, refspec)
+            self._call_with_retries(*_PUSH, "--dry-run", name, refspec)
 
     def push(self, commit: str, branch: str, *, replacing: str | None, lfs: bool = False) -> None:
         """Moves the branch, provided that it is still at `replacing` (None: that it is absent)."""
-        if not self.name:
+        if not (name := self.home(branch)):
             return
         if lfs:  # The hook that would upload them is off.
-            self._call_with_retries("lfs", "push", self.name, commit)
+            self._call_with_retries("lfs", "push", name, commit)
         ref = f"refs/heads/{branch}"
         lease, refspec = f"--force-with-lease={ref}:{replacing or ''}", f"{commit}:{ref}"
-        self._waiting.append((lease, refspec))
+        queue = self._waiting[name]
+        queue.append((lease, refspec))
         with self._pushing:
-            if (lease, refspec) in self._waiting:  # Else another thread has pushed it.
+            if (lease, refspec) in queue:  # Else another thread has pushed it.
                 process.pause(max(self._next_push - time.monotonic(), 0))
                 self._next_push = time.monotonic() + _SECONDS_BETWEEN_PUSHES
                 # All that has queued up goes in one push. If that fails, each tries alone.
-                waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                waiting = [queue.popleft() for _ in range(len(queue))]
                 if len(waiting) > 1:
                     leases, specs = zip(*waiting, strict=True)
-                    self._git.attempt(*_PUSH, *leases, self.name, *specs)
+                    self._git.attempt(*_PUSH, *leases, name, *specs)
             if self.tip(branch) != commit:
-                report = self._call_with_retries(*_PUSH, lease, self.name, refspec)
+                report = self._call_with_retries(*_PUSH, lease, name, refspec)
                 if f":{ref}\t" not in report:
                     raise GitError(f"push of {branch}", f"it does not report the branch: {report}")
         if self.tip(branch) != commit:  # A single-branch clone does not track it by itself.
-            self._git("update-ref", self._refs + branch, commit)
+            self._git("update-ref", self._ref(branch), commit)
+
+    def _ref(self, branch: str) -> str:
+        return _refs_of(self.home(branch)) + branch
 
     def _call_with_retries(self, *args: str) -> str:
         """Runs a git command that uses the network and is safe to repeat."""
@@ -218,8 +204,9 @@ class Remote:
                 branch, why = rejected.groups()
                 raise PushRejected(f"push of {branch}", f"{why} {errors}")
             if pause is None or _DENIED.search(errors):
+                name = self.fork if self.fork in args else self.name
                 raise Outage(
-                    f'cannot reach the remote "{self.name}": {GitError(args[0], errors)} '
+                    f'cannot reach the remote "{name}": {GitError(args[0], errors)} '
                     "Check its URL, the network, its certificate, and the token or SSH key."
                 )
             process.pause(pause)
@@ -234,4 +221,9 @@ class Remote:
             if target.startswith(self._refs):
                 return target.removeprefix(self._refs)
         current = self._git("branch", "--show-current")
-        return next((name for name in ("main", "master", current) if self.tip(name)), "main")
+        known = (n for n in ("main", "master", current) if self._git.resolve(self._refs + n))
+        return next(known, "main")
+
+
+def _refs_of(remote: str | None) -> str:
+    return f"refs/remotes/{remote}/" if remote else "refs/heads/"

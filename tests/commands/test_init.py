@@ -85,7 +85,9 @@ def configured(make_shop, monkeypatch):
     ("name", "url", "kind"),
     [
         ("origin", "https://github.com/acme/shop", None),
-        ("upstream", "git@gitlab.example.com:acme/shop.git", "local"),
+        ("upstream", "git@gitlab.example.com:acme/shop.git", "gitlab"),
+        ("origin", "https://codeberg.org/acme/shop", None),
+        ("origin", "git@git.example.com:acme/shop.git", "local"),
         ("origin", "https://github.example.com/acme/shop", "github"),
     ],
 )

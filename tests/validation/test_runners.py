@@ -217,6 +217,6 @@ def test_a_plan_that_starts_undecided_is_a_placeholder():
 
 def test_a_fence_keeps_its_decorators_and_closes_no_issue():
     plan = "```\n+@app.route('/')\nask @someone\nFixes #7"
-    kept = "````\n```\n+@app.route('/')\nask @\u200bsomeone\nFixes issue #7\n````"
+    kept = "````\n```\n+@app.route('/')\nask @\u200bsomeone\nFixes the issue #7\n````"
     assert escaping.fenced(plan) == escaping.fenced(escaping.text(plan)) == kept
     assert escaping.prose("@someone, @acme/team") == "@\u200bsomeone, @\u200bacme/team"

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from autofix import forges
 from autofix.commands.doctor import checks
 from autofix.commands.doctor.diagnosis import Diagnosis
 from autofix.config import TOKEN_FILE
@@ -102,7 +101,7 @@ def _backlog(project: Project) -> str:
     for issue in [issue for issue in issues if issue.broken][:_SAMPLE]:
         log.warning(f"{issue.where}: {issue.broken}. Runs skip this entry.")
     count = sum(issue.status == IssueStatus.OPEN for issue in issues)
-    return f"{project.backlog.name}, {count} of {len(issues)} issues open"
+    return f"{project.source.name}, {count} of {len(issues)} issues open"
 
 
 def _disk(project: Project) -> str:
@@ -122,13 +121,13 @@ def _branch_names(project: Project) -> str:
 
 
 def _pull_requests(project: Project) -> str:
-    forge = forges.connect(project.config, project.git, project.remote)
+    forge = project.forge
     forge.verify_opening(project.remote.base)
     return "a trial was not refused" if forge.has_server else "not needed"
 
 
 def _token(project: Project) -> str:
-    forge = forges.connect(project.config, project.git, project.remote)
+    forge = project.forge
     if forge.has_server:
         forge.verify()
         forge.open_pulls()
@@ -151,7 +150,7 @@ def _push(project: Project) -> str:
 
 def _write_back(project: Project) -> str:
     preflight.connect(project)
-    return project.config.write_back
+    return "to each ticket" if project.tickets else project.config.write_back
 
 
 def _base(project: Project) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from autofix import forges
 from autofix.commands.init.detect import detect
 from autofix.commands.init.recipe import Folder, Recipe, table_at
-from autofix.config import FILE_NAME, Config, load_config
+from autofix.config import FILE_NAME, Config, SourceSettings, load_config
 from autofix.errors import AutofixError
 from autofix.pipeline.result import JSON_VERSION
 from autofix.sources.backlog.store import DEFAULT_PLACES
@@ -64,7 +64,9 @@ class Outcome:
         yield from (f"  {number}. {step}" for number, step in enumerate(self.next, 1))
 
 
-def init(directory: Path, config_path: Path | None, *, skill: bool) -> Outcome:
+def init(
+    directory: Path, config_path: Path | None, *, skill: bool, tickets: bool = False
+) -> Outcome:
     if not directory.is_dir():
         raise AutofixError(f"{directory} is not a folder")
     git = Git.discover(directory)
@@ -75,17 +77,24 @@ def init(directory: Path, config_path: Path | None, *, skill: bool) -> Outcome:
     usual = (place for place in DEFAULT_PLACES if os.path.lexists(git.root / place))
     backlog = next(usual, DEFAULT_PLACES[-1])
     if os.path.lexists(path):
-        backlog = load_config(path).backlog or backlog
+        config = load_config(path)
+        backlog, source = config.backlog or backlog, config.source
         outcome.create(path, "")
+        if tickets and source.kind != "forge":
+            source = SourceSettings(kind="forge")
+            outcome.next.append(f'In {path.name}, add a [source] table with kind = "forge".')
     else:
-        recipes = detect(git)
-        outcome.create(path, "\n".join(_config(git, backlog, agents, recipes)) + "\n")
+        recipes, source = detect(git), SourceSettings(kind="forge" if tickets else "file")
+        lines = _config(git, None if tickets else backlog, agents, recipes)
+        outcome.create(path, "\n".join(lines) + "\n")
         if not agents:
             outcome.next.append(f"Install an agent and log in: {', '.join(_AGENTS)}.")
         if not any(recipe.checks for _, recipe in recipes):
             outcome.next.append(f"No test command was found: add yours to {path.name}.")
     outcome.next.append("autofix doctor    (tries all that a run needs, at no cost)")
-    if outcome.create(git.root / backlog, _EXAMPLE):
+    if source.kind == "forge":
+        outcome.next.append(f'Give a ticket the label "{source.label}".')
+    elif source.kind == "file" and outcome.create(git.root / backlog, _EXAMPLE):
         outcome.next.append(f"Describe an issue in {backlog}, and set its status to open.")
     outcome.next += ["autofix assess    (shows what would be fixed)", "autofix run --all"]
     if skill:
@@ -96,10 +105,11 @@ def init(directory: Path, config_path: Path | None, *, skill: bool) -> Outcome:
 
 
 def _config(
-    git: Git, backlog: str, agents: Sequence[str], recipes: Sequence[tuple[Folder, Recipe]]
+    git: Git, backlog: str | None, agents: Sequence[str], recipes: Sequence[tuple[Folder, Recipe]]
 ) -> Iterator[str]:
     yield "# Settings of autofix. `autofix doctor` tries them; `autofix schema config` lists all."
-    yield _pair("backlog", backlog)
+    if backlog:
+        yield _pair("backlog", backlog)
     remotes = git("remote").split()
     config = Config(remote=remotes[0]) if remotes and "origin" not in remotes else Config()
     if config.model_fields_set:
@@ -123,8 +133,14 @@ def _config(
     yield f"# [review]\n# {_pair('kind', (*agents, 'claude')[0])}\n# {_pair('mode', 'challenge')}"
     remote = Remote(git, config)
     if not forges.recognise(remote):
-        yield f"\n[forge]\n# Guessed from the host's name. It may be {forges.CHOICES}."
-        yield _pair("kind", forges.guess(remote))
+        kind, api_url = forges.guess(remote)
+        yield f"\n[forge]\n# Guessed from the remote. It may be {forges.CHOICES}."
+        yield _pair("kind", kind)
+        if api_url:
+            yield f"# {_pair('api_url', api_url)}  # The default, by the remote's URL."
+    yield "\n# The forge's open tickets with this label take the place of a backlog file."
+    for line in ("[source]", _pair("kind", "forge"), _pair("label", SourceSettings().label)):
+        yield f"# {line}" if backlog else line
     for folder, recipe in recipes:
         for check in recipe.checks:
             nested = folder.path != "."

@@ -199,7 +199,7 @@ def _add_missing_titles(project: Project, items: Sequence[Item]) -> None:
     """The journal learns an issue's title only with its outcome."""
     if unnamed := {item.id: item for item in items if not item.outcome}:
         with suppress(AutofixError):
-            for issue in project.backlog.load().issues:
+            for issue in project.source.load().issues:
                 if item := unnamed.get(issue.id):
                     about = [issue.task.title, issue.type, issue.severity]
                     item.title, item.type, item.severity = _masked(about)

@@ -3,8 +3,9 @@
 from autofix.config import Config
 from autofix.forges import certificates, sites
 from autofix.forges.protocol import Forge
+from autofix.workspace.addresses import Address
 from autofix.workspace.git import Git
-from autofix.workspace.remote import Address, Remote
+from autofix.workspace.remote import Remote
 
 HINT = "Gitea or Forgejo"
 TOKEN_VARIABLES = ("GITEA_TOKEN", "FORGEJO_TOKEN")
@@ -12,7 +13,9 @@ _API = "/api/v1"
 
 
 def recognises(remote: Remote) -> bool:
-    return any(address.host.lower() in ("codeberg.org", "gitea.com") for address in remote.addresses)
+    return any(
+        address.host.lower() in ("codeberg.org", "gitea.com") for address in remote.addresses
+    )
 
 
 def resembles(host: str) -> bool:
@@ -36,7 +39,9 @@ def connect(config: Config, git: Git, remote: Remote) -> Forge:
 
     address, settings = sites.on_a_server(remote.addresses), config.forge
     repo = sites.require_repo(remote, settings.repo or sites.owner_and_name(address))
-    fork = sites.require_fork(remote, sites.owner_and_name(sites.on_a_server(remote.fork_addresses)))
+    fork = sites.require_fork(
+        remote, sites.owner_and_name(sites.on_a_server(remote.fork_addresses))
+    )
     url = sites.api_url(config, api_url(address) if address else None, _API)
     token, authorities = sites.token(TOKEN_VARIABLES), certificates.trust(git, url)
     client = Client(SERVICE, url, lambda: token, settings.write_interval, authorities)

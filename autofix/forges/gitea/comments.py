@@ -1,10 +1,14 @@
 """Reviews, comments and the history of tickets on Gitea and Forgejo."""
 
+import html
+import re
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
 from itertools import count
 from typing import ClassVar, TypeVar
 
+from autofix.forges import sites
 from autofix.forges.rest.comments import RestComments
 from autofix.forges.rest.pulls import RestForge
 from autofix.forges.rest.replies import Event, Issue, Remark, User
@@ -89,4 +93,20 @@ class Tickets(RestTickets):
         events = _every(self._forge, list[Event], f"issues/{issue.number}/timeline")
         labellings = [event for event in events if (event.kind, event.body) == ("label", "1")]
         edits = [event.created_at for event in events if event.kind == "change_title"]
-        return History(labellings, edits, events)
+        if (of_the_text := self._edits_on_its_page(issue)) is None:
+            return History(labellings, edits, events)
+        return History(labellings, [*edits, *of_the_text])
+
+    def _edits_on_its_page(self, issue: Issue) -> list[datetime] | None:
+        """What the web page shows under "edited". No token opens it, so the repo must be public."""
+        site = self._client.url.removesuffix("/api/v1")
+        page = f"{site}/{self._forge.name}/issues/{issue.number}/content-history/list"
+        status, reply = sites.probe(page, self._client.authorities)
+        if status != 200 or "results" not in reply:
+            return None
+        try:
+            names = (str(entry["name"]) for entry in reply["results"] or ())
+            times = [re.findall(r' datetime="([^"]+)"', name)[-1] for name in names]
+            return [datetime.fromisoformat(html.unescape(time)).astimezone() for time in times]
+        except (LookupError, TypeError, ValueError):
+            return None

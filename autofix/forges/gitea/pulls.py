@@ -72,7 +72,9 @@ class Gitea(RestForge):
             return [found] if found else []
         pulls = [found, *self._open()]
         for number in count(1):  # Newest first.
-            page, more = self.client.get_page(list[Pull], self.path("pulls"), number, state="closed")
+            page, more = self.client.get_page(
+                list[Pull], self.path("pulls"), number, state="closed"
+            )
             pulls += page
             if not more or page[-1].number <= found.number:
                 break

@@ -12,8 +12,9 @@ from autofix.errors import AutofixError
 from autofix.forges import certificates, sites, tokens
 from autofix.forges.protocol import Forge
 from autofix.workspace import process
+from autofix.workspace.addresses import Address, parse_address
 from autofix.workspace.git import Git
-from autofix.workspace.remote import Address, Remote, parse_address
+from autofix.workspace.remote import Remote
 
 _GITHUB = "github.com"
 HINT = "GitHub Enterprise"
@@ -56,7 +57,9 @@ def connect(config: Config, git: Git, remote: Remote) -> Forge:
     authorities = certificates.trust(git, site.api_url)
     token = _login(git.root, site, authorities)
     remote.authenticate(token)
-    fork = sites.require_fork(remote, sites.owner_and_name(sites.on_a_server(remote.fork_addresses)))
+    fork = sites.require_fork(
+        remote, sites.owner_and_name(sites.on_a_server(remote.fork_addresses))
+    )
     return GitHub(site.api_url, site.repo, token, config.forge, authorities, fork)
 
 

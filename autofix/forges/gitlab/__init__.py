@@ -3,8 +3,9 @@
 from autofix.config import Config
 from autofix.forges import certificates, sites
 from autofix.forges.protocol import Forge
+from autofix.workspace.addresses import Address, parse_address
 from autofix.workspace.git import Git
-from autofix.workspace.remote import Address, Remote, parse_address
+from autofix.workspace.remote import Remote
 
 HINT = "a GitLab of your own"
 TOKEN_VARIABLES = ("GITLAB_TOKEN",)

@@ -39,5 +39,7 @@ class Tickets(RestTickets):
     def _history(self, issue: Issue, remarks: Sequence[Remark]) -> History:
         path = self._forge.path(f"issues/{issue.number}/resource_label_events")
         labellings = [e for e in self._client.get_all(list[Event], path) if e.kind == "add"]
-        edits = (r for r in remarks if r.system and any(words in (r.body or "") for words in _EDITS))
+        edits = (
+            r for r in remarks if r.system and any(words in (r.body or "") for words in _EDITS)
+        )
         return History(labellings, [remark.created_at for remark in edits])

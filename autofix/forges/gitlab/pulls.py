@@ -101,7 +101,9 @@ class GitLab(RestForge):
         self._put(pull.number, add_labels=",".join(names))
 
     def _add_reviewers(self, pull: Pull, names: Sequence[str]) -> None:
-        found = {name: self.client.get_page(list[User], "/users", 1, username=name) for name in names}
+        found = {
+            name: self.client.get_page(list[User], "/users", 1, username=name) for name in names
+        }
         if ids := [user.id for users, _ in found.values() for user in users]:
             self._put(pull.number, reviewer_ids=ids)
         if unknown := [name for name, (users, _) in found.items() if not users]:

@@ -67,7 +67,9 @@ class RestForge(ABC):
 
     def open_pulls(self) -> list[PullRequest]:
         # One that is opened while we read pushes another onto the next page as well.
-        return list({p.number: self.to_model(p) for p in self._open() if p.state == "open"}.values())
+        return list(
+            {p.number: self.to_model(p) for p in self._open() if p.state == "open"}.values()
+        )
 
     def open(self, proposal: Proposal) -> PullRequest:
         def find_open() -> Pull | None:
@@ -86,7 +88,9 @@ class RestForge(ABC):
         pull = send_to_fit(proposal.body, create)
         names = [name.removeprefix("@") for name in self._settings.reviewers]
         # Asking the author for a review fails the request for everyone.
-        others = [name for name in names if not pull.user or name.lower() != pull.user.login.lower()]
+        others = [
+            name for name in names if not pull.user or name.lower() != pull.user.login.lower()
+        ]
         for what, add, values in (
             ("labels", self._add_labels, self._settings.labels),
             ("reviewers", self._add_reviewers, others),

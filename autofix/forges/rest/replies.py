@@ -72,6 +72,8 @@ class Remark(Reply):
     in_reply_to_id: int | None = None
     system: bool | None = None
     """The forge has written it, to note an event."""
+    internal: bool | None = None
+    """Only members see it, so it must not shape a public plan."""
     created_at: Time | None = None
     updated_at: Time | None = None
 

@@ -54,7 +54,8 @@ class Response(NamedTuple):
             parts = [data.get("message") or data.get("error"), "; ".join(details)]
             words = ": ".join(str(part) for part in parts if part)
         except (ValueError, AttributeError, TypeError):
-            return f"a reply that is not from {self.service.name}'s API; check forge.api_url and any proxy"
+            name = self.service.name
+            return f"a reply that is not from {name}'s API; check forge.api_url and any proxy"
         return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", secrets.mask(words))[:500].rstrip(". ")
 
     @property

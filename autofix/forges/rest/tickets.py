@@ -9,7 +9,7 @@ from typing import ClassVar
 from autofix.forges.protocol import Edited, Labelling, Ticket, TicketDetails
 from autofix.forges.rest.comments import WRITERS, RestComments
 from autofix.forges.rest.pulls import RestForge
-from autofix.forges.rest.replies import Event, Issue, Remark
+from autofix.forges.rest.replies import Event, Issue, Remark, User
 
 _KEY = "ticket"
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -50,16 +50,15 @@ class RestTickets(ABC):
             _ticket(issue),
             self._labelling(issue, label, remarks),
             self._comments.our_text(remarks, _KEY),
-            self._comments.by_maintainers(remarks),
+            self._comments.by_maintainers(remark for remark in remarks if not remark.internal),
         )
 
-    def comment(self, number: int, text: str) -> None:
-        self._comments.keep(self.THREAD.format(number), _KEY, text)
-
-    def close(self, number: int) -> None:
+    def tell(self, number: int, text: str, *, close: bool) -> None:
         path, (verb, fields) = self._forge.path(f"issues/{number}"), self.CLOSING
-        if self._client.get(Issue, path).state != "closed":
-            self._client.write(object, verb, path, fields)
+        if issue := self._client.get_if_there(Issue, path):
+            if close and issue.state != "closed":
+                self._client.write(object, verb, path, fields)
+            self._comments.keep(self.THREAD.format(number), _KEY, text)
 
     @abstractmethod
     def _history(self, issue: Issue, remarks: Sequence[Remark]) -> History: ...
@@ -77,11 +76,17 @@ class RestTickets(ABC):
         elif history.other_events is not None and (updated := issue.updated_at or at) > at:
             happenings: list[Event | Remark] = [*history.other_events, *remarks]
             times = (time for e in happenings for time in (e.created_at, e.updated_at) if time)
-            edited = Edited.UNKNOWN if max(times, default=at) >= updated else Edited.YES
+            if max(times, default=at) < updated:
+                edited = Edited.YES
+            elif not self._may_label(issue.user):  # Else only those who may label can edit it.
+                edited = Edited.UNKNOWN
         # A form puts its labels on anyone's ticket, in their name.
-        may = bool(who and (who.is_bot or self._comments.role(who) in (*WRITERS, "triage")))
+        may = self._may_label(who)
         id = f"{last.id if last else ''} at {at.timestamp():.0f}"
         return Labelling(id, who.login if who else "a deleted user", may, edited)
+
+    def _may_label(self, user: User | None) -> bool:
+        return bool(user and (user.is_bot or self._comments.role(user) in (*WRITERS, "triage")))
 
 
 def _is_queued(issue: Issue, label: str) -> bool:

@@ -62,7 +62,7 @@ class PullRequestHealer:
                 if pull.branch.startswith(self._prefix) or description.tasks_of(pull)
             ]
         self._remote.fetch_base()
-        self._store = OnBranch(self._git, self._remote, self._forge)
+        self._store = OnBranch(self._git, self._remote, self._forge, self._project.committer)
         for subject in subjects:
             with self._counting_faults():
                 self._heal(subject, run, sweep=request.own)

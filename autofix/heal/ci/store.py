@@ -81,9 +81,9 @@ class InCheckout(HealStore):
 
 
 class OnBranch(HealStore):
-    def __init__(self, git: Git, remote: Remote, forge: Forge) -> None:
+    def __init__(self, git: Git, remote: Remote, forge: Forge, committer: Committer) -> None:
         self._git, self._remote, self._forge = git, remote, forge
-        self._committer = Committer(git)
+        self._committer = committer
         self._fetch()
 
     def read(self, path: str) -> str:

@@ -9,7 +9,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from autofix.errors import AutofixError
 from autofix.sources.backlog.entry import keyword, one_line
 from autofix.sources.backlog.parser import MAX_BYTES, Item, ParseError, Tree, build
-from autofix.sources.backlog.splice import splice
+from autofix.sources.backlog.splice import Value, splice
 
 _BOM = "\ufeff"
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
@@ -40,7 +40,7 @@ class Document:
         self.items = self._tree.items or []
         self._by_id: dict[str, list[Item]] = defaultdict(list)
         for item in self.items:
-            self._by_id[text_of(item, "id")].append(item)
+            self._by_id[text_of(item.value, "id")].append(item)
         lines = self.lines(index for index, _ in self._tree.warnings)
         self.warnings = [f"{name}:{next(lines)}: {warning}" for _, warning in self._tree.warnings]
 
@@ -54,9 +54,9 @@ class Document:
 
     def status(self, id: str) -> str | None:
         found = self._by_id.get(id, [])
-        return keyword(text_of(found[0], "status")) if len(found) == 1 else None
+        return keyword(text_of(found[0].value, "status")) if len(found) == 1 else None
 
-    def update(self, id: str, fields: Mapping[str, str | None], if_status: Collection[str]) -> bool:
+    def update(self, id: str, fields: Mapping[str, Value], if_status: Collection[str]) -> bool:
         """Sets the fields in `data` and moves later entries' positions, without a full parse."""
         if len(self._by_id.get(id, [])) > 1:
             raise AutofixError(
@@ -125,6 +125,6 @@ class Document:
         return AutofixError(f"{self.name}:{next(self.lines([index]))}:{column}: {cause}")
 
 
-def text_of(item: Item, key: str) -> str:
-    value = item.value.get(key) if isinstance(item.value, dict) else None
+def text_of(entry: object, key: str) -> str:
+    value = entry.get(key) if isinstance(entry, dict) else None
     return one_line(value) if isinstance(value, str) else ""

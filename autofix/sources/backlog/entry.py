@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema
 
-from autofix.model import SEVERITIES, TYPES
+from autofix.model import SEVERITIES, TYPES, Plan
 
 _SEVERITIES = {
     form: name for name in SEVERITIES for form in (name.lower(), *name.lower().split("-"))
@@ -71,8 +71,7 @@ def _affected(value: Any) -> Any:
 def _plan(value: Any) -> Any:
     if not isinstance(value, list):
         return value
-    steps = (_step(step).strip().replace("\n", "\n    ") for step in _listed(value))
-    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
+    return Plan(tuple(_step(step).strip() for step in _listed(value)), ()).text
 
 
 def _step(step: Any) -> str:
@@ -81,7 +80,7 @@ def _step(step: Any) -> str:
         return "\n".join(f"{key}: {_step(value)}" for key, value in step.items())
     if isinstance(step, list):
         return "".join(f"\n- {_step(part)}" for part in step)
-    return step or ""
+    return "" if step is None else str(step)
 
 
 def _cases(value: Any) -> list[str]:
@@ -120,6 +119,9 @@ class Entry(_Fields):
         description="Names the issue's branch and its folder."
     )
     title: Line = Field(default="", description="The subject of its commit and pull request.")
+    description: Annotated[str, BeforeValidator(_step, json_schema_input_type=Any)] = Field(
+        default="", description="What is wrong. A planner reads it, if there is no plan."
+    )
     type: Annotated[str, AfterValidator(lambda name: keyword(name).upper())] = Field(
         default="", description="Any other type is a draft.", examples=list(TYPES)
     )

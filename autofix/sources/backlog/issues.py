@@ -6,17 +6,16 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from autofix.model import Issue, Task
 from autofix.sources.backlog.document import Document, text_of
 from autofix.sources.backlog.entry import Entry, explain, id_problem
-from autofix.sources.backlog.parser import Item
 from autofix.sources.backlog.plans import Plans
 
 _ISSUE_NUMBER = re.compile(r"#?0*([1-9]\d{0,9})", re.ASCII)
@@ -31,21 +30,36 @@ class Loaded:
     warnings: tuple[str, ...]
 
 
+class Listed(NamedTuple):
+    """An entry as it was parsed, and its line or its position."""
+
+    place: int
+    value: Any
+    repeated_key: str | None = None
+
+
 def read_issues(document: Document, path: Path, root: Path) -> Loaded:
-    plans, warnings, issues = Plans(path, root), list(document.warnings), []
-    lines = list(document.lines(item.start for item in document.items))
-    ids = [text_of(item, "id") for item in document.items]
-    lines_of = defaultdict(list)
-    for id, line in zip(ids, lines, strict=True):
-        lines_of[_as_file_name(id)].append(line)
-    for item, id, line in zip(document.items, ids, lines, strict=True):
-        where = f"{document.name}:{line}"
-        entry = _entry(item, lines_of[_as_file_name(id)])
+    lines = document.lines(item.start for item in document.items)
+    listed = [Listed(next(lines), item.value, item.repeated_key) for item in document.items]
+    loaded = read_entries(listed, document.name, path, root, "line")
+    return Loaded(loaded.issues, (*document.warnings, *loaded.warnings))
+
+
+def read_entries(listed: Sequence[Listed], name: str, path: Path, root: Path, unit: str) -> Loaded:
+    """Plan files lie beside `path`."""
+    plans, warnings, issues = Plans(path, root), list[str](), []
+    ids = [text_of(item.value, "id") for item in listed]
+    places_of = defaultdict(list)
+    for id, item in zip(ids, listed, strict=True):
+        places_of[_as_file_name(id)].append(item.place)
+    for id, item in zip(ids, listed, strict=True):
+        where = f"{name}:{item.place}"
+        entry = _entry(item, places_of[_as_file_name(id)], unit)
         if isinstance(entry, Entry):
             issues.append(_issue(entry, where, root, plans, warnings))
             warnings += (f"{where}: {warning}" for warning in _misspelt(item.value))
         else:
-            task = Task(f"line {line}" if id_problem(id) else id)
+            task = Task(f"{unit} {item.place}" if id_problem(id) else id)
             issues.append(Issue(task, where, broken=entry))
     return Loaded(tuple(issues), tuple(warnings))
 
@@ -63,7 +77,7 @@ def _as_file_name(id: str) -> str:
     return unicodedata.normalize("NFC", id).casefold()
 
 
-def _entry(item: Item, lines_with_its_id: list[int]) -> Entry | str:
+def _entry(item: Listed, places_with_its_id: list[int], unit: str) -> Entry | str:
     """The entry, or why it is broken."""
     if item.repeated_key is not None:
         return f"the key {item.repeated_key!r} is there twice"
@@ -71,9 +85,11 @@ def _entry(item: Item, lines_with_its_id: list[int]) -> Entry | str:
         entry = Entry.model_validate(item.value)
     except ValidationError as error:
         return explain(error)
-    if len(lines_with_its_id) > 1:
-        lines = ", ".join(map(str, lines_with_its_id[:10]))
-        return f"duplicate id: the entries on lines {lines} share it"
+    except RecursionError:
+        return "it is nested too deeply"
+    if len(places_with_its_id) > 1:
+        places = ", ".join(map(str, places_with_its_id[:10]))
+        return f"duplicate id: the entries on {unit}s {places} share it"
     return entry
 
 
@@ -96,6 +112,7 @@ def _issue(entry: Entry, where: str, root: Path, plans: Plans, warnings: list[st
             files=tuple(dict.fromkeys(file for file, _ in affects)),
             closes=closes,
             regression_cases=tuple(dict.fromkeys((*entry.found_in, *(plan.expected or ())))),
+            description=entry.description,
         ),
         where,
         status=entry.status,

@@ -11,6 +11,8 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 
 from autofix.sources.backlog.parser import ParseError, Tree, build, read_events
 
+Value = str | list[str | dict[str, str]] | None
+
 # A new key goes below the last of these that the entry has.
 _FOLLOWED = ("id", "status", "fixed_in", "fix_source")
 _PLAIN = re.compile(r"[^\W\d_][\w./#@+-]*")
@@ -38,7 +40,7 @@ class _Layout:
 
 
 def splice(
-    text: str, flow: bool, fields: Mapping[str, str | None], tree: Tree, newline: str
+    text: str, flow: bool, fields: Mapping[str, Value], tree: Tree, newline: str
 ) -> str | None:
     """Returns the entry's new text, or None if it would change more than these fields."""
     try:
@@ -51,7 +53,7 @@ def splice(
                 text = _remove(text, key, flow)
             # A key that a merge still brings in can only be overridden.
             if value is not None or build(text, tree.anchors).value.get(key) is not None:
-                text = _set(text, key, _scalar(value), flow, newline)
+                text = _set(text, key, value, flow, newline)
         after = build(text, tree.anchors)
     except (YAMLError, ParseError):
         return None
@@ -67,6 +69,21 @@ def _scalar(value: str | None) -> str:
         return "null"
     plain = _PLAIN.fullmatch(value) and not _NOT_TEXT.fullmatch(value)
     return value if plain else json.dumps(value, ensure_ascii=False)
+
+
+def _written(value: Value, flow: bool, separator: str) -> str:
+    """What follows the key's colon. `separator` starts a line at the key's column."""
+    if not isinstance(value, list):
+        return f" {_scalar(value)}"
+    if flow:
+        return f" {json.dumps(value, ensure_ascii=False)}"
+    return "".join(f"{separator}  - {_member(item, f'{separator}    ')}" for item in value)
+
+
+def _member(item: str | dict[str, str], separator: str) -> str:
+    if isinstance(item, str):
+        return _scalar(item)
+    return separator.join(f"{k}: {v if v == 'true' else _scalar(v)}" for k, v in item.items())
 
 
 def _is_shared(text: str, keys: Mapping[str, object], aliased: set[str]) -> bool:
@@ -88,27 +105,30 @@ def _as_merge_source(text: str, flow: bool, newline: str) -> str:
     return indent + opening + re.sub(r"(?<=[\r\n])(?=[^\r\n])", "  ", body) + text[end:]
 
 
-def _set(text: str, key: str, scalar: str, flow: bool, newline: str) -> str:
+def _set(text: str, key: str, new: Value, flow: bool, newline: str) -> str:
     pairs = _layout(text).pairs
+    first = next(iter(pairs.values()))[0]
+    line_start = max(text.rfind("\n", 0, first.start), text.rfind("\r", 0, first.start)) + 1
+    separator = ", " if flow else newline + " " * (first.start - line_start)
+    written = _written(new, flow, separator)
+    scalar = written.removeprefix(" ")
     if key in pairs:
         name, value = pairs[key]
-        if value.start == value.end or isinstance(value.event, CollectionStartEvent):
+        is_scalar = value.start < value.end and not isinstance(value.event, CollectionStartEvent)
+        if isinstance(new, list) or not is_scalar:
             start = _end_of(_COLON, text, name.end)
-            return f"{text[:start]} {scalar}{text[max(start, value.end) :]}"
+            return text[:start] + written + text[max(start, value.end) :]
         start = _end_of(_ANCHOR, text, value.start)
         quote = getattr(value.event, "style", None)
         if quote in ("'", '"') and _PLAIN.fullmatch(scalar) and scalar != "null":
             scalar = f"{quote}{scalar}{quote}"
         return text[:start] + scalar + text[value.end :]
 
-    first = next(iter(pairs.values()))[0]
-    line_start = max(text.rfind("\n", 0, first.start), text.rfind("\r", 0, first.start)) + 1
-    separator = ", " if flow else newline + " " * (first.start - line_start)
     # JSON stays JSON.
     quoted = flow and getattr(first.event, "style", None) == '"'
     if quoted and _PLAIN.fullmatch(scalar) and scalar != "null":
-        scalar = f'"{scalar}"'
-    pair = f'"{key}": {scalar}' if quoted else f"{key}: {scalar}"
+        written = f' "{scalar}"'
+    pair = f'"{key}":{written}' if quoted else f"{key}:{written}"
     values = (pairs[name][1] for name in _FOLLOWED if name in pairs)
     neighbours = [value for value in values if _is_inline(value)]
     if not neighbours:

@@ -12,6 +12,7 @@ from autofix.sources.backlog.document import Document
 from autofix.sources.backlog.files import open_regular, read_up_to, replace
 from autofix.sources.backlog.issues import Loaded, read_issues
 from autofix.sources.backlog.parser import MAX_BYTES
+from autofix.sources.backlog.splice import Value
 from autofix.workspace.locks import locked
 
 DEFAULT_PLACES = ("tools/replayer/issues/issues.yaml", "issues/issues.yaml", "issues.yaml")
@@ -56,9 +57,7 @@ class Backlog:
         with self._failing_to("read"), self._mutex, open_regular(self.path) as file:
             return self._document(file).status(id)
 
-    def update(
-        self, id: str, fields: Mapping[str, str | None], *, if_status: Collection[str]
-    ) -> bool:
+    def update(self, id: str, fields: Mapping[str, Value], *, if_status: Collection[str]) -> bool:
         """Sets the fields (None removes one), unless the entry is gone or has another status."""
         path = Path(os.path.realpath(self.path))
         with self._failing_to("write"), locked(path.with_name(f"{path.name}.lock")), self._mutex:
