@@ -12,6 +12,7 @@ import base64
 import itertools
 import json
 import os
+import re
 import subprocess
 import tempfile
 import threading
@@ -106,6 +107,28 @@ class Comment:
         return "review" if self.review else "line" if self.path else "conversation"
 
 
+class Event(NamedTuple):
+    id: int
+    kind: str
+    """labelled, renamed or edited."""
+    author: str
+    time: str
+    label: str = ""
+
+
+@dataclass
+class Ticket:
+    number: int
+    author: str
+    title: str
+    text: str
+    created: str
+    state: str = "open"
+    labels: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+    comments: list = field(default_factory=list)
+
+
 @dataclass
 class _Plan:
     fault: Fault
@@ -146,6 +169,10 @@ class FakeGitHub:
         self.api = Api
         """The endpoints. tests/support/github_actions.py puts more in their place."""
         self.pulls = []
+        self.tickets = {}
+        """By number. They start at 5001, so that none has the number of a pull request."""
+        self.forks = {}
+        """The bare repo of each, by name."""
         self.requests = []
         self.violations = []
         self.on_request = lambda request: None
@@ -153,6 +180,7 @@ class FakeGitHub:
         self._protected = set()
         self._plans = []
         self._comment_ids = itertools.count(1001)
+        self._seconds = itertools.count()
         self._lock = threading.RLock()
 
     def __enter__(self):
@@ -189,8 +217,22 @@ class FakeGitHub:
         """Takes the other fields of `Comment`. An author without a role yet can write."""
         self.permissions[author] = permission or self.permissions.get(author, "write")
         comment = Comment(next(self._comment_ids), author, text, **fields)
-        self.pull(number).comments.append(comment)
+        (self.tickets.get(number) or self.pull(number)).comments.append(comment)
         return comment
+
+    def add_ticket(self, author, title, text):
+        ticket = Ticket(5001 + len(self.tickets), author, title, text, self._now())
+        self.tickets[ticket.number] = ticket
+        return ticket
+
+    def add_event(self, number, kind, author, label=""):
+        event = Event(next(self._comment_ids), kind, author, self._now(), label)
+        self.tickets[number].events.append(event)
+
+    def _now(self):
+        """Everything happens in a second of its own."""
+        now = datetime(2026, 1, 1) + timedelta(seconds=next(self._seconds))
+        return f"{now.isoformat()}Z"
 
     def close(self, number):
         self.follow_pushes()
@@ -250,6 +292,10 @@ class FakeGitHub:
         for pull in self.pulls:
             if pull.state == "open" and not pull.fork:
                 pull.sha = branches.get(pull.head, pull.sha)
+            elif pull.state == "open" and pull.fork in self.forks:
+                ref = f"refs/pull/{pull.number}/head"
+                self.git("fetch", str(self.forks[pull.fork]), f"+refs/heads/{pull.head}:{ref}")
+                pull.sha = self.git("rev-parse", ref)
 
     def _serve(self, method, target, headers, body):
         path, _, query = target.partition("?")
@@ -292,15 +338,17 @@ class FakeGitHub:
         login = base64.b64decode(headers.get("Authorization", "").partition(" ")[2]).decode()
         if self.token not in login.split(":") and (pushing or login or not self.public):
             return Reply(401, "Invalid username or token.", {"WWW-Authenticate": 'Basic realm="x"'})
-        _, owner, name, rest = path.split("/", 3)
-        name = f"{owner}/{name.removesuffix('.git')}".lower()
-        if name not in (self.name.lower(), *self.former_names):
+        name, rest = re.fullmatch(
+            r"/(.+?)(?:\.git)?/(info/refs|git-\S+|info/lfs/\S+)", path
+        ).groups()
+        if name.lower() not in (self.name.lower(), *self.former_names, *self.forks):
             return Reply(404, "Repository not found.")
-        if pushing and (self.archived or (self.rights["pull"] and not self.rights["push"])):
+        is_closed = self.archived or (self.rights["pull"] and not self.rights["push"])
+        if pushing and is_closed and name not in self.forks:
             return Reply(403, f"Permission to {self.name}.git denied to {self.login}.")
         env = _git_env() | {"PROTECTED": " ".join(self._protected)}
         options = ["-c", f"core.hooksPath={self._hooks.name}"] if self._protected else []
-        target = self.bare_repo / rest
+        target = self.forks.get(name, self.bare_repo) / rest
         return git_backend(options, env, method, target, query, headers, body)
 
 

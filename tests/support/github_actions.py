@@ -51,7 +51,7 @@ class Actions:
         """The checks of other services, as (commit, job)."""
         self.downloads = []
         """The headers of each request for a log, which another host serves."""
-        github.api, github.actions = _Api, self
+        github.api, github.actions = ActionsApi, self
 
     def __enter__(self):
         self._storage = Server(self._download)
@@ -79,7 +79,7 @@ class Actions:
         return Reply(200, "\ufeff" + "".join(f"2026-01-01T00:00:00.0000000Z {x}\n" for x in lines))
 
 
-class _Api(Api):
+class ActionsApi(Api):
     def actions_list_workflow_runs_for_repo(self):
         runs = self.github.actions.runs[::-1]
         runs = [run for run in runs if self.query.get("head_sha", run.sha) == run.sha]

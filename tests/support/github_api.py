@@ -61,7 +61,11 @@ class Api:
         if problems := operation.request_problems(self.query, self.body):
             self._violate(problems)
             raise refusal(422, "Invalid request.")
-        self._check_name("/".join(values[:2]), path)
+        if operation.id == "repos/get" and (name := "/".join(values)) in github.forks:
+            rights = {"admin": True, "push": True, "pull": True}
+            return Reply(200, operation.reply(self._repo(name) | {"permissions": rights})[0])
+        if values:
+            self._check_name("/".join(values[:2]), path)
         self._check_lengths()
         handler = getattr(self, re.sub(r"\W", "_", operation.id))
         value = handler(*map(unquote, values[2:]))
@@ -117,6 +121,11 @@ class Api:
     def pulls_create(self):
         github, body = self.github, self.body
         head, base = body["head"].removeprefix(f"{github.owner}:"), body["base"]
+        owner, _, branch = head.partition(":")
+        if fork := next((name for name in github.forks if name.startswith(f"{owner}/")), None):
+            fields = {key: body[key] for key in ("title", "body", "draft")}
+            pull = github.add_pull(branch, base=base, author=github.login, fork=fork, **fields)
+            return self._pulls([pull])[0]
         branches = github.branches()
         for key, branch in (("head", head), ("base", base)):
             if branch not in branches:
@@ -169,7 +178,8 @@ class Api:
         return _comment(self.github.add_comment(pull.number, self.github.login, self.body["body"]))
 
     def issues_update_comment(self, id):
-        for comment in (comment for pull in self.github.pulls for comment in pull.comments):
+        threads = (*self.github.pulls, *self.github.tickets.values())
+        for comment in (comment for thread in threads for comment in thread.comments):
             if (comment.kind, comment.id) == ("conversation", int(id)):
                 comment.text = self.body["body"]
                 return _comment(comment)
@@ -183,6 +193,11 @@ class Api:
             result = self._to_draft(variables["input"]["pullRequestId"].removeprefix("PR_"))
         elif "reviewThreads" in query and "fullDatabaseId" in query:
             result = self._threads(variables["number"], int(variables["after"] or 0))
+        elif "lastEditedAt" in query:
+            edits = [
+                e.time for e in self._numbered(variables["number"]).events if e.kind == "edited"
+            ]
+            result = {"data": {"repository": {"issue": {"lastEditedAt": max(edits, default=None)}}}}
         else:
             self._violate(["not a query that the stand-in knows"])
             result = {"errors": [{"message": "Unknown field"}]}
@@ -211,6 +226,8 @@ class Api:
         return {"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}}
 
     def _numbered(self, number):
+        if ticket := self.github.tickets.get(int(number)):
+            return ticket
         if not 0 < int(number) <= len(self.github.pulls):
             raise refusal(404, "Not Found")
         return self.github.pull(int(number))

@@ -44,10 +44,17 @@ def _reply_problems(name, text):
     return _problems(_schema(name), json.loads(text))
 
 
+def _has_the_fields(schema, value):
+    return isinstance(value, dict) and value.keys() <= schema.get("properties", {}).keys()
+
+
 def _complete(schema, value):
     """Adds a blank for each required field that `value` lacks."""
     if "anyOf" in schema:
-        return None if value in (None, ...) else _complete(schema["anyOf"][0], value)
+        if value in (None, ...):
+            return None
+        fitting = (s for s in schema["anyOf"] if _has_the_fields(s, value))
+        return _complete(next(fitting, schema["anyOf"][0]), value)
     if schema.get("type") == "object":
         given = {} if value is ... else value
         fields = dict.fromkeys(schema.get("required", ()), ...) | given

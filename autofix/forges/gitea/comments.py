@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import count
-from typing import ClassVar, TypeVar
+from typing import ClassVar, TypeVar, cast
 
 from autofix.forges import sites
 from autofix.forges.rest.comments import RestComments
@@ -39,7 +39,8 @@ def _every(forge: RestForge, shape: type[list[T]], path: str) -> list[T]:
     """For the lists that do not say whether another page follows. An empty page may be null."""
     items: dict[int | None, T] = {}
     for number in count(1):
-        page = forge.client.get_page(shape, forge.path(path), number)[0]
+        or_null = cast(type[list[T]], shape | None)
+        page = forge.client.get_page(or_null, forge.path(path), number)[0] or []
         if all(item.id in items for item in page):
             break
         items |= {item.id: item for item in page}

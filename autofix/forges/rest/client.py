@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
 from time import monotonic, time
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import requests
 
@@ -75,19 +75,19 @@ class Client:
     def get_all(self, shape: type[list[T]], path: str, /, **query: str) -> list[T]:
         items: list[T] = []
         for number in count(1):
-            page, more = self.get_page(shape, path, number, **query)
+            page, reply = self.ask(shape, self._for_page(path, number, query))
             items += page
-            if not more:
+            if not (page and reply and reply.has_next_page):
                 break
+            query |= reply.cursor
         return items
 
     def get_page(
         self, shape: type[list[T]], path: str, number: int, /, **query: str
     ) -> tuple[list[T], bool]:
         """Its items, and whether another page follows."""
-        request = Request("GET", path, {**query, self._service.page_size: 100, "page": number})
-        page, reply = self.ask(cast(type[list[T] | None], shape | None), request)
-        return page or [], bool(page and reply and reply.has_next_page)
+        page, reply = self.ask(shape, self._for_page(path, number, query))
+        return page, bool(page and reply and reply.has_next_page)
 
     def redirect(self, path: str) -> tuple[str | None, str]:
         """Where a download is to be fetched, or else its text."""
@@ -122,6 +122,9 @@ class Client:
             if find and (found := find()) is not None:
                 return found, None
         raise Outage(problem)
+
+    def _for_page(self, path: str, number: int, query: Mapping[str, str]) -> Request:
+        return Request("GET", path, {**query, self._service.page_size: 100, "page": number})
 
     def _send(self, request: Request) -> Response:
         """Waits for its turn, outside the lock, and sits out short rate limits."""

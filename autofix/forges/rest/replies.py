@@ -7,7 +7,11 @@ from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field
 
 from autofix.forges.ci import Reply, Repo
 
-Time = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+Time = Annotated[
+    datetime | None,
+    BeforeValidator(lambda given: given or None),
+    AfterValidator(lambda at: at and at.replace(tzinfo=at.tzinfo or UTC)),
+]
 
 
 def _or(default: Any, *names: str) -> Any:
@@ -74,8 +78,8 @@ class Remark(Reply):
     """The forge has written it, to note an event."""
     internal: bool | None = None
     """Only members see it, so it must not shape a public plan."""
-    created_at: Time | None = None
-    updated_at: Time | None = None
+    created_at: Time = None
+    updated_at: Time = None
 
 
 class Issue(Reply):
@@ -86,8 +90,8 @@ class Issue(Reply):
     user: User | None = _or(None, "user", "author")
     labels: Labels = Field(default_factory=list)
     pull_request: object = None
-    created_at: Time | None = None
-    updated_at: Time | None = None
+    created_at: Time = None
+    updated_at: Time = None
 
 
 class Event(Reply):
@@ -98,8 +102,8 @@ class Event(Reply):
     user: User | None = _or(None, "actor", "user")
     label: Label | None = None
     body: str | None = None
-    created_at: Time | None = None
-    updated_at: Time | None = None
+    created_at: Time = None
+    updated_at: Time = None
 
 
 class Access(Reply):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from time import time
 from typing import Any, NamedTuple, TypeVar, cast
+from urllib.parse import unquote
 
 from pydantic import TypeAdapter
 
@@ -61,6 +62,12 @@ class Response(NamedTuple):
     @property
     def has_next_page(self) -> bool:
         return 'rel="next"' in self.headers.get("link", "") or bool(self.headers.get("x-next-page"))
+
+    @property
+    def cursor(self) -> dict[str, str]:
+        """GitHub refuses the late pages of a long list of issues without it."""
+        found = re.search(r'[?&]after=([^&>]+)[^>]*>; rel="next"', self.headers.get("link", ""))
+        return {"after": unquote(found[1])} if found else {}
 
     @property
     def rate_limit(self) -> float | None:
