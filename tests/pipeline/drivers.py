@@ -242,6 +242,21 @@ class Run(Driver):
         return other_is_done and super().is_waiting(progress)
 
 
+class RunOnATicket(Driver):
+    """The issue comes from a tracker with no plan, and a planner names its file."""
+
+    def act(self):
+        entry = self.shop.backlog()[ISSUE]
+        ticket = {key: entry[key] for key in ("id", "title", "type")}
+        plan = json.dumps({"affects": ["app.py"], "steps": [entry["fix_plan"]]})
+        agent = 'if [ $AUTOFIX_STEP = plan ]; then echo "$0"; else exec "$1"; fi'
+        self.shop.configure(
+            source={"kind": "command", "command": ["echo", json.dumps([ticket])]},
+            agent={"command": ["sh", "-c", agent, plan, *self.shop.config["agent"]["command"]]},
+        )
+        return self.command("run", "--all")
+
+
 class RunOnTemporal(Run):
     is_real = True
 
@@ -435,6 +450,7 @@ class HealUi(Driver):
 
 DRIVERS = {
     "run": Run,
+    "ticket": RunOnATicket,
     "run shared": RunOnSharedBranch,
     "fix": Fix,
     "by hand": ByHand,

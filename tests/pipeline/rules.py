@@ -17,6 +17,8 @@ class Expect:
     """A pattern that the stated reasons hold."""
     statuses: dict = field(default_factory=dict)
     """Those that change in the remote's backlog."""
+    message: str = ""
+    """A pattern that the pushed commit's message holds."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ NO_AGENT = {"by hand": "a person edits", "heal ui": "the edit is worked out from
 NO_REVIEW = {"heal ui": "it pays no agent"}
 NO_ISSUE = dict.fromkeys(("heal ci", "heal ui"), "its task is in no backlog, and is not triaged")
 
+BY_THE_RULES = r"\Abug: .* \[(\S+)\]\n(?s:.*)\nAutofix-Issue: \1\n.*\nSigned-off-by: Tester <"
 SPARE = {"app.py": FIX["app.py"] + "\n\ndef spare():\n    return missing\n"}
 REPLAY = {"run": f"[ $AUTOFIX_ISSUE = {OTHER} ] || grep -q '#pay' app.py", "proves": True}
 
@@ -213,7 +216,14 @@ RULES = [
         "draft by triage",
         Scenario([HONEST], issue={"type": "REASONING"}),
         Expect("draft", "proven", "REASONING"),
+        instead={"ticket": Expect("regular", "proven")},  # Only its files count.
         impossible=NO_ISSUE,
+    ),
+    Rule(
+        "house rules",
+        Scenario([HONEST], config={"commit": {"title": "bug: {title} [{id}]", "signoff": True}}),
+        Expect("regular", "proven", message=BY_THE_RULES),
+        instead={"heal ui": Expect("draft", "proven", message=BY_THE_RULES)},
     ),
     Rule(
         "secret",

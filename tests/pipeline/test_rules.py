@@ -57,7 +57,8 @@ def assert_pushed_as_claimed(driver, seen, expect):
     tip, tree = remote("rev-parse", driver.branch, f"{driver.branch}^{{tree}}").split()
     assert seen.pushed == [tip]
     assert seen.claim.tree == published.tree == tree
-    assert f"Autofix-Tree: {tree}" in remote("log", "-1", "--format=%B", tip)
+    message = remote("log", "-1", "--format=%B", tip)
+    assert f"Autofix-Tree: {tree}" in message and re.search(expect.message, message), message
     edit = driver.scenario.edits[-1]
     assert set(remote("diff", "--name-only", f"{tip}^", tip).split()) <= edit.keys()
     for path, text in edit.items():

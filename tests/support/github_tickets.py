@@ -29,6 +29,11 @@ class TicketsApi(ActionsApi):
             self.headers["Link"] = link.replace(">", f"&after=c%3D{page + 1}>")
         return [self._issue(one) for one in found]
 
+    def repos_get_collaborator_permission_level(self, login):
+        if not self.github.rights["push"]:
+            raise refusal(403, "Must have push access to view collaborator permission.")
+        return super().repos_get_collaborator_permission_level(login)
+
     def issues_get(self, number):
         return self._issue(self._numbered(number))
 

@@ -8,6 +8,7 @@ from autofix.forges.rest.response import Refusal
 from autofix.model import PullRequest
 from autofix.text import log
 
+INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
 _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     reviewThreads(first: 100, after: $after) {
@@ -36,7 +37,7 @@ class Comments(RestComments):
             if not (self._forge.fork and refusal.status == 403):
                 raise
         # Roles are shown only to those who can push. A member may have read access only.
-        return remark.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
+        return remark.author_association in INSIDERS
 
     def _resolved_threads(self, pull: PullRequest) -> set[int]:
         """The id of the first comment of each, which only GraphQL can tell."""

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from autofix.forges.github.comments import INSIDERS
 from autofix.forges.github.service import graphql
-from autofix.forges.rest.replies import Event, Issue, Remark
+from autofix.forges.rest.replies import Event, Issue, Remark, User
 from autofix.forges.rest.response import Refusal
 from autofix.forges.rest.tickets import History, RestTickets
 
@@ -14,6 +15,15 @@ _LAST_EDIT = """query($owner: String!, $name: String!, $number: Int!) {
 
 
 class Tickets(RestTickets):
+    def _may_label(self, user: User | None, issue: Issue) -> bool:
+        try:
+            return super()._may_label(user, issue)
+        except Refusal as refusal:
+            if not (self._forge.fork and refusal.status == 403):
+                raise
+        # Roles are shown only to those who can push. Only its author can label with no right to.
+        return user != issue.user or issue.author_association in INSIDERS
+
     def _history(self, issue: Issue, remarks: Sequence[Remark]) -> History:
         path = self._forge.path(f"issues/{issue.number}/events")
         events = self._client.get_all(list[Event], path)

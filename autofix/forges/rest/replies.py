@@ -90,6 +90,7 @@ class Issue(Reply):
     user: User | None = _or(None, "user", "author")
     labels: Labels = Field(default_factory=list)
     pull_request: object = None
+    author_association: str | None = None
     created_at: Time = None
     updated_at: Time = None
 

@@ -78,14 +78,16 @@ class RestTickets(ABC):
             times = (time for e in happenings for time in (e.created_at, e.updated_at) if time)
             if max(times, default=at) < updated:
                 edited = Edited.YES
-            elif not self._may_label(issue.user):  # Else only those who may label can edit it.
+            elif not self._may_label(
+                issue.user, issue
+            ):  # Else only those who may label can edit it.
                 edited = Edited.UNKNOWN
         # A form puts its labels on anyone's ticket, in their name.
-        may = self._may_label(who)
+        may = self._may_label(who, issue)
         id = f"{last.id if last else ''} at {at.timestamp():.0f}"
         return Labelling(id, who.login if who else "a deleted user", may, edited)
 
-    def _may_label(self, user: User | None) -> bool:
+    def _may_label(self, user: User | None, issue: Issue) -> bool:
         return bool(user and (user.is_bot or self._comments.role(user) in (*WRITERS, "triage")))
 
 
