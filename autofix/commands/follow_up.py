@@ -23,8 +23,8 @@ def follow_up(
     """
     forge, branch = upstream.forge, run.project.branch(pull.branch)
     attempts = run.project.config.attempts
-    if not forge.comments or not branch.pushed:
-        return None
+    if not (forge.comments and branch.pushed and all(c.is_ours for c in branch.commits)):
+        return None  # Once a person has committed to it, it is theirs.
     comments = [one for one in forge.comments.review_comments(pull) if not one.approves]
     request = revise.Request(
         comments=comments, spent_usd=History(run.journal).cost_of(issues[0].id)
