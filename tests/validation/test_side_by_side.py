@@ -10,6 +10,8 @@ from tests.support.shop import PYTEST, issue
 IDS = ("A", "B", "C", "D")
 HOLDS_A_PORT = """\
 import socket, time, pytest
+
+pytestmark = pytest.mark.slow
 @pytest.fixture(scope="session", autouse=True)
 def server():
     with socket.create_server(("127.0.0.1", {})):
@@ -23,13 +25,12 @@ def free_port():
         return server.getsockname()[1]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("level", ["off", pytest.param("on", marks=pytest.mark.real)])
 def test_four_fixes_whose_suite_holds_a_fixed_port(make_shop, level):
     """A is proven by a test of the base, B by a new one, C has none, and D breaks one."""
     files = {f"m{id}.py": "V = 1\n" for id in IDS} | {
         "conftest.py": HOLDS_A_PORT.format(free_port()),
-        "test_old.py": "import mA, mD\ndef test_a(): assert mA.V == 2\n"
+        "test_old.py": "import mA, mC, mD\ndef test_a(): assert mA.V == 2\n"
         "def test_d(): assert mD.V == 1\n",
     }
     agent = """
