@@ -50,6 +50,8 @@ def _has_the_fields(schema, value):
 
 def _complete(schema, value):
     """Adds a blank for each required field that `value` lacks."""
+    if "allOf" in schema:
+        return _complete(schema["allOf"][0], value)
     if "anyOf" in schema:
         if value in (None, ...):
             return None
@@ -94,7 +96,7 @@ class Operation:
 
     def reply(self, value):
         """The whole reply around the fields that the stand-in knows, and what is wrong with it."""
-        if "properties" in self._reply:  # A list with its count.
+        if not {"$ref", "items"} & self._reply.keys():  # Such as a list with its count.
             schema = _inline(self._reply)
             whole = _complete(schema, value)
             return json.dumps(whole), _problems(schema, whole)

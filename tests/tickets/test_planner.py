@@ -170,7 +170,7 @@ def test_the_backlog_waits_for_autofix_plan(make_shop, entry):
 
     text = (shop.root / "issues.yaml").read_text()
     loaded = YAML(typ="safe").load(text)
-    [written] = loaded["issues"] if "issues" in loaded else loaded
+    [written] = loaded["issues"] if isinstance(loaded, dict) else loaded
     assert (written["fix_plan"], written["status"]) == (steps, "open") and "# Mine" in text
     assert TEXT in shop.last_prompt("plan") and shop.branches() == ["main"]
     again = shop.autofix("plan", "A")
