@@ -119,7 +119,7 @@ class OnGitea:
     def label(self, number, by="mia"):
         if self._call(by, "GET", f"issues/{number}/labels"):
             self._call(by, "DELETE", f"issues/{number}/labels")
-            _next_second()
+        _next_second()
         self._call(by, "POST", f"issues/{number}/labels", labels=[self._label])
 
     def edit(self, number, **fields):

@@ -23,13 +23,11 @@ def test_from_init_to_a_closed_ticket(shop, host, kind):
     host.comment(number, "mia", "Look at total()")
     config = shop.root / "autofix.toml"
     config.unlink()
-    if kind == "github":  # Its stand-in answers nobody who has no token.
-        shop.configure()
-    else:
+    if kind != "github":  # That stand-in does not say what it is.
         assert shop.autofix("init", "--tickets").code == 0
         assert f'kind = "{kind}"' in config.read_text()
         assert '[source]\nkind = "forge"' in config.read_text()
-        shop.configure()
+    shop.configure()  # The same, with the scripted agent.
     assert shop.autofix("doctor").code == 0
 
     entry = shop.run().only
@@ -101,7 +99,7 @@ def test_text_that_was_edited_after_labelling_needs_the_label_again(shop, host):
         assert ["edited after it was labelled" in why for why in reasons] == [1, 1, 0, 0]
         assert ["too vague" in why for why in reasons] == [0, 0, 1, 1]
         assert [len(host.our_comments(number)) for number in numbers] == [1, 1, 1, 1]
-        assert shop.calls() and sorted(shop.calls()) == [str(number) for number in numbers[2:]]
+        assert sorted(shop.calls()) == [str(number) for number in numbers[2:]]
         shop.forget()
 
     host.label(numbers[0])

@@ -78,7 +78,8 @@ def test_an_outcome_waits_until_the_ticket_can_be_told(shop, host, number):
     assert shop.run("--no-publish").only["outcome"] == "failed"
     assert host.our_comments(number) == []
 
-    host.server.fail("expired token", matching="POST", times=math.inf)
+    for ending in ("comments", "notes"):
+        host.server.fail("expired token", matching=f"POST /{ending}", times=math.inf)
     ran = shop.sync()
     assert ran.code == 0 and "was not told" in ran.err
     host.server.recover()
