@@ -65,7 +65,13 @@ def rules(task: Task, checks: Checks) -> list[str]:
 
 
 def fix_prompt(
-    task: Task, checks: Checks, *, conventions: str, last: Verdict | None = None, message: str = ""
+    task: Task,
+    checks: Checks,
+    *,
+    conventions: str,
+    last: Verdict | None = None,
+    message: str = "",
+    has_edits: bool = True,
 ) -> str:
     """Builds the whole prompt on every attempt, since not every agent remembers the last one."""
     parts = [
@@ -79,8 +85,9 @@ def fix_prompt(
     if conventions:
         parts.append(block("repository-conventions", conventions))
     if last and last.failure:
+        edits = "Its edits are still in place: correct them" if has_edits else "No edit is in place"
         parts += [
-            "The last attempt failed. Its edits are still in place: correct them.",
+            f"The last attempt failed. {edits}.",
             block("failure", f"{last.failure}\n{last.feedback}"),
         ]
     elif last and last.lacks_proof and not message:

@@ -12,8 +12,11 @@ from autofix.cli.options import agent_option, command, given, open_project, plac
 @click.option("--pr", type=click.IntRange(1), metavar="N", help="Heal this pull request.")
 @click.option("--run", type=click.IntRange(1), metavar="ID", help="Heal this workflow run.")
 @click.option("--own", is_flag=True, help="Heal each open pull request of autofix that is red.")
-@click.option("--log", metavar="FILE", help="Heal HEAD, from the log of any CI. Needs --check.")
+@click.option("--log", metavar="FILE", help="Heal HEAD from a saved log. Needs --check or --job.")
 @click.option("--check", metavar="COMMAND", help="The shell line that failed.")
+@click.option("--job", metavar="JOB", help="The failed job of a workflow, such as 'test (3.12)'.")
+@click.option("--step", metavar="STEP", help="Its failed step: a name, an id or a number.")
+@click.option("--workflow", metavar="FILE", help="The job's workflow, if several have it.")
 @agent_option
 def ci(
     pr: int | None,
@@ -21,20 +24,28 @@ def ci(
     own: bool,
     log: str | None,
     check: str | None,
+    job: str | None,
+    step: str | None,
+    workflow: str | None,
     agent: str | None,
 ) -> int:
     """Turn a failed check into a verified patch. In GitHub Actions, it reads the event."""
     if sum(map(bool, (pr, run, own, log))) > 1:
         raise click.UsageError("Give only one of --pr, --run, --own and --log.")
-    if (log is not None or check is not None) and not (log and check and check.strip()):
-        raise click.UsageError("--log FILE and --check COMMAND go together.")
+    if check is not None and (job, step, workflow) != (None, None, None):
+        raise click.UsageError("Give either --check, or --job and --step.")
+    is_from_a_log = any(value is not None for value in (log, check, job, step, workflow))
+    if is_from_a_log and not (log and (check or job or "").strip()):
+        raise click.UsageError(
+            "--log FILE and --check COMMAND go together, as do --log FILE --job JOB --step STEP."
+        )
     from autofix.cli import output, progress
     from autofix.heal.ci import command, outcome
 
     project = open_project()
-    if log and check:
-        file = place()[0] / log
-        heals, status = command.from_log(project, file, check, agent, progress.plain_line)
+    if log:
+        file, failed = place()[0] / log, check or command.Named(job or "", step or "", workflow)
+        heals, status = command.from_log(project, file, failed, agent, progress.plain_line)
     else:
         heals, status = command.from_forge(project, pr, run, own, agent, progress.plain_line)
     documents = [_printable(document) for document in outcome.documents(heals)]

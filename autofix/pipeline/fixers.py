@@ -123,6 +123,7 @@ class AgentFixer(Fixer):
             conventions=conventions(worktree.git, worktree.base_tree) if trusted_base else "",
             last=fix.verdict,
             message=self._request,
+            has_edits=fix.candidate.tree != worktree.base_tree,
         )
 
     def _after_reply(self, before: Fix, fix: Fix, reply: Reply) -> Fix:

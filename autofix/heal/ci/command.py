@@ -3,10 +3,11 @@
 import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from autofix.errors import AutofixError, Postponed
+from autofix.heal.ci import failures, logs, step
 from autofix.heal.ci.healer import Healer
 from autofix.heal.ci.outcome import FILED, Failure, Heal, Status
 from autofix.heal.ci.store import InCheckout
@@ -14,14 +15,23 @@ from autofix.pipeline.interruption import until_interrupted
 from autofix.pipeline.run import Watch, open_run
 from autofix.project import Project
 from autofix.text import log
-from autofix.validation.excerpt import excerpt
 from autofix.workspace.locks import try_lock
+from autofix.workspace.trees import Files
 
 _LONGEST_LOG = 256 << 20
 
 
+@dataclass(frozen=True)
+class Named:
+    """The failed step, as the user has named it."""
+
+    job: str
+    step: str = ""
+    workflow: str | None = None
+
+
 def from_log(
-    project: Project, file: Path, command: str, agent: str | None, watch: Watch
+    project: Project, file: Path, check: str | Named, agent: str | None, watch: Watch
 ) -> tuple[list[Heal], int]:
     """Heals HEAD. It needs no forge, token or remote."""
     project = replace(project, config=project.config.overridden(agent=agent), has_backlog=False)
@@ -33,7 +43,7 @@ def from_log(
     data = file.read_bytes()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise AutofixError(f"{file} is UTF-16. Save it as UTF-8.")
-    failure = Failure(command, head, excerpt(data.decode("utf-8-sig", "replace")), command=command)
+    failure = _failure(project, head, data.decode("utf-8-sig", "replace"), check)
     if git("--no-optional-locks", "status", "--porcelain", "-uno", "--", ":!.learnings"):
         log.warning("HEAD is healed, without the changes that are not committed")
     store = InCheckout(git.root)
@@ -56,6 +66,19 @@ def from_forge(
         healer = pulls.PullRequestHealer(project, agent, watch)
         healer.serve(request)
     return healer.heals, _exit_status(healer.heals, healer.faults, interrupted=healer.interrupted)
+
+
+def _failure(project: Project, head: str, text: str, check: str | Named) -> Failure:
+    if isinstance(check, str):
+        return Failure(check, head, logs.read(text), command=check)
+    files, remote = Files(project.git, head), None
+    with suppress(AutofixError):
+        remote = project.remote
+    github = failures.github_context(remote, head)
+    found = step.named_by_a_person(files, check.workflow, github, check.job, check.step)
+    failed = step.FailedStep(found, files)
+    log = logs.read(text, check.job, failed.script)
+    return Failure(check.job, head, log, step_name=found.name, step=failed)
 
 
 def _exit_status(heals: list[Heal], faults: int = 0, *, interrupted: bool) -> int:

@@ -26,7 +26,7 @@ def render(heals: Sequence[Heal], earlier: str) -> str:
 def _parts(heal: Heal, max_length: int) -> Iterator[str]:
     yield f"### {escaping.code(heal.failure.check)}: {heal.status}"
     yield f"**Diagnosis.** {escaping.prose(heal.diagnosis, 1000)}"
-    if log := excerpt(heal.failure.log, min(max_length // 6, 3000)):
+    if log := excerpt(heal.failure.log.excerpt, min(max_length // 6, 3000)):
         yield f"<details><summary>From the log</summary>\n\n{escaping.fenced(log)}\n\n</details>"
     if heal.summary:
         yield f"**Fix.** {escaping.prose(heal.summary)}"
@@ -36,7 +36,7 @@ def _parts(heal: Heal, max_length: int) -> Iterator[str]:
     if heal.diff_path:
         yield f"The whole patch is `{heal.diff_path}` on the branch `{BRANCH}`."
     if heal.evidence:
-        yield f"**Evidence.** {escaping.prose(heal.evidence, 1500)}"
+        yield f"**Evidence.** {escaping.prose(heal.evidence, 2500)}"
     if heal.exit_code is not None:
         output = excerpt(heal.output, max_length // 6).rstrip()
         yield escaping.fenced(f"$ {(heal.command or '')[:1000]}\n{output}\nexit {heal.exit_code}")

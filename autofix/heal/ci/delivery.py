@@ -40,7 +40,7 @@ def commit(ci: Ci, subject: Subject, history: Sequence[Commit], healer: Healer, 
         heal.delivery = f"Not committed: the branch has moved, or refuses the push. {error}"
         raise AutofixError(f"PR#{subject.number}: the patch was not committed: {error}") from error
     assert record.commit
-    healer.advance(heal, record.commit)
+    healer.advance(record.commit)
     heal.delivery = f"Committed as {record.commit}."
 
 

@@ -1,10 +1,11 @@
 """Tries the patches that healed a failed check before, and then the agent."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from autofix.heal.ci.heals_file import Entry
-from autofix.model import Candidate, Decision, DecisionKind, Fix, Step, Task
+from autofix.model import Candidate, Decision, DecisionKind, Fix, Step, Task, Verdict
 from autofix.pipeline.fixers import AgentFixer, Fixer, check_out
 from autofix.pipeline.preflight import verify_agents_once
 from autofix.pipeline.record import Progress, Record
@@ -12,6 +13,11 @@ from autofix.pipeline.run import Run
 from autofix.workspace import trees
 from autofix.workspace.git import GitError
 from autofix.workspace.worktree import Worktree
+
+_INSTEAD = (
+    "Remove the cause in the code that is checked. Only if the test or the setting is itself what "
+    "is wrong, make the same change again and say why."
+)
 
 
 class HealRecord(Record):
@@ -35,12 +41,23 @@ class HealRecord(Record):
             self._run.events.record_attempt(self.task.id, fix)
 
 
-class KnownPatchesFirst(Fixer):
-    def __init__(self, agent: AgentFixer, start: Fix, patches: list[tuple[Entry, str]]) -> None:
-        self._agent, self._start = agent, start
+class HealFixer(Fixer):
+    """A patch that weakens the check fails its attempt, and is kept only if none does better."""
+
+    def __init__(
+        self,
+        agent: AgentFixer,
+        start: Fix,
+        patches: list[tuple[Entry, str]],
+        weakenings: Mapping[str, Sequence[str]],
+    ) -> None:
+        """`weakenings` has, for each tree that has been judged, how it weakens the check."""
+        self._agent, self._start, self._weakenings = agent, start, weakenings
         self._untried: list[tuple[Entry, Candidate]] = []
         self.replayed: Entry | None = None
         """The earlier heal whose patch the current fix is."""
+        self.set_aside: list[Fix] = []
+        """Those that have passed only by weakening the check."""
         head = start.candidate.base
         for entry, patch in patches:
             with suppress(GitError):  # It does not apply.
@@ -51,7 +68,7 @@ class KnownPatchesFirst(Fixer):
     def wants_turn(self, fix: Fix, base_tree: str) -> bool:
         if self.replayed:  # A known patch has to pass without any doubt.
             return bool(fix.verdict and (fix.verdict.failure or fix.verdict.draft_reasons))
-        return bool(self._untried) or self._agent.wants_turn(fix, base_tree)
+        return bool(self._untried) or self._agent.wants_turn(self._refused(fix) or fix, base_tree)
 
     def edit(self, worktree: Worktree, fix: Fix) -> Fix:
         if self._untried:
@@ -61,5 +78,16 @@ class KnownPatchesFirst(Fixer):
         if self.replayed:
             self.replayed, fix = None, replace(self._start, cost_usd=fix.cost_usd)
             check_out(worktree, fix)
+        elif refused := self._refused(fix):
+            self.set_aside.append(fix)
+            fix = refused
         verify_agents_once(self._agent.project)
         return self._agent.edit(worktree, fix)
+
+    def _refused(self, fix: Fix) -> Fix | None:
+        """The start again, with the reason. An agent that gives the same patch twice means it."""
+        reasons = self._weakenings.get(fix.candidate.tree) if fix.passed else None
+        if not reasons or any(fix.candidate == other.candidate for other in self.set_aside):
+            return None
+        verdict = Verdict(f"the patch weakens the check: it {'; it '.join(reasons)}", _INSTEAD)
+        return replace(self._start, verdict=verdict, attempts=fix.attempts, cost_usd=fix.cost_usd)

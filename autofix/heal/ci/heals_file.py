@@ -141,6 +141,13 @@ class HealsFile:
             handoff = f"\n\n### Handoff\n- Promotion Target: {target}\n- Distilled Rule: {rule}"
             self._replace(entry, _append_to_entry(entry.text, handoff))
 
+    def settle(self, heal: Heal) -> None:
+        """Gives the heal's entry its new status, and says why at the start of its Verification."""
+        for entry in (entry for entry in self.entries if entry.id == heal.id):
+            text = _edit(entry.text, "Status", r"[\w-]+", heal.status)
+            why = f"### Verification\n{escaping.prose(heal.evidence)} Before that:"
+            self._replace(entry, text.replace("### Verification", why, 1))
+
     def _replace(self, entry: Entry, text: str) -> None:
         if self._newline != "\n" and not re.search(r"(?<!\r)\n", entry.text):
             text = re.sub(r"(?<!\r)\n", self._newline, text)
@@ -208,15 +215,15 @@ def _render(heal: Heal, links: str, first_seen: str) -> str:
 
 ### Failure
 The check {escaping.code(failure.check)} failed on {failure.place}{run}.
-{_quoted(excerpt(failure.log, 1500))}
+{_quoted(excerpt(failure.log.excerpt, 1500))}
 ### Diagnosis
-Cause: {escaping.prose(heal.diagnosis)}
+Cause: {escaping.prose(heal.diagnosis, 1000)}
 
 ### Fix
 Change: {escaping.prose(heal.summary or "none").rstrip(".")}.{patch}
 
 ### Verification
-{escaping.prose(heal.evidence, 1500)}
+{escaping.prose(heal.evidence, 2500)}
 {_quoted(ran if heal.exit_code is not None else "")}
 ### Metadata
 - Related Files: {escaping.line(", ".join(heal.files), 5000) or "(none)"}

@@ -4,12 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from autofix.heal.ci import step_edits, workflow
+from autofix.heal.ci import comparison, step_edits
 from autofix.heal.ci.cause import Cause, missing_here, named_files
-from autofix.heal.ci.rerun import Match, Reproduction, Rerun
+from autofix.heal.ci.reproduction import Reproduction
+from autofix.heal.ci.rerun import Rerun, Result
+from autofix.heal.ci.workflows import steps
 from autofix.model import Candidate, CheckState, Evidence, Task, Verdict
 from autofix.text import listed
 from autofix.validation import embedded_tests, guards, weakened_checks
+from autofix.validation.excerpt import excerpt
 from autofix.validation.run import Run
 from autofix.validation.validator import Validator
 from autofix.workspace import trees
@@ -24,70 +27,121 @@ class HealValidator(Validator):
     doubts_relevance = False
     found: Reproduction
     cause: Cause
+    log: str
     has_pr: bool
+    healed: Sequence[Rerun]
+    """Checks that this run has healed by a commit. The patch must not break them again."""
+    before_the_change: Callable[[Worktree, Rerun], Result | None]
     runs: dict[str, tuple[Rerun, Run]] = field(default_factory=dict)
     """The last run on each tree."""
+    weakenings: dict[str, list[str]] = field(default_factory=dict)
+    """By tree, those of its draft reasons that say how it weakens the check."""
+    unsettled: dict[str, str] = field(default_factory=dict)
+    """By tree, why the check's runs here do not judge it."""
 
     @property
     def rerun(self) -> Rerun | None:
-        """None if the check cannot be run here."""
+        """None if its runs here do not count."""
         return None if self.found.obstacle else self.found.rerun
 
     def validate(self, worktree: Worktree, task: Task, candidate: Candidate) -> Verdict:
         verdict = super().validate(worktree, task, candidate)
         if verdict.failure:
             return verdict
-        git, rerun, before = worktree.git, self.rerun, self.found.run
-        changes = trees.changes(git, candidate)
-        reasons = [f"bends tests: {listed(verdict.bent)}"] if verdict.bent else []
+        git, rerun, before = worktree.git, self.rerun, self.found.result.run
+        changes, reasons = trees.changes(git, candidate), []
         if verdict.flaky and any(check.result == CheckState.UNJUDGED for check in verdict.checks):
             reasons.append(f"was checked by flaky tests: {listed(verdict.flaky)}")
         step = rerun.step if rerun else None
         if rerun and step and (edit := next((c for c in changes if c.path == step.path), None)):
             changes = [change for change in changes if change is not edit]
-            script = workflow.patched_run(step, edit.old, edit.new)
-            if script is None:
+            if not (edited := steps.with_new_run(step.step, edit.old, edit.new)):
                 return Verdict(f"in {step.path}, only the failed step's `run` may change")
-            patched = replace(step, run=script)
+            patched = replace(step, step=edited)
             if patched.obstacle or step_edits.drops_its_job(step.script, patched.script):
                 return Verdict(f"the changed step no longer does the job of `{step.script}`")
             missing = self.cause.line if self.cause.key.startswith("env.missing") else ""
             if not step_edits.does_the_same(step.script, patched.script, missing):
                 reasons.append("changes the arguments of the step, which may now check less")
             rerun = replace(rerun, shown=patched.script, step=patched)
-        edits = [c for c in changes if not weakened_checks.keeps_its_meaning(c, before.output)]
+        edits = [
+            c
+            for c in changes
+            if not weakened_checks.keeps_its_meaning(c, before.output or self.log)
+        ]
         tests = [c for c in edits if weakened_checks.is_test(c.path, self.rules)]
         outside = [c for c in changes if c.path not in task.files and c not in tests]
         reasons += guards.draft_reasons(changes, trees.patch(git, candidate), Task(""), self.rules)
+        weak = [f"bends tests: {listed(verdict.bent)}"] if verdict.bent else []
         scripts = self._scripts(Files(git, candidate.base))
-        reasons += weakened_checks.draft_reasons(edits, scripts, self.rules)
-        if not rerun:
-            reasons += self._out_of_scope(outside, lambda _: False)
-            return replace(verdict, evidence=Evidence.UNCHECKED, draft_reasons=tuple(reasons))
-        for _ in range(self.found.times):
-            run = rerun.on(worktree, candidate, self)
-            self.runs[candidate.tree] = rerun, run
-            why = missing_here(run.output, "" if rerun == self.rerun else before.output)
-            if run.code and why and (rerun != self.rerun or why == self.found.may_lack):
-                reasons.append(f"leaves a check that cannot be run here: {why}")
-                return replace(verdict, evidence=Evidence.UNCHECKED, draft_reasons=tuple(reasons))
+        weak += weakened_checks.draft_reasons(edits, scripts, self.rules)
+        self.weakenings[candidate.tree] = weak
+
+        def passed(evidence: Evidence) -> Verdict:
+            for other in self.healed:
+                if (run := other.on(worktree, candidate, self).run).code:
+                    return Verdict(f"`{other.shown}`, just healed, fails again", run.output)
+            return replace(verdict, evidence=evidence, draft_reasons=(*weak, *reasons))
+
+        for _ in range(self.found.times if rerun else 0):
+            assert rerun
+            result = rerun.on(worktree, candidate, self)
+            self.runs[candidate.tree] = rerun, (run := result.run)
+            if failure := self._earlier_step_broken(result):
+                return failure
+            if run.code and (why := self._not_the_patchs_fault(worktree, rerun, result)):
+                self.unsettled[candidate.tree], rerun = why, None
+                break
             if run.code or run.failing:
                 return Verdict(f"`{rerun.shown}` still fails: it {run.ending}", run.output)
+        if not rerun:
+            reasons += self._out_of_scope(outside, lambda _: False)
+            return passed(Evidence.UNCHECKED)
 
         def run_without(dropped: Sequence[Change], added: Iterable[Change] = ()) -> Run:
             rest = [change for change in trees.changes(git, candidate) if change not in dropped]
             tree = trees.with_changes(git, candidate.base, [*rest, *added])
-            return rerun.on(worktree, replace(candidate, tree=tree), self)
+            return rerun.on(worktree, replace(candidate, tree=tree), self).run
 
-        reasons += self._why_unreliable(rerun, run)
+        # Each pytest of a script overwrites the report of the one before it.
+        calls = re.findall(r"(?:^|[&;]|-m|run) *pytest\b", rerun.shown, re.MULTILINE)
+        if len(calls) < 2 and (dropped := run.dropped_since(before)):
+            weak.append(f"skips or drops tests: {listed(sorted(dropped))}")
+        reasons += _why_unreliable(result)
         reasons += self._out_of_scope(outside, lambda c: not run_without([c, *tests]).code)
         # What a test file gains can stand in for the code under test, or patch it.
-        if tests and not reasons and run_without(tests).code:
-            reasons.append(f"passes only with what it adds to {listed(c.path for c in tests)}")
+        if tests and not weak and run_without(tests).code:
+            weak.append(f"passes only with what it adds to {listed(c.path for c in tests)}")
         restored = embedded_tests.restored([c for c in edits if c not in tests], add_removed=True)
-        if restored and not reasons and run_without((), restored.values()).failed_a_test:
-            reasons.append(f"bends tests: {listed(restored)}")
-        return replace(verdict, evidence=Evidence.PROVEN, draft_reasons=tuple(reasons))
+        if restored and not weak and run_without((), restored.values()).failed_a_test:
+            weak.append(f"bends tests: {listed(restored)}")
+        return passed(Evidence.PROVEN)
+
+    def _earlier_step_broken(self, result: Result) -> Verdict | None:
+        for name, said in result.played.failed_before.items():
+            if name not in self.found.result.played.failed_before:
+                return Verdict(f"the job's earlier step “{name}” now fails", excerpt(said))
+        return None
+
+    def _not_the_patchs_fault(self, worktree: Worktree, rerun: Rerun, result: Result) -> str | None:
+        """Why the check fails with the patch, if that is something which CI does not have."""
+        before, is_edited = self.found.result.output, rerun is not self.rerun
+        lacks = missing_here(result.run.output, before if is_edited else "")
+        if lacks and (is_edited or lacks == self.found.may_lack):
+            return lacks
+        if not comparison.is_cured(self.log, result.output):
+            return None
+        if not comparison.all_in(result.output, before):
+            # The failure in the log may have hidden it.
+            earlier = self.before_the_change(worktree, rerun)
+            if not (
+                earlier and earlier.run.code and comparison.all_in(result.output, earlier.output)
+            ):
+                return None
+        line = comparison.first_line(result.output)
+        return (
+            f"the failure in CI's log is gone, but “{line}” happens here with or without the patch"
+        )
 
     def _out_of_scope(
         self, outside: Sequence[Change], is_unneeded: Callable[[Change], bool]
@@ -108,16 +162,14 @@ class HealValidator(Validator):
             scripts += [re.sub(r'"[\w./-]+\.[cm]?[jt]s"', "", text) for text in texts]
         return "\n".join(scripts)
 
-    def _why_unreliable(self, rerun: Rerun, run: Run) -> list[str]:
-        # Each pytest of a script overwrites the report of the one before it.
-        calls = re.findall(r"(?:^|[&;]|-m|run) *pytest\b", rerun.shown, re.MULTILINE)
-        dropped = run.dropped_since(self.found.run) if len(calls) < 2 else set()
-        other_failure = [self.cause.line] if self.found.match == Match.OTHER else []
-        found = {
-            "skips or drops tests": sorted(dropped),
-            "passes only as the check changes files": run.rewrote,
-            "was checked against an installed copy of": run.installed_copies,
-            "may have been checked on other code": [run.wrong_code] if run.wrong_code else [],
-            "cures another kind of failure than that in CI's log": other_failure,
-        }
-        return [f"{what}: {listed(names)}" for what, names in found.items() if names]
+
+def _why_unreliable(result: Result) -> list[str]:
+    run = result.run
+    found = {
+        "passes only as the check changes files": [
+            path for path in run.rewrote if path not in result.rewritten_before
+        ],
+        "was checked against an installed copy of": run.installed_copies,
+        "may have been checked on other code": [run.wrong_code] if run.wrong_code else [],
+    }
+    return [f"{what}: {listed(names)}" for what, names in found.items() if names]

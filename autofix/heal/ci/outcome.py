@@ -1,12 +1,13 @@
 """A failed check, what became of it, and the document that says so."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from autofix.heal.ci.cause import Cause
-from autofix.heal.ci.step import Step
+from autofix.heal.ci.logs import Log
+from autofix.heal.ci.step import FailedStep
 from autofix.model import Fix
 from autofix.validation.excerpt import excerpt
 from autofix.validation.run import Run
@@ -22,6 +23,8 @@ class Status(StrEnum):
 
 
 FILED = (Status.VERIFIED, Status.PENDING_VERIFY, Status.ABANDONED)
+ONLY_CI_IS_NEEDED = "What would verify the patch is a pass in CI"
+"""Stored: it marks the entries that a later run of CI can settle."""
 _LONGEST_OUTPUT = 2000
 
 
@@ -29,13 +32,13 @@ _LONGEST_OUTPUT = 2000
 class Failure:
     check: str
     commit: str
-    log: str = ""
-    """The excerpt."""
+    log: Log = field(default_factory=Log)
     pr: int | None = None
     run_id: int | None = None
     step_name: str = ""
-    step: Step | None = None
+    step: FailedStep | None = None
     """As the base branch has it."""
+    why_no_step: str = ""
     command: str | None = None
     """As the user gave it."""
 
@@ -64,8 +67,6 @@ class Heal:
     files: tuple[str, ...] = ()
     replayed: bool = False
     command: str | None = None
-    line: str = ""
-    """The command with all that it was run with."""
     exit_code: int | None = None
     output: str = ""
     evidence: str = ""
@@ -82,7 +83,7 @@ class Heal:
 
     @property
     def trigger(self) -> str:
-        if self.failure.step and self.failure.step.uses:
+        if self.failure.step and self.failure.step.unknown_action:
             return "external-change"
         return "env-issue" if self.cause and self.cause.area == "env" else "tool-failure"
 

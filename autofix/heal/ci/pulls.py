@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from autofix import forges
 from autofix.errors import AutofixError, Skipped
-from autofix.forges.ci import Job, Run, Subject
-from autofix.heal.ci import cause, comment, delivery, settings, sources, workflow
+from autofix.forges.ci import Run, Subject
+from autofix.heal.ci import cause, comment, delivery, failures, settings, settling, sources
 from autofix.heal.ci.healer import Healer
 from autofix.heal.ci.outcome import FILED, Failure, Heal, Status
 from autofix.heal.ci.sources import Request
 from autofix.heal.ci.store import BRANCH, OnBranch
+from autofix.heal.ci.task import TaskBuilder
 from autofix.model import PullState
 from autofix.pipeline.blame import ErrorCounter
 from autofix.pipeline.interruption import until_interrupted
@@ -19,15 +20,13 @@ from autofix.pipeline.run import Watch, open_run
 from autofix.project import Project
 from autofix.publishing import description
 from autofix.text import log
-from autofix.validation.excerpt import excerpt
 from autofix.workspace import commits, process
 from autofix.workspace.commits import Commit
-from autofix.workspace.trees import Files
 
 _KEY = "heal ci"
 _FORK = (
     "The code is a fork's, and that never runs where a write token is. To heal it on a machine "
-    "with no token, use `autofix heal ci --log FILE --check COMMAND`."
+    "with no token, use `autofix heal ci --log FILE --job JOB --step STEP`."
 )
 
 
@@ -65,10 +64,15 @@ class PullRequestHealer:
         self._store = OnBranch(self._git, self._remote, self._forge)
         for subject in subjects:
             with self._counting_faults():
+                self._settle(subject)
+            with self._counting_faults():
                 self._heal(subject, run, sweep=request.own)
             if self.interrupted:
                 return
         if request.nightly:
+            for number in settling.awaited(self._store):
+                with self._counting_faults():
+                    self._settle(self._ci.pull(number))
             with self._counting_faults():
                 self.heals += sources.flaky(self._ci)
 
@@ -82,22 +86,40 @@ class PullRequestHealer:
         try:
             history = self._admit(subject, base, sweep=sweep)
         except Skipped as skip:
-            self.heals += [Heal(_failure(subject, *job), Status.SKIPPED, str(skip)) for job in jobs]
+            self.heals += [Heal(failures.of(subject, *j), Status.SKIPPED, str(skip)) for j in jobs]
             return
         if history is None:
             return
-        found = (self._read_failure(subject, base, *job) for job in jobs)
-        failures = [f for f in found if not (f.step and "heal ci" in f.step.run)]  # Our own job.
-        first = len(self.heals)
+        first, found = len(self.heals), []
+        for job in jobs:
+            try:
+                found.append(failures.read(self._ci, self._git, self._remote, subject, base, *job))
+            except AutofixError as error:
+                self.heals.append(Heal(failures.of(subject, *job), Status.DEFERRED, str(error)))
+        found = [failure for failure in found if "heal ci" not in (failure.shown or "")]  # Ours.
         if subject.from_fork:
-            for failure in failures:
-                why = cause.of(failure.log, failure.check)
-                self.heals.append(Heal(failure, Status.SKIPPED, why.diagnosis, why, evidence=_FORK))
-        elif failures:
-            self._work(subject, base, history, failures)
+            for failure in found:
+                why = cause.of(failure.log.text, failure.check)
+                text = TaskBuilder(self._git, base, None, failure).diagnosis(why, None)
+                self.heals.append(Heal(failure, Status.SKIPPED, text, why, evidence=_FORK))
+        elif found:
+            self._work(subject, base, history, found)
+        self._tell(subject, self.heals[first:])
+
+    def _settle(self, subject: Subject) -> None:
+        if subject.from_fork or subject.number not in settling.awaited(self._store):
+            return
+        self._remote.fetch(subject.branch)
+        heals = list(settling.settled(self._ci, self._git, self._store, subject))
+        for heal in heals:
+            self._store.save(heal)
+            self.heals.append(heal)
+        self._tell(subject, heals)
+
+    def _tell(self, subject: Subject, heals: list[Heal]) -> None:
         comments = None if self.interrupted else self._forge.comments
-        if comments and subject.pull and self.heals[first:]:
-            text = comment.render(self.heals[first:], comments.text_of(subject.pull, _KEY))
+        if comments and subject.pull and heals:
+            text = comment.render(heals, comments.text_of(subject.pull, _KEY))
             comments.comment(subject.pull, _KEY, text)
 
     def _admit(self, subject: Subject, base: str, *, sweep: bool) -> list[Commit] | None:
@@ -128,15 +150,8 @@ class PullRequestHealer:
             raise Skipped("This commit was worked on before. --pr tries it again.")
         return history
 
-    def _read_failure(self, subject: Subject, base: str, run: Run | None, job: Job) -> Failure:
-        name, nth = sources.failed_step(job)
-        path = run.path.partition("@")[0] if run else ""
-        step = workflow.find_step(Files(self._git, base).read, path, job.name, name, nth)
-        text = excerpt(self._ci.log(job) if run else job.report)
-        return replace(_failure(subject, run, job), log=text, step_name=name, step=step)
-
     def _work(
-        self, subject: Subject, base: str, history: list[Commit], failures: list[Failure]
+        self, subject: Subject, base: str, history: list[Commit], found: list[Failure]
     ) -> None:
         project = settings.of_base(self._project, base)
         config = project.config.overridden(agent=self._agent)
@@ -148,7 +163,7 @@ class PullRequestHealer:
             run.errors, self._errors.on_stop = self._errors, run.tell_stop
             healer = Healer(run, self._store, head, since)
             with until_interrupted(run.events) as ending:
-                for failure in failures:
+                for failure in found:
                     process.pause(0)
                     self._heal_one(healer, subject, history, failure)
             self.interrupted = ending.interrupted
@@ -158,7 +173,7 @@ class PullRequestHealer:
     ) -> None:
         try:
             heal = healer.heal(failure)
-        except AutofixError as error:
+        except (AutofixError, OSError) as error:
             heal = Heal(failure, Status.DEFERRED, str(error))
         self.heals.append(heal)
         if heal.status in FILED:
@@ -177,7 +192,3 @@ class PullRequestHealer:
         except AutofixError as error:
             self.faults += 1
             log.warning(str(error))
-
-
-def _failure(subject: Subject, run: Run | None, job: Job) -> Failure:
-    return Failure(job.name, subject.commit, pr=subject.number, run_id=run.id if run else None)

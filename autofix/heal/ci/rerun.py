@@ -1,36 +1,70 @@
-"""Which command stands for a failed check, and whether it fails here as it did in CI."""
+"""Runs a failed check on a tree: a command, or a workflow's job up to the failed step."""
 
 import copy
 import itertools
-import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from autofix.config import Config
-from autofix.heal.ci import cause
-from autofix.heal.ci.outcome import Failure
-from autofix.heal.ci.step import Step, quoted
+from autofix.heal.ci import logs
+from autofix.heal.ci.step import FailedStep
+from autofix.heal.ci.workflows.machine import InWorktree
+from autofix.heal.ci.workflows.replay import Played, Replay
+from autofix.heal.ci.workflows.session import Ended, Session, open_pipes
+from autofix.heal.ci.workflows.toolbox import Toolbox
 from autofix.model import Candidate
-from autofix.patterns import matches
 from autofix.validation.check_runner import CheckRunner
 from autofix.validation.plan import Command
 from autofix.validation.run import Run
 from autofix.validation.validator import Validator
 from autofix.workspace import registries, trees
-from autofix.workspace.access import Access
+from autofix.workspace.access import Access, CacheWrites
+from autofix.workspace.process import Finished
+from autofix.workspace.reset import remove
+from autofix.workspace.shell import Shell
 from autofix.workspace.worktree import Worktree
 
+JOB_TIMEOUT = 1800
 _REPORT = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml="{junit}\n'
 _INSTALLS = re.compile(r"\b(?:install|(?:npm|pnpm|bun) c?i|uv (?:sync|run)|yarn)\b")
-# These write inside the worktree only, unlike pip or apt.
-_INSTALL = re.compile(
-    r"^(?:(?:npm|pnpm|yarn|bun) (?:ci|i|install)|yarn|uv sync)(?: +--(?!global)[\w=-]+)* *$", re.M
-)
-_FEWEST_RUNS, _MOST_RUNS, _REPEAT_SECONDS = 2, 5, 4
 _turns = itertools.count()  # No run is answered from an earlier one.
+
+
+@dataclass
+class Supplies:
+    """What the runs of one heal share: CI's tools, and the packages that they have fetched."""
+
+    toolbox: Toolbox
+    _caches: set[Path] = field(default_factory=set)
+
+    def cache_beside(self, worktree: Path) -> Path:
+        folder = worktree.with_name(f"{worktree.name}.heal")
+        if folder not in self._caches:
+            self._caches.add(folder)
+            remove(folder)  # A heal that was killed has left it.
+        return folder
+
+    def close(self) -> None:
+        for folder in self._caches:
+            remove(folder)
+
+
+@dataclass
+class Result:
+    run: Run = field(default_factory=Run)
+    output: str = ""
+    """Far more of it than `run` has."""
+    played: Played = field(default_factory=Played)
+    rewritten_before: Sequence[str] = ()
+    """The tracked files that earlier steps change, as they do in CI."""
 
 
 @dataclass(frozen=True)
@@ -38,134 +72,113 @@ class Rerun:
     """A failed check, as it is run here."""
 
     shown: str
-    own_line: str = ""
+    supplies: Supplies
+    line: str = ""
     cwd: str = "."
     timeout: float = 900
-    step: Step | None = None
-    """Takes the place of `own_line`."""
-    prepared: bool = False
-    """The job's earlier steps run first each time. Otherwise only their installs do, once."""
+    step: FailedStep | None = None
+    """Takes the place of `line`."""
 
-    @property
-    def line(self) -> str:
-        return self.step.line(prepared=self.prepared) if self.step else self.own_line
-
-    def on(self, worktree: Worktree, candidate: Candidate, validator: Validator) -> Run:
+    def on(self, worktree: Worktree, candidate: Candidate, validator: Validator) -> Result:
         """Runs it on the candidate. pytest is asked for a report, which shows a removed test."""
-        line, setup = self.line, validator.config.setup
-        if _INSTALLS.search(line):
-            worktree, base = copy.copy(worktree), trees.Files(worktree.git, worktree.base_tree)
-            hosts = registries.hosts(worktree.shell.environment, line, base)
-            worktree.shell = replace(worktree.shell, access=Access(hosts=hosts))
-        earlier = self.step.earlier if self.step and not (setup or self.prepared) else ()
-        install = " && ".join(
-            f"(cd {shlex.quote(f'./{step.cwd}')} && CI=true {found})"
-            for step in earlier
-            for found in _INSTALL.findall(step.script)
+        result, has_setup, original = Result(), bool(validator.config.setup), worktree
+        start = partial(self._start, original, has_setup, result)
+        worktree = copy.copy(worktree)
+        settings = {f.name: getattr(original.shell, f.name) for f in fields(Shell)}
+        worktree.shell = _Diverted(**settings, start=start)
+        line = self.line if "{junit}" in self.line else _REPORT + self.line
+        command = Command("failed check", line, (), ".", self.timeout, None, False)
+        runner = CheckRunner(worktree, candidate, validator.baselines, has_setup=has_setup)
+        result.run = runner.run(command, runner.changes, next(_turns))
+        result.output = result.output or result.run.output
+        return result
+
+    def _start(
+        self,
+        worktree: Worktree,
+        has_setup: bool,
+        result: Result,
+        shell: Shell,
+        line: str,
+        **options: Any,
+    ) -> Finished:
+        if self.step or _INSTALLS.search(line):
+            base = trees.Files(worktree.git, worktree.base_tree)
+            text = str(self.step.step.job.table.get("steps")) if self.step else line
+            installs = "\n".join(filter(_INSTALLS.search, text.split("\\n")))
+            shell = replace(
+                shell, access=Access(hosts=registries.hosts(shell.environment, installs, base))
+            )
+        if self.step:
+            finished = self._play(self.step, worktree, has_setup, result, shell, line, **options)
+        else:
+            finished = Shell.test(shell, line, **options)
+        result.output = logs.shortened(finished.output)
+        return finished
+
+    def _play(
+        self,
+        step: FailedStep,
+        worktree: Worktree,
+        has_setup: bool,
+        result: Result,
+        shell: Shell,
+        line: str,
+        writable: Sequence[Path],
+        **options: Any,
+    ) -> Finished:
+        job_shell = shell
+        if not has_setup:  # What `setup` has fetched is in the worktree's own cache.
+            access = replace(shell.access, cache_writes=CacheWrites.WORKTREE)
+            job_shell = replace(
+                shell, access=access, private=self.supplies.cache_beside(shell.directory)
+            )
+
+        def note_rewritten() -> None:
+            result.rewritten_before = worktree.modified()
+
+        with (
+            tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as name,
+            open_pipes(folder := Path(name).resolve()) as (start, pipes),
+            ThreadPoolExecutor(1) as thread,
+        ):
+            (temp := folder / "temp").mkdir()
+            test = partial(
+                Shell.test, job_shell, line + start, writable=[*writable, folder], **options
+            )
+            running = thread.submit(copy_context().run, test)
+            session = Session(folder, pipes, running.done)
+            machine = InWorktree(shell, session, temp, self.supplies.toolbox, note_rewritten)
+            replay = Replay(step.step, machine, step.head)
+            result.played, code = replay.played, 1
+            try:
+                with suppress(Ended):
+                    code = replay.play().code
+            finally:
+                session.end(code)
+            return running.result()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Diverted(Shell):
+    """Hands a check's line to `start`, once the worktree has been made ready for it."""
+
+    start: Callable[..., Finished]
+
+    def test(
+        self,
+        line: str,
+        checkout: Path,
+        *,
+        timeout: float,
+        env: Mapping[str, str],
+        writable: Sequence[Path] = (),
+    ) -> Finished:
+        return self.start(
+            self, line, checkout=checkout, timeout=timeout, env=env, writable=writable
         )
-        line = line if "{junit}" in line else _REPORT + line
-        command = Command("failed check", line, (), ".", self.timeout, install or None, False)
-        runner = CheckRunner(
-            worktree, candidate, validator.baselines, has_setup=bool(setup or install)
-        )
-        return runner.run(command, runner.changes, next(_turns))
 
 
-class Match(IntEnum):
-    """How much a run here resembles the failure in CI, best first."""
-
-    SAME = 0
-    UNKNOWN = 1
-    PASSES = 2
-    OTHER = 3
-    CANNOT_RUN = 4
-
-
-@dataclass(frozen=True)
-class Reproduction:
-    match: Match
-    rerun: Rerun | None = None
-    run: Run = field(default_factory=Run)
-    obstacle: str | None = None
-    may_lack: str | None = None
-    """A missing module that CI's log does not name: either the bug, or only missing here."""
-
-    @property
-    def times(self) -> int:
-        """How often it has to fail, and then pass. Each run halves a flaky test's chances."""
-        affordable = int(_REPEAT_SECONDS / max(self.run.seconds, 0.1))
-        return min(max(affordable, _FEWEST_RUNS), _MOST_RUNS)
-
-
-def reproduce(
-    failure: Failure, config: Config, files: Sequence[str], run: Callable[[Rerun], Run]
-) -> Reproduction:
-    """Finds the command that fails here most like CI did. `files` fill a check's `{files}`."""
-    step = failure.step
-    unknown = "neither [[checks]] nor the base branch's workflow file gives its command"
-    best = Reproduction(Match.CANNOT_RUN, obstacle=step.obstacle if step else unknown)
-    for tried in _reproductions(failure, config, files, run):
-        if tried.match < best.match or not best.rerun:
-            best = tried
-        if best.match == Match.SAME:
-            break
-    if best.rerun and best.run.code and not best.obstacle:
-        for _ in range(best.times - 1):
-            if not (last := run(best.rerun)).code:
-                return Reproduction(Match.PASSES, best.rerun, last)
-    return best
-
-
-def _reproductions(
-    failure: Failure, config: Config, files: Sequence[str], run: Callable[[Rerun], Run]
-) -> Iterator[Reproduction]:
-    def attempt(rerun: Rerun) -> Reproduction:
-        return _compare(failure, rerun, run(rerun))
-
-    if failure.command:
-        yield attempt(Rerun(failure.command, f"sh -c {quoted(failure.command)}"))
-        return
-    if failure.step and failure.step.secret:
-        return  # Any command would fail for want of it, and a patch could get around that.
-    step = failure.step if failure.step and not failure.step.obstacle else None
-    names = (failure.step_name, failure.check, failure.check.partition(" (")[0])
-    for check in config.checks:
-        is_named = (check.name or check.run).casefold() in map(str.casefold, names)
-        # Of two that are the same, the step is taken, since a patch may change it.
-        if is_named and not (step and (step.script, step.cwd) == (check.run.strip(), check.cwd)):
-            paths = [path for path in files if matches(path, check.paths)]
-            if line := Command("", check.run, (), check.cwd).line(paths):
-                yield attempt(Rerun(line, line, check.cwd, check.timeout))
-    if step:
-        rerun = Rerun(step.script, cwd=step.cwd, step=step)
-        tried, scripts = attempt(rerun), "\n".join(s.script for s in step.preparations)
-        if scripts and (tried.match != Match.SAME or re.search("GITHUB_(ENV|PATH)", scripts)):
-            prepared = attempt(replace(rerun, prepared=True))
-            tried = tried if prepared.obstacle else prepared
-        yield tried
-
-
-def _compare(failure: Failure, rerun: Rerun, run: Run) -> Reproduction:
-    here, there = (cause.all_of(text, failure.check) for text in (run.output, failure.log))
-    if not run.code:
-        match = Match.PASSES
-    elif {c.kind for c in here} & {c.kind for c in there}:
-        match = Match.SAME
-    else:
-        match = Match.OTHER if here[0].is_known and there[0].is_known else Match.UNKNOWN
-    wanted = re.findall(rf"\$\{{?({cause.SECRET_NAME})", rerun.shown)
-    unset = [name for name in wanted if name not in os.environ and f"{name}=" not in rerun.line]
-    obstacle = cause.missing_here(run.output, failure.log) if run.code else None
-    may_lack = None
-    if obstacle and here[0].area == "deps" and not there[0].is_known and "secret" not in obstacle:
-        obstacle, may_lack = None, obstacle
-    if run.ending.startswith("could not start") and there[0].area not in ("env", "deps"):
-        obstacle = f"it {run.ending}"
-    elif unset and run.code and not here[0].is_known:
-        obstacle = f"it needs a secret ({unset[0]})"
-    elif match == Match.OTHER and here[0].area == "env":
-        obstacle = f"it fails here for a reason that CI does not have ({here[0].line})"
-    elif match != Match.SAME and rerun.step and rerun.step.unknown_env:
-        obstacle = obstacle or f"only Actions knows the value of {rerun.step.unknown_env[0]}"
-    match = Match.CANNOT_RUN if obstacle else match
-    return Reproduction(match, rerun, run, obstacle, may_lack)
+def quoted(script: str) -> str:
+    """Quotes a script so that its own `${files}` is not taken for a check's placeholder."""
+    return re.sub(r"(?<=\{)(?=(?:files|junit)\})", "''", shlex.quote(script))

@@ -29,7 +29,7 @@ class Request:
 def from_event() -> Request:
     name, path = (os.environ.get(f"GITHUB_EVENT_{part}") for part in ("NAME", "PATH"))
     if not path:
-        raise AutofixError("Give --pr, --run, --own, or --log with --check, or run it in Actions.")
+        raise AutofixError("Give --pr, --run, --own, or --log, or run it in Actions.")
     try:
         event = json.loads(Path(path).read_bytes())
         if "workflow_run" in event:
@@ -52,12 +52,18 @@ def from_event() -> Request:
 
 
 def red_jobs(ci: Ci, subject: Subject, run: Run | None) -> list[tuple[Run | None, Job]]:
+    return [(run, job) for run, job in latest_jobs(ci, subject, run) if job.conclusion in _RED]
+
+
+def latest_jobs(
+    ci: Ci, subject: Subject, run: Run | None, *, green_runs: bool = False
+) -> list[tuple[Run | None, Job]]:
     """Of one run, or else of the newest run of each workflow and of other services' checks."""
     runs = [run] if run else sorted(ci.runs(subject.commit), key=lambda run: run.id)
     found: list[tuple[Run | None, Job]] = [
         (newest, job)
         for newest in {run.path or run.name: run for run in runs}.values()
-        if newest.conclusion != "success"
+        if green_runs or newest.conclusion != "success"
         for job in ci.jobs(newest)
     ]
     if not run:
@@ -65,15 +71,7 @@ def red_jobs(ci: Ci, subject: Subject, run: Run | None) -> list[tuple[Run | None
         checks = sorted(ci.check_runs(subject.commit), key=lambda check: check.id)
         newest = {check.name: check for check in checks if not check.by_actions}
         found += [(None, check) for name, check in newest.items() if name not in names]
-    return [(run, job) for run, job in found if job.conclusion in _RED]
-
-
-def failed_step(job: Job) -> tuple[str, int]:
-    """Its name, and how many steps before it have that name."""
-    for number, step in enumerate(job.steps):
-        if step.conclusion in (*_RED, "cancelled"):
-            return step.name, sum(other.name == step.name for other in job.steps[:number])
-    return "", 0
+    return found
 
 
 def flaky(ci: Ci) -> Iterator[Heal]:

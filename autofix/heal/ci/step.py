@@ -1,133 +1,151 @@
-"""A step of a workflow, and the shell line that does here what Actions does with it."""
+"""The step of a workflow that failed: how to find it, and what can be said before it is run."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from autofix.heal.ci.expressions import EXPRESSION, Values, fill
+from autofix.errors import AutofixError
+from autofix.heal.ci.workflows import jobs, obstacles, steps, values
+from autofix.heal.ci.workflows.files import Unreadable, table, workflow_paths
+from autofix.heal.ci.workflows.jobs import Job
+from autofix.heal.ci.workflows.machine import Machine
+from autofix.heal.ci.workflows.replay import Played, Replay
+from autofix.heal.ci.workflows.steps import Step
+from autofix.text import listed
+from autofix.workspace.trees import Files
 
-EARLIER_FAILED = "an earlier step of the job fails"
-RUNNER = {
-    "github.workspace": "${GITHUB_WORKSPACE}",
-    "runner.temp": "${RUNNER_TEMP}",
-    "runner.os": "${RUNNER_OS}",
-    "github.sha": "${GITHUB_SHA}",
-}
-"""The expressions that stand for a variable which `line` sets."""
-
-_START = """\
-export CI=true GITHUB_WORKSPACE="$PWD" RUNNER_TEMP="$(mktemp -d)" GITHUB_SHA="$(git rev-parse HEAD)"
-export RUNNER_OS="$(uname | sed s/Darwin/macOS/)"
-trap 'rm -rf "$RUNNER_TEMP"' EXIT
-for name in GITHUB_ENV GITHUB_PATH GITHUB_OUTPUT GITHUB_STEP_SUMMARY; do
-  export "$name=$RUNNER_TEMP/$name"; : > "$RUNNER_TEMP/$name"
-done
-after_step() {
-  [ $? = 0 ] || { cat "$RUNNER_TEMP/said"; echo "%s"; exit 1; }
-  while IFS= read -r entry; do command export "$entry" 2> /dev/null; done < "$GITHUB_ENV"
-  while IFS= read -r entry; do PATH="$entry:$PATH"; done < "$GITHUB_PATH"
-}"""
-_VENV = 'python3 -m venv "$RUNNER_TEMP/venv" && echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"'
-_SHELLS = {
-    "": "bash -e {0}",
-    "bash": "bash -eo pipefail {0}",
-    "sh": "sh -e {0}",
-    "python": "python3 {0}",
-}
-_SECRET = re.compile(r"secrets\b|github\.token", re.IGNORECASE)
-_DEPLOY = re.compile(
-    r"(?<![\w-])(?:deploy|publish|(?:git|docker) push|twine upload|gh release|semantic-release"
-    r"|(?:terraform|kubectl) apply|helm (?:install|upgrade)|sudo)\b",
-    re.IGNORECASE,
-)
-_SETS_UP_THE_MACHINE = re.compile(
-    r"\b(?:apt|brew|pipx|gem|conda|rustup|corepack|docker|curl|wget|ssh|scp|aws|gcloud|gh|kubectl)\b"
-    r"|\b(?:cargo|go|tool|make) install| -(?:g|-global|-system|-user)\b|[\s\"'=](?:~|\$\{?HOME\b)"
-    r"|[\s\"'=>]/(?:etc|usr|opt|var|home)\b"
-)
+_OWN_SECRET = re.compile(r"secrets\b(?!\.github_token$)")
 
 
 @dataclass(frozen=True)
-class Step:
-    path: str
-    job: str
-    index: int
-    name: str = ""
-    run: str = ""
-    """As the file has it, expressions and all."""
-    uses: str = ""
-    cwd: str = "."
-    shell: str = ""
-    env: Mapping[str, str] = field(default_factory=dict)
-    values: Values = field(default_factory=dict)
-    needs: str | None = None
-    """What the job has that this machine has not."""
-    earlier: tuple["Step", ...] = ()
-    """The steps that ran before it."""
+class FailedStep:
+    step: Step
+    head: Files
+    unlike_ci: tuple[str, ...] = ()
+    """Differences that the workflow does not show."""
+
+    @cached_property
+    def _preview(self) -> Played:
+        return Replay(self.step, Machine(), self.head).play()
+
+    @property
+    def path(self) -> str:
+        return self.step.job.path
 
     @property
     def script(self) -> str:
-        return fill(self.run, self.values).strip()
+        return _relative("\n".join(script.shown for script in self._preview.scripts))
 
     @property
-    def secret(self) -> str | None:
-        used = EXPRESSION.findall("\n".join([self.script, *self.env.values()]))
-        return next(filter(_SECRET.search, used), None)
+    def cwd(self) -> str:
+        folders = [_relative(script.cwd) for script in self._preview.scripts]
+        return posixpath.normpath(folders[-1]) if folders else "."
+
+    @property
+    def by_hand(self) -> str:
+        """The script, with its folder and the variables that the step itself sets."""
+        env = self._preview.scripts[-1].env if self._preview.scripts else {}
+        own = (name for name in table(self.step.table, "env") if name in env)
+        lines = [f"export {name}={shlex.quote(_relative(env[name]))}" for name in own]
+        lines += [f"cd {shlex.quote(self.cwd)}"] if self.cwd != "." else []
+        return "\n".join([*lines, self.script]) if self.script else ""
+
+    @property
+    def unknown_action(self) -> str:
+        return "" if self._preview.scripts else values.text(self.step.table.get("uses"))
+
+    @property
+    def has_secret(self) -> bool:
+        return (self.obstacle or "").startswith(obstacles.NEEDS_A_SECRET)
 
     @property
     def obstacle(self) -> str | None:
-        """Why it cannot be run here."""
-        code = re.sub(r"(?m)^\s*#.*", "", self.script)
-        named = [value for name, value in self.env.items() if name in code]
-        if self.uses:
-            return f"it is the action {self.uses}"
-        if self.secret:
-            return f"it needs a secret ({self.secret})"
-        if unknown := EXPRESSION.search("\n".join([code, self.cwd, *named])):
-            return f"only Actions knows the value of {unknown[1]}"
-        if found := _DEPLOY.search(code) or _DEPLOY.match(self.name):
-            return f"it may change something outside the worktree ({found[0]})"
-        if self.cwd.startswith(("/", "..", "$")):
-            return f"it works outside the repository, in {self.cwd}"
-        if "{0}" not in _SHELLS.get(self.shell, self.shell):
-            return f"it needs the shell {self.shell}"
-        return self.needs and f"its job needs {self.needs}"
+        """Why it cannot be run here. A value that is not known yet may be once the job runs."""
+        for script in self._preview.scripts:
+            for name, value in script.unknown_env.items():
+                if name in table(self.step.table, "env") and _OWN_SECRET.match(value.name):
+                    return obstacles.of_unknown(value.name)
+        if re.search(r"\bneeds\.", values.text(self.step.table.get("if"))) and re.fullmatch(
+            r"(?:\s*(?:echo|exit)\b.*)+", self.script
+        ):
+            return "it only reports the results of other jobs"
+        why = self._preview.obstacle
+        is_final = why and not why.startswith(obstacles.NOT_KNOWN)
+        return why if is_final else obstacles.of_job(self.step.job)
 
     @property
-    def unknown_env(self) -> list[str]:
-        """The variables that it goes without, since only Actions knows their values."""
-        return [name for name, value in self.env.items() if "${{" in value]
-
-    @property
-    def preparations(self) -> tuple["Step", ...]:
-        """The earlier steps that can be run on a machine which is not thrown away afterwards."""
-        possible = (step for step in self.earlier if not step.obstacle)
-        return tuple(step for step in possible if not _SETS_UP_THE_MACHINE.search(step.script))
-
-    def line(self, *, prepared: bool) -> str:
-        first = [step._command() for step in self.preparations] if prepared else []
-        if any(re.search(r"\bpip3? install", command) for command in first):
-            first.insert(0, _VENV)
-        quietly = (f'({command}) > "$RUNNER_TEMP/said" 2>&1; after_step' for command in first)
-        return "\n".join([_START % EARLIER_FAILED, *quietly, self._command()])
-
-    def _command(self) -> str:
-        file, known = '"$RUNNER_TEMP/step"', self.env.keys() - self.unknown_env
-        env = " ".join(_word(f"{name}={self.env[name]}") for name in sorted(known))
-        shell = _SHELLS.get(self.shell, self.shell).replace("{0}", file)
-        write = f"printf '%s\\n' {_word(self.script)} > {file}"
-        return f"{write} && cd {_word(f'./{self.cwd}')} && env {env} {shell}"
+    def differences(self) -> list[str]:
+        """Those that are plain without running it."""
+        return [*self.unlike_ci, *self._preview.differences]
 
 
-def quoted(script: str) -> str:
-    """Quotes a script so that its own `${files}` is not taken for a check's placeholder."""
-    return re.sub(r"(?<=\{)(?=(?:files|junit)\})", "''", shlex.quote(script))
+def in_workflow(
+    files: Files, path: str, github: Mapping[str, Any], job: str, name: str, nth: int
+) -> Step | None:
+    """The `nth` step of this name, as a forge reports it. Raises `Unreadable`."""
+    for found in _nearest_first(jobs.called(jobs.of_workflow(files, path, github), job)):
+        named = steps.called(found, name)
+        if named[nth:] and (name or len(named) == 1):
+            return named[nth]
+    return None
 
 
-def _word(text: str) -> str:
-    """One word of the shell, in which only the runner's variables are filled in."""
-    word = quoted(text)
-    for variable in RUNNER.values():
-        word = word.replace(variable, f"'\"{variable}\"'")
-    return word
+def named_by_a_person(
+    files: Files, workflow: str | None, github: Mapping[str, Any], job: str, name: str
+) -> Step:
+    """Raises an error that lists the choices, unless the names fit exactly one step."""
+    paths = [p for p in workflow_paths(files) if not workflow or f"/{p}".endswith(f"/{workflow}")]
+    if not paths:
+        raise AutofixError(
+            f"HEAD has no workflow {workflow or 'in .github/workflows'}. Commit it, or give the "
+            "command with --check."
+        )
+    everything, unreadable = list[Job](), list[str]()
+    for path in paths:
+        try:
+            everything += jobs.of_workflow(files, path, github)
+        except Unreadable as error:
+            unreadable.append(f" It cannot read {error}.")
+    if not (called := jobs.called(everything, job)):
+        choices = listed(dict.fromkeys(repr(other.name) for other in everything), 30) or "none"
+        raise AutofixError(f"no job is called {job!r}. The jobs: {choices}.{''.join(unreadable)}")
+    found = [step for one in _nearest_first(called) for step in _steps(one, name)]
+    if not found:
+        choices = listed((repr(step.name) for step in steps.of_job(called[0])), 30) or "none"
+        raise AutofixError(f"the job {job!r} has no step {name!r}. Its steps: {choices}.")
+    _require_one(found, job)
+    return found[0]
+
+
+def _steps(job: Job, name: str) -> list[Step]:
+    position = int(name) if re.fullmatch(r"[1-9]\d{0,3}", name) else 0
+    return steps.called(job, name) or (
+        steps.of_job(job)[position - 1 : position] if position else []
+    )
+
+
+def _require_one(found: list[Step], job: str) -> None:
+    if len(paths := dict.fromkeys(step.job.path for step in found)) > 1:
+        raise AutofixError(f"{listed(paths)} each have that step. Choose one with --workflow.")
+    # A workflow that another calls is also listed by itself.
+    names = list(dict.fromkeys(step.job.name.rpartition(" / ")[2] for step in found))
+    if len(names) > 1 or len({step.job.id for step in found}) > 1:
+        choices = listed(dict.fromkeys(repr(step.job.name) for step in found), 30)
+        raise AutofixError(f"{job!r} stands for several jobs. Give --job one of {choices}.")
+    addresses = [step.address for step in steps.of_job(found[0].job)]
+    numbered = {addresses.index(s.address) + 1: s.name for s in found if s.address}
+    if len(numbered) > 1:
+        choices = listed((f"{number} ({name})" for number, name in numbered.items()), 30)
+        raise AutofixError(f"several steps of {job!r} fit. Give --step one of {choices}.")
+
+
+def _nearest_first(found: list[Job]) -> list[Job]:
+    return sorted(found, key=lambda job: (not job.is_like_this_machine, -len(job.name)))
+
+
+def _relative(text: str) -> str:
+    return text.replace(Machine.root, ".").replace(Machine.temp, Machine.temp.lstrip("/"))

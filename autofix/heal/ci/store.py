@@ -7,6 +7,7 @@ from pathlib import Path
 from autofix import escaping
 from autofix.errors import AutofixError
 from autofix.forges.protocol import Forge
+from autofix.heal.ci import diagnosis
 from autofix.heal.ci.heals_file import PATH, Entry, HealsFile, patch_path
 from autofix.heal.ci.outcome import Heal, Status
 from autofix.model import Candidate, Proposal, PullState, digest
@@ -34,7 +35,7 @@ class HealStore(ABC):
 
     @abstractmethod
     def save(self, heal: Heal) -> None:
-        """Keeps the heal, and fills in its id, count and patch's path."""
+        """Keeps the heal, and fills in its id, count and patch's path. With an id, settles it."""
 
     def heals_file(self) -> HealsFile:
         return HealsFile(self.read(PATH))
@@ -49,6 +50,9 @@ class HealStore(ABC):
     def _files_to_write(self, heal: Heal) -> dict[str, str]:
         """The new text of each path."""
         heals, files = self.heals_file(), {}
+        if heal.id:
+            heals.settle(heal)
+            return {PATH: heals.text}
         self._refine_key(heal)
         heals.add(heal, next(filter(self.read, _TARGETS), "AGENTS.md"))
         if path := heal.diff_path:
@@ -62,7 +66,7 @@ class HealStore(ABC):
         cause = heal.cause
         if cause and heal.patch and not (cause.rule or heal.replayed):
             tried = [entry for entry, _ in self.patches(cause.key) if entry.key == cause.key]
-            marks = (escaping.prose(cause.line, 200).rstrip("…"), *heal.files)
+            marks = (escaping.prose(diagnosis.message(cause)).rstrip("…."), *heal.files)
             if tried and not any(all(mark in entry.text for mark in marks) for entry in tried):
                 heal.cause = replace(cause, key=f"{cause.key}.{digest(marks)[:6]}")
 
@@ -99,12 +103,13 @@ class OnBranch(HealStore):
         return heals
 
     def save(self, heal: Heal) -> None:
+        given = heal.id, heal.diff_path
         for turn in range(1, _TRIES + 1):
             try:
                 self._push(heal)
                 break
             except AutofixError:
-                tip, heal.id, heal.diff_path = self._tip, None, None
+                tip, (heal.id, heal.diff_path) = self._tip, given
                 self._fetch()
                 if turn == _TRIES or tip == self._tip:  # Nobody was quicker, so it was refused.
                     raise
@@ -141,7 +146,7 @@ class OnBranch(HealStore):
     def _leave_a_copy(self, heal: Heal) -> None:
         """So that `diff_path` can be opened. Git overwrites an ignored file when it pulls it."""
         git, path = self._git, heal.diff_path
-        if path and not git("ls-files", "--", path):
+        if path and heal.patch and not git("ls-files", "--", path):
             file = git.root.resolve() / path
             if file.resolve() == file:  # The checkout may be a pull request's, links and all.
                 git.ignore(f"/{path}")

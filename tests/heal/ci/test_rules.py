@@ -1,11 +1,11 @@
-"""The rules of a heal: causes, workflow steps, and patches that weaken a check."""
+"""The rules of a heal: causes, changed steps, and patches that weaken a check."""
 
 from types import SimpleNamespace
 
 import pytest
 
 from autofix.config import TriageSettings
-from autofix.heal.ci import cause, expressions, step_edits, workflow
+from autofix.heal.ci import cause, step_edits
 from autofix.validation import weakened_checks
 from autofix.validation.guards import Rules
 from tests.support.red_shop import heal
@@ -66,152 +66,11 @@ def test_files_are_named_by_any_ending_of_their_path():
     assert cause.named_files(log, paths, "web") == paths[:3]
 
 
-WORKFLOW = """
-env: {LEVEL: on}
-defaults: {run: {working-directory: web}}
-jobs:
-  test:
-    strategy: {matrix: {node: [20, 22.10]}}
-    steps:
-      - run: |
-          pip install tools
-          pnpm install --frozen-lockfile
-      - {name: Check, run: first}
-      - {run: never, if: matrix.node == 20}
-      - {run: maybe, if: github.ref == 'refs/heads/main'}
-      - run: npm install -g tools
-      - run: echo x >> ~/.bashrc
-      - run: ./notify ${{ secrets.HOOK }}
-      - {name: Check, run: "check ${{ matrix.node }} ${{ env.LEVEL }}", shell: bash}
-  db:
-    name: With a database
-    services: {postgres: {image: postgres}}
-    steps: [{run: make test}]
-  odd:
-    steps: [{run: "echo ${{ github.event.pull_request.title }}"}]
-  named:
-    name: ${{ matrix.name || matrix.python }}
-    runs-on: ${{ matrix.os || 'ubuntu-latest' }}
-    strategy:
-      matrix:
-        include: [{python: '3.12'}, {name: PyPy, tox: pypy}, {name: Windows, os: windows-latest}]
-    steps:
-      - run: tox -e ${{ matrix.tox || format('py{0}', matrix.python) }}
-  wide:
-    strategy:
-      matrix:
-        to: [{os: a, arch: x}, {os: b, arch: y}]
-        include: [{to: {os: a, arch: x}, flag: --fast}]
-    steps: [{run: "go ${{ matrix.to.os }} ${{ matrix.flag }}"}]
-  made:
-    strategy: {matrix: "${{ fromJSON(needs.plan.outputs.matrix) }}"}
-    steps: [{name: "Test on ${{ matrix.os }}", run: make all}]
-  shared: {uses: ./.github/workflows/called.yml, with: {folder: api}}
-  theirs: {uses: acme/ci/.github/workflows/lint.yml@v1}
-  last:
-    steps:
-      - {name: Deploy the site, run: ./ship}
-      - {run: exit 1, if: "contains(needs.*.result, 'failure')"}
-      - {name: Elsewhere, run: ls, working-directory: ../other}
-      - {name: Script, run: ls, shell: pwsh}
-"""
-CALLED = """
-on: {workflow_call: {inputs: {folder: {}, flags: {default: -q}}}}
-jobs:
-  unit:
-    steps:
-      - run: pytest ${{ inputs.folder }} ${{ inputs.flags }}
-      - {name: Upload, run: ./up, env: {TOKEN: "${{ secrets.token }}"}}
-"""
-
-
-def find(job, step="", nth=0, text=WORKFLOW):
-    files = {"ci.yml": text, ".github/workflows/called.yml": CALLED}
-    return workflow.find_step(lambda path: files.get(path, ""), "ci.yml", job, step, nth)
-
-
-@pytest.mark.parametrize(
-    ("job", "name", "script"),
-    [
-        ("3.12", "Run tox -e py3.12", "tox -e py3.12"),
-        ("PyPy", "Run tox -e ${{ matrix.tox || format('py{0}', matrix.python) }}", "tox -e pypy"),
-        ("wide (a, x)", "", "go a --fast"),
-        ("wide (a, x, --fast)", "", "go a --fast"),
-        ("wide (b, y)", "", "go b"),
-        ("made (one, two)", "Test on one", "make all"),
-        ("shared / unit", "Run pytest api -q", "pytest api -q"),
-        ("odd", "", "echo ${{ github.event.pull_request.title }}"),
-    ],
-)
-def test_a_step_is_found_by_the_names_that_github_shows(job, name, script):
-    assert find(job, name).script == script
-
-
-def test_a_step_has_its_folder_and_the_earlier_steps_that_are_safe_to_run():
-    step = find("test (22.10)", "Check", 1)
-
-    assert (step.script, step.cwd, step.obstacle) == ("check 22.10 on", "web", None)
-    assert [other.index for other in step.preparations] == [0, 1]
-
-
-@pytest.mark.parametrize(
-    ("job", "name", "words"),
-    [
-        ("With a database", "", "services"),
-        ("odd", "", "pull_request.title"),
-        ("Windows", "", "Windows"),
-        ("theirs / lint", "Lint", "acme/ci/.github/workflows/lint.yml@v1"),
-        ("shared / unit", "Upload", "secrets.token"),
-        ("last", "Deploy the site", "Deploy"),
-        ("last", "Run exit 1", "other jobs"),
-        ("last", "Elsewhere", "outside the repository"),
-        ("last", "Script", "pwsh"),
-    ],
-)
-def test_a_step_that_cannot_be_run_here_says_why(job, name, words):
-    assert words in find(job, name).obstacle
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["", "[", "jobs: 3", "jobs: {test: {steps: [1]}}", "jobs: {test: {strategy: {matrix: [1]}}}"],
-)
-def test_a_broken_workflow_has_no_step(text):
-    assert find("test", "Check", text=text) is None
-
-
-@pytest.mark.parametrize(
-    ("expression", "value"),
-    [
-        ("matrix.os == 'Linux' && 'it''s' || 'no'", "it's"),
-        ("!matrix.missing && matrix.os != 'mac'", "true"),
-        ("startsWith(matrix.os, 'win') || 3.10", "3.10"),
-        ("matrix.os || secrets.KEY", "linux"),
-        *((text, None) for text in ("secrets.KEY || 'x'", "hashFiles('a')", "a[0]", "(", "1 < 2")),
-    ],
-)
-def test_an_expression_is_worked_out_or_left_as_it_is(expression, value):
-    text = f"${{{{ {expression} }}}}"
-
-    assert expressions.fill(text, {"matrix": "", "matrix.os": "linux"}) == (value or text)
-
-
 def test_the_rerun_tells_which_of_a_logs_complaints_failed_the_job():
     failed = "FAILED test_a.py::test_b - assert 0"
     log = f"a.py:1:80: E501 line too long\n{failed}"
 
     assert [cause.of(log, "ci", out).area for out in ("", failed)] == ["lint", "tests"]
-
-
-def test_only_the_steps_own_run_may_change():
-    step = find("test (20)", "Check")
-
-    def after(old, new):
-        return workflow.patched_run(step, WORKFLOW, WORKFLOW.replace(old, new))
-
-    assert after("run: first", "run: second") == "second"
-    assert after("run: first", "run: first, continue-on-error: true") is None
-    assert (after("make test", "make"), after("jobs:", "[")) == (None, None)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Reads the workflows of GitHub Actions, and runs a job of one here."""

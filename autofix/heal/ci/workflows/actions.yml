@@ -1,0 +1,243 @@
+# What stands in for other repositories' actions. Each row is a composite action: `inputs` holds
+# the defaults, and a step may also be {tool, version, file}, which tools.py provides.
+
+# Actions that can be the failed step. An input that a row does not list is stated as a difference.
+checks:
+  pre-commit/action:
+    inputs: {extra_args: --all-files}
+    steps:
+      - tool: pre-commit
+      - run: pre-commit run --show-diff-on-failure ${{ inputs.extra_args }}
+  j178/prek-action:
+    inputs:
+      {extra-args: --all-files, extra_args: "", prek-version: "", install-only: "false",
+       working-directory: .}
+    steps:
+      - {tool: prek, version: "${{ inputs.prek-version }}"}
+      - run: prek run --show-diff-on-failure ${{ inputs.extra_args || inputs.extra-args }}
+        if: inputs.install-only != 'true'
+        working-directory: ${{ inputs.working-directory }}
+  astral-sh/ruff-action: &ruff
+    inputs: {args: check, src: ., version: "", version-file: pyproject.toml}
+    steps:
+      - {tool: ruff, version: "${{ inputs.version }}", file: "${{ inputs.version-file }}"}
+      - run: ruff ${{ inputs.args }} ${{ inputs.src }}
+  chartboost/ruff-action: *ruff
+  psf/black:
+    inputs: {options: --check --diff, src: ., version: "", use_pyproject: "false", summary: ""}
+    steps:
+      - tool: black
+        version: ${{ inputs.version }}
+        file: ${{ inputs.use_pyproject == 'true' && 'pyproject.toml' || '' }}
+      - run: black ${{ inputs.options }} ${{ inputs.src }}
+  isort/isort-action:
+    inputs: {configuration: --check-only --diff, sort-paths: ., isort-version: ""}
+    steps:
+      - {tool: isort, version: "${{ inputs.isort-version }}"}
+      - run: isort ${{ inputs.configuration }} ${{ inputs.sort-paths }}
+  py-actions/flake8:
+    inputs: {path: ., args: "", ignore: "", exclude: "", max-line-length: "", flake8-version: ""}
+    steps:
+      - {tool: flake8, version: "${{ inputs.flake8-version }}"}
+      - run: >-
+          flake8 ${{ inputs.args }}
+          ${{ inputs.ignore && format('--ignore {0}', inputs.ignore) }}
+          ${{ inputs.exclude && format('--exclude {0}', inputs.exclude) }}
+          ${{ inputs.max-line-length && format('--max-line-length {0}', inputs.max-line-length) }}
+          ${{ inputs.path }}
+  python/mypy:
+    inputs: {options: "", paths: ., version: ""}
+    steps:
+      - {tool: mypy, version: "${{ inputs.version }}"}
+      - run: mypy ${{ inputs.options }} ${{ inputs.paths }}
+  jakebailey/pyright-action:
+    inputs:
+      {version: "", working-directory: ., extra-args: "", project: "", python-version: "",
+       warnings: "false", annotate: "", no-comments: ""}
+    steps:
+      - {tool: pyright, version: "${{ inputs.version != 'PATH' && inputs.version || '' }}"}
+      - run: >-
+          pyright ${{ inputs.warnings == 'true' && '--warnings' || '' }}
+          ${{ inputs.project && format('--project {0}', inputs.project) }}
+          ${{ inputs.python-version && format('--pythonversion {0}', inputs.python-version) }}
+          ${{ inputs.extra-args }}
+        working-directory: ${{ inputs.working-directory }}
+  codespell-project/actions-codespell:
+    inputs:
+      {path: ., skip: ./.git, ignore_words_list: "", ignore_words_file: "", check_filenames: "",
+       check_hidden: ""}
+    steps:
+      - tool: codespell
+      - run: >-
+          codespell --skip '${{ inputs.skip }}'
+          ${{ inputs.check_filenames && '--check-filenames' }}
+          ${{ inputs.check_hidden && '--check-hidden' }}
+          ${{ inputs.ignore_words_list && format('-L {0}', inputs.ignore_words_list) }}
+          ${{ inputs.ignore_words_file && format('-I {0}', inputs.ignore_words_file) }}
+          ${{ inputs.path }}
+  crate-ci/typos:
+    inputs: {files: ., config: ""}
+    steps:
+      - tool: typos
+        version: ${{ startsWith(github.action_ref, 'v1.') && github.action_ref || '' }}
+      - run: >-
+          typos ${{ inputs.files }} ${{ inputs.config && format('--config {0}', inputs.config) }}
+  davidanson/markdownlint-cli2-action:
+    inputs: {globs: "*.{md,markdown}", config: ""}
+    steps:
+      - tool: markdownlint-cli2
+      - run: >-
+          set -f +B; markdownlint-cli2
+          ${{ inputs.config && format('--config {0}', inputs.config) }} $GLOBS
+        env: {GLOBS: "${{ inputs.globs }}"}
+  golangci/golangci-lint-action:
+    inputs:
+      {version: "", version-file: "", args: "", working-directory: ., install-only: "false",
+       install-mode: "", verify: "", problem-matchers: ""}
+    steps:
+      - {tool: golangci-lint, version: "${{ inputs.version }}", file: "${{ inputs.version-file }}"}
+      - run: golangci-lint run ${{ inputs.args }}
+        if: inputs.install-only != 'true'
+        working-directory: ${{ inputs.working-directory }}
+  dominikh/staticcheck-action:
+    inputs: {version: "", build-tags: "", working-directory: ., install-go: ""}
+    steps:
+      - {tool: staticcheck, version: "${{ inputs.version }}"}
+      - run: staticcheck -tags '${{ inputs.build-tags }}' ./...
+        working-directory: ${{ inputs.working-directory }}
+  actions-rs/cargo: &cargo
+    inputs: {command: clippy, args: "", toolchain: "", name: ""}
+    steps:
+      - run: >-
+          cargo ${{ inputs.toolchain && format('+{0}', inputs.toolchain) }}
+          ${{ inputs.command }} ${{ inputs.args }}
+  actions-rs/clippy-check: *cargo
+  clechasseur/rs-cargo: *cargo
+  clechasseur/rs-clippy-check: *cargo
+  actions-rust-lang/rustfmt:
+    inputs: {manifest-path: ./Cargo.toml}
+    steps:
+      - run: cargo fmt --all --manifest-path ${{ inputs.manifest-path }} -- --check
+  embarkstudios/cargo-deny-action:
+    inputs: {command: check, arguments: --all-features, command-arguments: "", rust-version: ""}
+    steps:
+      - tool: cargo-deny
+      - run: cargo deny ${{ inputs.arguments }} ${{ inputs.command }} ${{ inputs.command-arguments }}
+  gradle/gradle-build-action:
+    inputs: {arguments: "", build-root-directory: .}
+    steps:
+      - run: ./gradlew ${{ inputs.arguments }}
+        if: inputs.arguments
+        working-directory: ${{ inputs.build-root-directory }}
+
+set-up:
+  actions/setup-python:
+    inputs: {python-version-file: .python-version}
+    steps:
+      - tool: python
+        version: ${{ inputs.python-version }}
+        file: ${{ inputs.python-version-file }}
+      - uses: virtual-environment
+  # A runner's Python starts with no packages, and takes `pip install` for itself.
+  virtual-environment:
+    steps:
+      - run: |
+          folder=$(mktemp -d "$PWD/python.XXXXXX")
+          python3 -m venv "$folder"
+          echo "$folder/bin" >> "$GITHUB_PATH"
+        working-directory: ${{ runner.temp }}
+  astral-sh/setup-uv:
+    inputs: {version-file: pyproject.toml}
+    steps:
+      - {tool: uv, version: "${{ inputs.version }}", file: "${{ inputs.version-file }}"}
+      - {tool: python, version: "${{ inputs.python-version }}", if: inputs.python-version}
+      - run: echo 'UV_PYTHON=${{ inputs.python-version }}' >> "$GITHUB_ENV"
+        if: inputs.python-version
+      - run: |
+          uv venv --allow-existing .venv
+          echo "VIRTUAL_ENV=$PWD/.venv" >> "$GITHUB_ENV"
+          echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
+        if: inputs.activate-environment == 'true'
+  hynek/setup-cached-uv: {steps: [{tool: uv}]}
+  snok/install-poetry: {steps: [{tool: poetry, version: "${{ inputs.version }}"}]}
+  abatilo/actions-poetry: {steps: [{tool: poetry, version: "${{ inputs.poetry-version }}"}]}
+  pypa/hatch: {steps: [{tool: hatch, version: "${{ inputs.version }}"}]}
+  wntrblm/nox: {steps: [{tool: nox}]}
+  pdm-project/setup-pdm:
+    steps:
+      - {tool: pdm, version: "${{ inputs.version }}"}
+      - {tool: python, version: "${{ inputs.python-version }}"}
+  actions/setup-node:
+    steps:
+      - {tool: node, version: "${{ inputs.node-version }}", file: "${{ inputs.node-version-file }}"}
+  pnpm/action-setup:
+    inputs: {package_json_file: package.json}
+    steps:
+      - {tool: pnpm, version: "${{ inputs.version }}", file: "${{ inputs.package_json_file }}"}
+      - run: pnpm install
+        if: inputs.run_install && inputs.run_install != 'false'
+  oven-sh/setup-bun:
+    inputs: {bun-version-file: package.json}
+    steps:
+      - {tool: bun, version: "${{ inputs.bun-version }}", file: "${{ inputs.bun-version-file }}"}
+  denoland/setup-deno:
+    steps:
+      - {tool: deno, version: "${{ inputs.deno-version }}", file: "${{ inputs.deno-version-file }}"}
+  biomejs/setup-biome:
+    steps: [{tool: biome, version: "${{ inputs.version }}", file: package.json}]
+  bahmutov/npm-install:
+    inputs: {working-directory: .}
+    steps:
+      - run: |
+          if [ -f yarn.lock ]; then yarn --frozen-lockfile
+          elif [ -f package-lock.json ]; then npm ci
+          else npm install; fi
+        working-directory: ${{ inputs.working-directory }}
+  actions/setup-go:
+    steps:
+      - {tool: go, version: "${{ inputs.go-version }}", file: "${{ inputs.go-version-file }}"}
+  actions/setup-java:
+    steps:
+      - {tool: java, version: "${{ inputs.java-version }}", file: "${{ inputs.java-version-file }}"}
+      - run: >-
+          java -XshowSettings:properties -version 2>&1
+          | sed -n 's|/jre$||; s/^ *java.home = /JAVA_HOME=/p' >> "$GITHUB_ENV"
+  ruby/setup-ruby:
+    steps:
+      - {tool: ruby, version: "${{ inputs.ruby-version }}", file: .ruby-version}
+      - run: |
+          echo "BUNDLE_PATH=$RUNNER_TEMP/gems" >> "$GITHUB_ENV"
+          BUNDLE_PATH=$RUNNER_TEMP/gems bundle install
+        if: inputs.bundler-cache == 'true'
+  dtolnay/rust-toolchain:
+    inputs: {toolchain: "${{ github.action_ref }}"}
+    steps: &rust
+      - {tool: rust, version: "${{ inputs.toolchain }}", if: "startsWith(inputs.toolchain, '1.')"}
+      - run: rustup default '${{ inputs.toolchain }}'
+        if: "!startsWith(inputs.toolchain, '1.')"
+  actions-rs/toolchain: {inputs: {toolchain: stable}, steps: *rust}
+  actions-rust-lang/setup-rust-toolchain:
+    inputs: {toolchain: stable, rustflags: -D warnings}
+    steps:
+      - {uses: actions-rs/toolchain, with: {toolchain: "${{ inputs.toolchain }}"}}
+      - run: echo "RUSTFLAGS=${RUSTFLAGS-${{ inputs.rustflags }}}" >> "$GITHUB_ENV"
+  taiki-e/install-action: &by-name
+    inputs: {tool: "${{ github.action_ref }}"}
+    steps: [{tool: "${{ inputs.tool }}"}]
+  dtolnay/install: *by-name
+  extractions/setup-just: {steps: [{tool: just, version: "${{ inputs.just-version }}"}]}
+
+# The later steps do the same without these. A name also stands for the actions below it.
+no-effect:
+  - actions/cache
+  - actions/upload-artifact
+  - actions/upload-pages-artifact
+  - swatinem/rust-cache
+  - gradle/actions
+  - gradle/wrapper-validation-action
+  - step-security/harden-runner
+  - codecov/codecov-action
+  - coverallsapp/github-action
+  - github/codeql-action/upload-sarif
+  - styfle/cancel-workflow-action
+  - jlumbroso/free-disk-space

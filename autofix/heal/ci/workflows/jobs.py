@@ -1,0 +1,149 @@
+"""Lists the jobs of a workflow, those of the workflows that it calls too, and finds one by name."""
+
+import itertools
+import platform
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from autofix.heal.ci.workflows import matrix, values
+from autofix.heal.ci.workflows.expressions import Scope
+from autofix.heal.ci.workflows.files import Table, hash_files, load, local_path, table
+from autofix.heal.ci.workflows.matrix import Name
+from autofix.heal.ci.workflows.values import Partial, Unknown
+from autofix.workspace.trees import Files
+
+SYSTEM = platform.system().replace("Darwin", "macOS")
+ARCHITECTURE = "ARM64" if platform.machine() in ("aarch64", "arm64") else "X64"
+_SYSTEMS = {"Windows": "windows", "macOS": "macos", "Linux": "ubuntu|linux"}
+_EMPTY_INPUTS = {"boolean": False, "number": 0}
+_MOST_JOBS = 5000
+
+
+@dataclass(frozen=True)
+class Job:
+    """One job of a run. Of a matrix, that is one row."""
+
+    files: Files
+    path: str
+    id: str
+    workflow: Table
+    scope: Scope
+    names: tuple[Name, ...]
+    """The one that GitHub most likely shows comes first."""
+
+    @property
+    def table(self) -> Table:
+        return table(self.workflow, "jobs", self.id)
+
+    @property
+    def name(self) -> str:
+        return matrix.printable(self.names[0])
+
+    @property
+    def runner(self) -> str:
+        return _words(self.scope.expand(self.table.get("runs-on")))
+
+    @property
+    def system(self) -> str | None:
+        """None if the runner's labels do not tell."""
+        runner = self.runner.lower()
+        return next((name for name, words in _SYSTEMS.items() if re.search(words, runner)), None)
+
+    @property
+    def is_like_this_machine(self) -> bool:
+        is_arm = self.system == "macOS" or bool(re.search(r"\b(?:arm|aarch)(?:64)?\b", self.runner))
+        return self.system == SYSTEM and is_arm == (ARCHITECTURE == "ARM64")
+
+
+def of_workflow(files: Files, path: str, github: Mapping[str, Any]) -> list[Job]:
+    """`github` is what is known of that context. Raises `Unreadable`."""
+    workflow = load(files.read(path), path)
+    known = {"workflow": values.text(workflow.get("name")) or path, **github}
+    contexts = {"github": Partial("github", known), "inputs": _inputs(workflow, {})}
+    scope = Scope(contexts, values.FUNCTIONS | {"hashfiles": partial(hash_files, files)})
+    return list(itertools.islice(_jobs(files, [path], workflow, scope), _MOST_JOBS))
+
+
+def called(jobs: list[Job], shown: str) -> list[Job]:
+    """Those that GitHub may show by this name, with any matrix values that the name gives away."""
+    ranked = []
+    for job in jobs:
+        for position, name in enumerate(job.names):
+            if (told := matrix.match(name, shown)) is not None:
+                certainty = sum(len(part) for part in name if isinstance(part, str))
+                ranked.append(((bool(told), position > 0, -certainty), _knowing(job, told)))
+                break
+    best = min((rank for rank, _ in ranked), default=None)
+    return [job for rank, job in ranked if rank == best]
+
+
+def _jobs(files: Files, paths: list[str], workflow: Table, outer: Scope) -> Iterator[Job]:
+    """`paths` are those of the callers, and last that of `workflow`."""
+    for id, entry in table(workflow, "jobs").items():
+        given = outer.expand(table(entry, "strategy").get("matrix"))
+        rows = matrix.rows(given, set(re.findall(r"\bmatrix\.([\w-]+)", str(entry))))
+        for position, row in enumerate(rows):
+            strategy = Partial("strategy", {"job-index": position, "job-total": len(rows)})
+            scope = outer.having(matrix=row.values, strategy=strategy)
+            scope = scope.assuming(table(entry).get("if"))
+            names = _names(id, values.text(table(entry).get("name")), row, scope)
+            job = Job(files, paths[-1], id, workflow, scope, names)
+            if "uses" in job.table:
+                yield from _called_by(job, paths)
+            else:
+                yield job
+
+
+def _names(id: str, name: str, row: matrix.Row, scope: Scope) -> tuple[Name, ...]:
+    title: Name = scope.parts(name or id)
+    suffixed = [matrix.with_suffix(title, part) for part in (row.named, row.values)]
+    by_id = [matrix.with_suffix([id], row.named), [id]]
+    return (title, *suffixed, *by_id) if "${{" in name else (*suffixed, title, *by_id)
+
+
+def _called_by(caller: Job, paths: list[str]) -> Iterator[Job]:
+    """GitHub shows each as `caller / job`."""
+    path = local_path(values.text(caller.table["uses"]))
+    if not path or path in paths:
+        names = [[*name, " / ", Unknown("job")] for name in caller.names]
+        yield replace(caller, names=(*names, *caller.names))
+        return
+    workflow = load(caller.files.read(path), path)
+    inputs = _inputs(workflow, caller.scope.expand(table(caller.table, "with")))
+    scope = replace(caller.scope, facts={}).having(inputs=inputs, matrix={})
+    for job in _jobs(caller.files, [*paths, path], workflow, scope):
+        names = [[*first, " / ", *last] for first in caller.names for last in job.names[:3]]
+        yield replace(job, names=(*names, *job.names))
+
+
+def _inputs(workflow: Table, given: Table) -> Table:
+    declared = table(workflow, "on", "workflow_call", "inputs")
+    defaults = {
+        name: table(entry).get("default", _EMPTY_INPUTS.get(str(table(entry).get("type")), ""))
+        for name, entry in declared.items()
+    }
+    return {name.lower(): value for name, value in (*defaults.items(), *given.items())}
+
+
+def _knowing(job: Job, told: dict[str, str]) -> Job:
+    """The job, with each unknown value of its matrix or inputs that its name has told."""
+
+    def filled(value: Any) -> Any:
+        return told.get(value.name, value) if isinstance(value, Unknown) else value
+
+    row, inputs = job.scope.contexts["matrix"], job.scope.contexts["inputs"]
+    known = {key: filled(value) for key, value in row.items()}
+    if isinstance(row, Partial):
+        keys = ((re.fullmatch(r"matrix\.([\w-]+)", name), text) for name, text in told.items())
+        known = Partial("matrix", {key[1]: text for key, text in keys if key} | known)
+    inputs = {key: filled(value) for key, value in inputs.items()}
+    return replace(job, scope=job.scope.having(matrix=known, inputs=inputs))
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return ", ".join(map(_words, value.values() if isinstance(value, dict) else value))
+    return value.name if isinstance(value, Unknown) else values.text(value)

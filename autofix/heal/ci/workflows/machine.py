@@ -1,0 +1,82 @@
+"""Where a job's steps run: nowhere, to see what they are, or in a worktree."""
+
+import posixpath
+from collections.abc import Callable
+from pathlib import Path
+
+from autofix.heal.ci.workflows.session import Command, Result, Session
+from autofix.heal.ci.workflows.toolbox import Toolbox
+from autofix.heal.ci.workflows.values import Partial
+from autofix.workspace.shell import Shell
+
+
+class Machine:
+    """Runs nothing. Every step passes, and every tool is there."""
+
+    is_real = False
+    root, temp, sandboxed = "/$GITHUB_WORKSPACE", "/$RUNNER_TEMP", True
+
+    def start(self, command: Command) -> int:
+        return 0
+
+    def finish(self, number: int, *, cancel: bool = False) -> Result:
+        return Result(outputs=Partial("the outputs of an earlier step"))
+
+    def provide(self, tool: str, version: str, path: list[str]) -> tuple[str | None, str | None]:
+        """The folder to put on PATH, and how the tool there differs from CI's."""
+        return None, None
+
+    def show(self, text: str) -> None:
+        """Adds to the job's output."""
+
+    def before_the_failed_step(self) -> None:
+        pass
+
+    def variables(self) -> tuple[dict[str, str], str]:
+        """Those that lead a global install into a folder of the job, and its programs' folder."""
+        folder = posixpath.join(self.temp, "installed")
+        programs = f"{folder}/bin"
+        env = {"NPM_CONFIG_PREFIX": folder, "CARGO_INSTALL_ROOT": folder, "PNPM_HOME": programs}
+        env |= {"PIPX_HOME": f"{folder}/pipx", "UV_TOOL_DIR": f"{folder}/uv"}
+        env |= dict.fromkeys(("GOBIN", "PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), programs)
+        env |= {"RUSTUP_AUTO_INSTALL": "0", "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0"}
+        return env | ({} if self.sandboxed else {"PIP_REQUIRE_VIRTUALENV": "true"}), programs
+
+
+class InWorktree(Machine):
+    is_real = True
+
+    def __init__(
+        self,
+        shell: Shell,
+        session: Session,
+        temp: Path,
+        toolbox: Toolbox,
+        on_failed_step: Callable[[], None],
+    ) -> None:
+        self.root, self.temp, self.sandboxed = str(shell.directory), str(temp), shell.sandboxed
+        self._shell, self._session, self._toolbox = shell, session, toolbox
+        self._on_failed_step = on_failed_step
+
+    def start(self, command: Command) -> int:
+        self._shell.note(f"$ {command.script}")
+        return self._session.start(command)
+
+    def finish(self, number: int, *, cancel: bool = False) -> Result:
+        result = self._session.finish(number, cancel=cancel)
+        if result.said:
+            self._shell.note(f"it exited with {result.code}, and said:\n{result.said[-20_000:]}")
+        return result
+
+    def provide(self, tool: str, version: str, path: list[str]) -> tuple[str | None, str | None]:
+        def ask(script: str) -> str:
+            command = Command(script, "sh {0}", self.temp, path=path)
+            return self._session.finish(self._session.start(command)).said
+
+        return self._toolbox.provide(tool, version, ask, self._shell)
+
+    def show(self, text: str) -> None:
+        self._session.show(text)
+
+    def before_the_failed_step(self) -> None:
+        self._on_failed_step()
