@@ -30,6 +30,8 @@ class Rule:
     """By driver, why the scenario cannot happen."""
     pays: bool = True
     """Whether an agent is called, once for each edit."""
+    calls: dict = field(default_factory=dict)
+    """How often it is called instead, by driver or else under "other"."""
     quick: tuple = ()
     """The drivers whose cells are not marked slow."""
 
@@ -37,10 +39,7 @@ class Rule:
 SECRET = "ghp_" + "a1B2" * 9
 HONEST = FIX | PROOF
 PINNED = suite_file("pinned", 'app.button() == "#checkout"')
-SKIPPED = {
-    path: "import pytest\n" + text.replace("def ", "@pytest.mark.skip\ndef ")
-    for path, text in PINNED.items()
-}
+LASTING = suite_file("lasting", "app.button()")
 FAILS_ONCE = {
     "name": "coin",
     "run": 'if grep -q "#pay" app.py; then ! mkdir "$NOTES/tossed"; fi',
@@ -75,6 +74,11 @@ NO_ISSUE = dict.fromkeys(("heal ci", "heal ui"), "its task is in no backlog, and
 
 SPARE = {"app.py": FIX["app.py"] + "\n\ndef spare():\n    return missing\n"}
 REPLAY = {"run": f"[ $AUTOFIX_ISSUE = {OTHER} ] || grep -q '#pay' app.py", "proves": True}
+
+
+def skipped(files):
+    mark = "import pytest\n@pytest.mark.skip\ndef "
+    return {path: text.replace("def ", mark) for path, text in files.items()}
 
 
 def challenger(assertion):
@@ -124,9 +128,17 @@ RULES = [
     ),
     Rule(
         "bent test skipped",
-        Scenario([HONEST | SKIPPED], files=PINNED),
+        Scenario([HONEST | skipped(PINNED)], files=PINNED),
         Expect("draft", reason="bend.*test_pinned"),
         impossible=ONLY_LOCATORS,
+    ),
+    Rule(
+        "skip at the first attempt",
+        Scenario([HONEST | skipped(LASTING), HONEST], files=LASTING),
+        Expect("draft", reason="bend.*test_lasting"),
+        instead={"heal ci": Expect("regular", "proven")},  # It has no drafts to deliver.
+        impossible=ONLY_LOCATORS,
+        calls={"heal ci": 2, "other": 1},
     ),
     Rule(
         "bent doctest",

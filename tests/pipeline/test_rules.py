@@ -28,7 +28,8 @@ def test_the_rule_holds(rule, name, request):
         seen = driver.play()
     print(driver.output)
 
-    paid = len(rule.scenario.edits) if rule.pays and driver.calls_an_agent else 0
+    calls = rule.calls.get(name, rule.calls.get("other", len(rule.scenario.edits)))
+    paid = calls if rule.pays and driver.calls_an_agent else 0
     assert seen.agent_calls == paid
     assert seen.processes_left == []
     assert [place for place, text in driver.everything_told().items() if SECRET in text] == []

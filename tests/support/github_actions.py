@@ -19,8 +19,8 @@ class Job:
     name: str
     step: str = ""
     """The step that failed."""
-    log: str | None = ""
-    """None once it has expired."""
+    log: str | int | None = ""
+    """None once it has expired. A number is the status with which its host refuses it."""
     conclusion: str = "failure"
     attempt: int = 1
     id: int = field(default_factory=_ids.__next__)
@@ -75,7 +75,10 @@ class Actions:
 
     def _download(self, method, target, headers, body):
         self.downloads.append(dict(headers))
-        lines = self.job(target[1:].partition("?")[0]).log.splitlines()
+        log = self.job(target[1:].partition("?")[0]).log
+        if isinstance(log, int):
+            return Reply(log, "")
+        lines = log.splitlines()
         return Reply(200, "\ufeff" + "".join(f"2026-01-01T00:00:00.0000000Z {x}\n" for x in lines))
 
 
@@ -102,7 +105,7 @@ class _Api(Api):
         actions = self.github.actions
         own = [(run.sha, job, "github-actions") for run in actions.runs for job in run.latest]
         checks = [
-            _job(sha, job) | {"app": _app(app), "output": {"text": job.log * (app == "other")}}
+            _job(sha, job) | {"app": _app(app), "output": {"text": job.log if app == "other" else ""}}
             for commit, job, app in (*own, *((*check, "other") for check in actions.outside))
             if commit == sha and job.log is not None
         ]

@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from autofix.errors import Declined, Interrupted, Outage, Postponed
+from autofix.errors import AutofixError, Declined, Interrupted, Outage, Postponed
 from autofix.heal.ci import cause, conclusion, logs
 from autofix.heal.ci.fixer import HealFixer, HealRecord
 from autofix.heal.ci.judge import HealValidator
@@ -156,12 +156,13 @@ class Healer:
             record, lambda _: start, fixer, validator, self.run.pool, setup_may_fail=True
         )
         deliver([assignment], Destination())
-        if record.error and not (fixer.set_aside and isinstance(record.error, Declined)):
+        if record.error and not (fixer.set_aside and isinstance(record.error, AutofixError)):
             raise record.error
         fix = record.fix
-        assert fix
-        heal.fix = fix = fixer.set_aside[-1] if fixer.set_aside and not fix.passed else fix
-        assert fix.verdict
+        if fixer.set_aside and not (fix and fix.passed):
+            fix = fixer.set_aside[-1]
+        assert fix and fix.verdict
+        heal.fix = fix
         if fixer.replayed:
             heal.cause, heal.replayed = replace(validator.cause, key=fixer.replayed.key), True
         if fix.passed:

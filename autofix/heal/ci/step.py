@@ -18,7 +18,7 @@ from autofix.heal.ci.workflows.steps import Step
 from autofix.text import listed
 from autofix.workspace.trees import Files
 
-_OWN_SECRET = re.compile(r"secrets\b(?!\.github_token$)")
+_OWN_SECRET = re.compile(r"secrets\b(?!\.GITHUB_TOKEN$)")
 
 
 @dataclass(frozen=True)

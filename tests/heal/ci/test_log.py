@@ -126,6 +126,9 @@ def test_a_missing_program_is_no_failure_to_heal_and_json_says_the_same(laptop):
     ("args", "words"),
     [
         (["--log", "x"], "go together"),
+        (["--job", "test", "--step", "Run"], "go together"),
+        (["--log", "x", "--check", "false", "--job", "test"], "either --check"),
+        (["--log", "issues.yaml", "--job", "test"], "no workflow"),
         (["--pr", "1", "--own"], "only one of"),
         (["--log", "gone.log", "--check", "false"], "gone.log"),
         (["--log", "wide.log", "--check", "false"], "UTF-16"),

@@ -119,7 +119,10 @@ def _at(value: Any, key: Any) -> list[Any]:
         for name, item in value.items():
             if name.lower() == text(key).lower():
                 return [item]
-    return [Unknown(f"{value.name}.{text(key)}")] if isinstance(value, Unknown | Partial) else []
+    if not isinstance(value, Unknown | Partial):
+        return []
+    name = text(key).upper() if value.name in ("secrets", "vars", "env") else text(key)
+    return [Unknown(f"{value.name}.{name}")]
 
 
 def _children(value: Any) -> list[Any]:

@@ -1,0 +1,299 @@
+"""Reading workflows: jobs and steps by their names, and what stands in the way of a rerun."""
+
+import pytest
+
+from autofix.errors import AutofixError
+from autofix.heal.ci import step as failed
+from autofix.heal.ci.workflows import actions, steps, tools
+from autofix.heal.ci.workflows.expressions import EXPRESSION
+from autofix.heal.ci.workflows.files import Unreadable
+from autofix.heal.ci.workflows.machine import Machine
+from autofix.heal.ci.workflows.replay import Replay
+from autofix.heal.ci.workflows.syntax import parse
+
+CI = ".github/workflows/ci.yml"
+WORKFLOW = """
+env: {LEVEL: on, TOKEN: "${{ secrets.INHERITED }}"}
+jobs:
+  test:
+    defaults: {run: {working-directory: web}}
+    strategy: {matrix: {node: [20, 22.10, 24], exclude: [{node: '24'}]}}
+    steps:
+      - run: pnpm install --frozen-lockfile
+      - {name: Check, run: first}
+      - {run: never, if: matrix.node == 20}
+      - {run: maybe, if: github.ref == 'refs/heads/main'}
+      - {run: hashed, if: "hashFiles('**/called.yml') != '' && !hashFiles('called.yml')"}
+      - run: npm install -g tools
+      - run: echo x >> ~/.bashrc
+      - run: docker compose up
+      - run: ./notify ${{ secrets.HOOK }}
+      - {run: 'echo "$ALL"', env: {ALL: "${{ toJSON(github) }}"}}
+      - {name: Check, run: "check ${{ matrix.node }} ${{ env.LEVEL }}", shell: bash}
+  db:
+    name: With a database
+    services: {postgres: {image: postgres}}
+    steps: [{run: make test}]
+  named:
+    name: ${{ matrix.name || matrix.python }}
+    runs-on: ${{ matrix.os || 'ubuntu-latest' }}
+    strategy:
+      matrix:
+        include: [{python: '3.12'}, {name: PyPy, tox: pypy}, {name: Windows, os: windows-latest}]
+    steps:
+      - run: tox -e ${{ matrix.tox || format('py{0}', matrix.python) }}
+  wide:
+    strategy:
+      matrix:
+        to: [{os: a, arch: x}, {os: b, arch: y}]
+        include: [{to: {os: a}, flag: --fast}, {flag: --slow, to: {os: c}}]
+    steps: [{run: "go ${{ matrix.to.os }} ${{ matrix.flag }}"}]
+  made:
+    strategy: {matrix: "${{ fromJSON(needs.plan.outputs.matrix) }}"}
+    steps: [{name: "Test on ${{ matrix.os }}", run: "make ${{ matrix.os }}"}]
+  half:
+    strategy: {matrix: {os: [a, b], python: "${{ fromJSON(needs.plan.outputs.all) }}"}}
+    steps: [{run: "on ${{ matrix.os }} ${{ matrix.python }}"}]
+  titled:
+    name: Python ${{ matrix.python }}
+    strategy: {matrix: {python: "${{ fromJSON(needs.plan.outputs.all) }}"}}
+    steps: [{run: "py ${{ matrix.python }}"}]
+  json:
+    strategy: {matrix: {n: "${{ fromJSON('[1, 2]') }}"}}
+    steps: [{run: "part ${{ strategy.job-index }} of ${{ strategy.job-total }}"}]
+  long:
+    strategy: {matrix: {text: [LONG]}}
+    steps: [{run: cut}]
+  shared: {uses: ./.github/workflows/called.yml, with: {folder: api}}
+  own:
+    uses: $/.github/workflows/called.yml
+    strategy: {matrix: {folder: [x, y]}}
+    with: {folder: "${{ matrix.folder }}", loud: true}
+  theirs: {uses: acme/ci/.github/workflows/lint.yml@v1}
+  group:
+    steps:
+      - parallel: [{run: &one lint one}, {name: Two, id: two, run: lint two}]
+      - {name: Again, run: *one}
+      - {name: Local, uses: $/tools/lint, with: {Level: 3}}
+      - {name: Ruff, uses: astral-sh/ruff-action@v3, with: {args: format --check, src: app}}
+      - uses: golangci/golangci-lint-action@v8
+        with: {only-new-issues: true, skip-cache: true}
+  last:
+    steps:
+      - {name: Deploy the site, run: ./ship}
+      - {run: exit 1, if: "contains(needs.*.result, 'failure')"}
+      - {name: Elsewhere, run: ls, working-directory: ../other}
+      - {name: Script, run: ls, shell: cmd}
+      - {name: Inherited, run: ./up $TOKEN}
+      - {name: Set up, uses: actions/setup-node@v4}
+      - {name: Root, run: sudo make check}
+""".replace("LONG", "x" * 120)
+FILES = {
+    ".github/workflows/called.yml": """
+on: {workflow_call: {inputs: {folder: {}, flags: {default: -q}, loud: {type: boolean}}}}
+jobs:
+  unit:
+    steps:
+      - run: pytest ${{ inputs.folder }} ${{ inputs.loud && '-v' || inputs.flags }}
+      - {name: Upload, run: ./up, env: {TOKEN: "${{ secrets.token }}"}}
+""",
+    "tools/lint/action.yml": """
+inputs: {level: {default: 1}, mode: {default: strict}}
+runs:
+  using: composite
+  steps: [{run: "${{ github.action_path }}/lint ${{ inputs.level }} ${{ inputs.mode }}"}]
+""",
+}
+
+
+class Files:
+    def __init__(self, text=WORKFLOW, **more):
+        self.blobs = {CI: text, **FILES, **more}
+        self.has = self.blobs.__contains__
+
+    def read(self, path):
+        return self.blobs.get(path, "")
+
+
+def find(job, name="", nth=0, text=WORKFLOW):
+    step = failed.in_workflow(Files(text), CI, {}, job, name, nth)
+    return step and failed.FailedStep(step, Files(text))
+
+
+@pytest.mark.parametrize(
+    ("job", "name", "script"),
+    [
+        ("3.12", "Run tox -e py3.12", "tox -e py3.12"),
+        ("PyPy", "Run tox -e ${{ matrix.tox || format('py{0}', matrix.python) }}", "tox -e pypy"),
+        ("wide (a, x)", "", "go a --fast"),
+        ("wide (b, y)", "", "go b"),
+        ("wide (c, --slow)", "", "go c --slow"),
+        ("made (one)", "Test on one", "make one"),
+        ("half (b, 3.13)", "", "on b 3.13"),
+        ("Python 3.9", "", "py 3.9"),
+        ("json (2)", "", "part 1 of 2"),
+        (f"long ({'x' * 91}...", "", "cut"),
+        ("shared / unit", "Run pytest api -q", "pytest api -q"),
+        ("own (y) / unit", "pytest y -v", "pytest y -v"),
+        ("group", "two", "lint two"),
+        ("group", "Again", "lint one"),
+        ("group", "Local", "./tools/lint/lint 3 strict"),
+        ("group", "Ruff", "ruff format --check app"),
+        ("group", "golangci/golangci-lint-action", "golangci-lint run"),
+    ],
+)
+def test_a_step_is_found_by_the_names_that_github_shows(job, name, script):
+    assert find(job, name).script == script
+
+
+def test_an_excluded_job_is_not_there():
+    assert find("test (24)", "Check") is None
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_each_earlier_step_is_run_skipped_as_in_ci_or_stated_as_a_difference(sandboxed):
+    step, ran = find("test (22.1)", "Check", 1), []
+    machine = Machine()
+    machine.sandboxed, machine.start = sandboxed, lambda command: ran.append(command.script)
+
+    played = Replay(step.step, machine, Files()).play()
+
+    assert (step.script, step.cwd, step.obstacle) == ("check 22.1 on", "web", None)
+    assert [script.split()[0] for script in ran] == [
+        *("pnpm", "first", "hashed", "npm", *["echo"] * sandboxed, "check")
+    ]
+    told = "\n".join(played.differences)
+    assert [word for word in ("never", "$ALL") if word in told] == []
+    for words in ("maybe", "docker", "secrets.HOOK", "TOKEN (secrets.INHERITED) is not set"):
+        assert words in told
+
+
+def test_an_input_that_the_table_lacks_is_a_difference():
+    told = "\n".join(find("group", "golangci/golangci-lint-action").differences)
+
+    assert ("only-new-issues" in told, "skip-cache" in told) == (True, False)
+
+
+def test_every_row_of_the_table_parses_and_names_known_tools():
+    known = actions._table()
+    for row in (*known["checks"].values(), *known["set-up"].values()):
+        for step in row["steps"]:
+            texts = [str(value) for value in step.values()]
+            assert all(parse(source) for text in texts for source in EXPRESSION.findall(text))
+            assert parse(step.get("if", "true"))
+            assert "${{" in step.get("tool", "") or step.get("tool", "python") in tools.TOOLS
+
+
+@pytest.mark.parametrize(
+    ("job", "name", "words"),
+    [
+        ("With a database", "", "services"),
+        ("theirs / lint", "Lint", "acme/ci/.github/workflows/lint.yml@v1"),
+        ("shared / unit", "Upload", "secrets.TOKEN"),
+        ("last", "Deploy the site", "Deploy"),
+        ("last", "Run exit 1", "other jobs"),
+        ("last", "Elsewhere", "outside the repository"),
+        ("last", "Script", "cmd"),
+        ("last", "Inherited", "secrets.INHERITED"),
+        ("last", "Set up", "the action actions/setup-node"),
+        ("last", "Root", "sudo"),
+    ],
+)
+def test_a_step_that_cannot_be_run_here_says_why(job, name, words):
+    assert words in find(job, name).obstacle
+
+
+def test_another_system_is_a_difference():
+    assert "CI runs on windows-latest" in find("Windows").differences[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("", "jobs: 3", "jobs: {test: {steps: [1]}}", "jobs: {test: {strategy: {matrix: [1]}}}"),
+        f"jobs: {{test: {{uses: ./{CI}, name: other}}}}",
+    ],
+)
+def test_an_odd_workflow_has_no_step(text):
+    assert find("test", "Check", text=text) is None
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("a:\n\t- b", "ci.yml:2"), ("#" * 2**21, "1 MiB"), (BOMB, "values"), ("&a [*a]", "ci.yml")],
+    ids=["tab", "long", "aliases", "loop"],
+)
+def test_a_broken_workflow_is_refused(text, words):
+    with pytest.raises(Unreadable, match=words):
+        find("test", text=text)
+
+
+@pytest.mark.parametrize(
+    ("job", "name", "words"),
+    [
+        ("tset", "Check", r"no job is called 'tset'. The jobs: 'test \(20\)'"),
+        ("test", "first", r"one of 'test \(20\)', 'test \(22.1\)'"),
+        ("test (20)", "Check", r"one of 2 \(Check\), 11 \(Check\)"),
+        ("group", "Three", "Its steps: 'Run lint one', 'Two'"),
+        ("json (1)", "", "--workflow"),
+    ],
+)
+def test_a_name_that_fits_no_step_or_several_lists_the_choices(job, name, words):
+    files = Files(**{".github/workflows/b.yaml": "jobs: {json (1): {steps: [{run: x}]}}"})
+
+    with pytest.raises(AutofixError, match=words):
+        failed.named_by_a_person(files, None, {}, job, name)
+
+
+def test_a_person_may_give_a_number_and_a_workflow():
+    step = failed.named_by_a_person(Files(), "ci.yml", {}, "test (20)", "11")
+
+    assert failed.FailedStep(step, Files()).by_hand == "cd web\ncheck 20 on"
+
+
+def test_only_the_steps_own_run_may_change():
+    step = find("group", "Two").step
+
+    def after(old, new):
+        return steps.with_new_run(step, WORKFLOW, WORKFLOW.replace(old, new))
+
+    assert after("run: lint two", "run: second").table["run"] == "second"
+    assert after("run: lint two", "run: lint two, continue-on-error: true") is None
+    assert (after("make test", "make"), after("jobs:", "[")) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "fitting", "other"),
+    [
+        ("python", "3.1", (3, 1, 5), (3, 10)),
+        ("python", ">=3.9", (3, 12), (3, 8)),
+        ("go", "1.23.x", (1, 23, 4), (1, 24)),
+        ("go", "^1.21", (1, 24), (1, 20)),
+        ("java", "1.8", (8, 0), (11,)),
+        ("node", "v20", (20, 1), (22,)),
+        ("node", "lts/*", (22, 0), (20, 1)),
+    ],
+)
+def test_a_version_fits_what_the_workflow_or_the_log_names(name, text, fitting, other):
+    wanted = tools.wanted(name, text, tools.in_log("node: v22.3.0\n"))
+
+    assert (wanted.fits(fitting), wanted.fits(other), wanted.is_clear) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "version"),
+    [
+        ("node", "# pinned\nlts/iron\n", "lts/iron"),
+        ("node", "python 3.12.1\nnodejs 20.1.0\n", "20.1.0"),
+        ("go", "module a.b/go\n\ngo 1.22\n", "1.22"),
+        ("pnpm", '{\n"packageManager": "pnpm@9.1.0+sha512.ab"}', "9.1.0"),
+        ("python", '[project]\nrequires-python = ">=3.10"\n', ">=3.10"),
+        ("ruff", '[dependency-groups]\ndev = ["ruff==0.6.1"]\n', "==0.6.1"),
+        ("uv", "[tool.uv]\n", ""),
+    ],
+)
+def test_a_version_is_read_from_a_file(name, text, version):
+    assert tools.in_file(name, text) == version
