@@ -20,6 +20,7 @@ from autofix.workspace.filters import filter_options
 from autofix.workspace.git import Git, fields, to_bytes
 from autofix.workspace.remote import Remote
 from autofix.workspace.reset import is_folder, remove, reset_what_git_misses
+from autofix.workspace.scratch_repo import SCRATCH_FOLDER
 from autofix.workspace.setup import Setup
 from autofix.workspace.setup_outputs import Fingerprint, SetupOutputs, fingerprint
 from autofix.workspace.shell import Shell
@@ -151,6 +152,13 @@ class Worktree:
             untracked += self._submodules
             self.last_snapshot = Snapshot(tree, untracked, self._index.stat().st_ctime_ns)
         return tree
+
+    def show_as_committed(self, tree: str) -> None:
+        """Right after `prepare`. Until the next, `git status` in the worktree finds no change."""
+        if self._make_scratch_repo and tree != self.base_tree:
+            author = ("-c", "user.name=autofix", "-c", "user.email=autofix@localhost")
+            commit = self.git(*author, "commit-tree", "-p", self.base, "-m", "fix: the patch", tree)
+            (self._folder / SCRATCH_FOLDER / "HEAD").write_text(f"{commit}\n")
 
     def modified(self) -> tuple[str, ...]:
         """Returns the files of the last prepared tree that are no longer as it has them."""

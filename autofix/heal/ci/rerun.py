@@ -81,82 +81,71 @@ class Rerun:
 
     def on(self, worktree: Worktree, candidate: Candidate, validator: Validator) -> Result:
         """Runs it on the candidate. pytest is asked for a report, which shows a removed test."""
-        result, has_setup, original = Result(), bool(validator.config.setup), worktree
-        start = partial(self._start, original, has_setup, result)
-        worktree = copy.copy(worktree)
-        settings = {f.name: getattr(original.shell, f.name) for f in fields(Shell)}
-        worktree.shell = _Diverted(**settings, start=start)
+        has_setup = bool(validator.config.setup)
+        one = _OneRun(self, worktree, candidate.tree, has_setup)
+        settings = {f.name: getattr(worktree.shell, f.name) for f in fields(Shell)}
+        diverted = copy.copy(worktree)
+        diverted.shell = _Diverted(**settings, start=one.start)
         line = self.line if "{junit}" in self.line else _REPORT + self.line
         command = Command("failed check", line, (), ".", self.timeout, None, False)
-        runner = CheckRunner(worktree, candidate, validator.baselines, has_setup=has_setup)
-        result.run = runner.run(command, runner.changes, next(_turns))
-        result.output = result.output or result.run.output
-        return result
+        runner = CheckRunner(diverted, candidate, validator.baselines, has_setup=has_setup)
+        run = runner.run(command, runner.changes, next(_turns))
+        return replace(one.result, run=run, output=one.result.output or run.output)
 
-    def _start(
-        self,
-        worktree: Worktree,
-        has_setup: bool,
-        result: Result,
-        shell: Shell,
-        line: str,
-        **options: Any,
-    ) -> Finished:
-        if self.step or _INSTALLS.search(line):
+
+@dataclass
+class _OneRun:
+    rerun: Rerun
+    worktree: Worktree
+    tree: str
+    has_setup: bool
+    result: Result = field(default_factory=Result)
+
+    def start(self, shell: Shell, line: str, **options: Any) -> Finished:
+        step, worktree = self.rerun.step, self.worktree
+        worktree.show_as_committed(self.tree)  # A check may ask git whether files have changed.
+        if step or _INSTALLS.search(line):
+            scripts = [str(other.get("run")) for other in step.step.earlier] if step else []
+            installs = "\n".join(filter(_INSTALLS.search, [*scripts, self.rerun.shown]))
             base = trees.Files(worktree.git, worktree.base_tree)
-            text = str(self.step.step.job.table.get("steps")) if self.step else line
-            installs = "\n".join(filter(_INSTALLS.search, text.split("\\n")))
-            shell = replace(
-                shell, access=Access(hosts=registries.hosts(shell.environment, installs, base))
-            )
-        if self.step:
-            finished = self._play(self.step, worktree, has_setup, result, shell, line, **options)
-        else:
-            finished = Shell.test(shell, line, **options)
-        result.output = logs.shortened(finished.output)
+            hosts = registries.hosts(shell.environment, installs, base)
+            shell = replace(shell, access=Access(hosts=hosts))
+        finished = (partial(self._play, step) if step else Shell.test)(shell, line, **options)
+        self.result.output = logs.shortened(finished.output)
         return finished
 
     def _play(
-        self,
-        step: FailedStep,
-        worktree: Worktree,
-        has_setup: bool,
-        result: Result,
-        shell: Shell,
-        line: str,
-        writable: Sequence[Path],
-        **options: Any,
+        self, step: FailedStep, shell: Shell, line: str, writable: Sequence[Path], **options: Any
     ) -> Finished:
-        job_shell = shell
-        if not has_setup:  # What `setup` has fetched is in the worktree's own cache.
-            access = replace(shell.access, cache_writes=CacheWrites.WORKTREE)
-            job_shell = replace(
-                shell, access=access, private=self.supplies.cache_beside(shell.directory)
-            )
-
-        def note_rewritten() -> None:
-            result.rewritten_before = worktree.modified()
-
         with (
             tempfile.TemporaryDirectory(prefix="autofix-", ignore_cleanup_errors=True) as name,
             open_pipes(folder := Path(name).resolve()) as (start, pipes),
             ThreadPoolExecutor(1) as thread,
         ):
             (temp := folder / "temp").mkdir()
-            test = partial(
-                Shell.test, job_shell, line + start, writable=[*writable, folder], **options
-            )
+            options["writable"] = [*writable, folder]
+            test = partial(Shell.test, self._with_a_cache(shell), line + start, **options)
             running = thread.submit(copy_context().run, test)
-            session = Session(folder, pipes, running.done)
-            machine = InWorktree(shell, session, temp, self.supplies.toolbox, note_rewritten)
+            session, toolbox = Session(folder, pipes, running.done), self.rerun.supplies.toolbox
+            machine = InWorktree(shell, session, temp, toolbox, self._note_rewritten)
             replay = Replay(step.step, machine, step.head)
-            result.played, code = replay.played, 1
+            self.result.played, code = replay.played, 1
             try:
                 with suppress(Ended):
                     code = replay.play().code
             finally:
                 session.end(code)
             return running.result()
+
+    def _with_a_cache(self, shell: Shell) -> Shell:
+        if self.has_setup:  # What that has fetched is in the worktree's own cache.
+            return shell
+        access = replace(shell.access, cache_writes=CacheWrites.WORKTREE)
+        folder = self.rerun.supplies.cache_beside(shell.directory)
+        return replace(shell, access=access, private=folder)
+
+    def _note_rewritten(self) -> None:
+        self.result.rewritten_before = self.worktree.modified()
 
 
 @dataclass(frozen=True, kw_only=True)

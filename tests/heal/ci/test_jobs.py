@@ -273,6 +273,13 @@ def test_a_step_that_only_reports_an_earlier_one_is_healed_through_it(saved):
 
 
 @slow
+def test_git_shows_a_check_the_patch_as_committed(saved):
+    script = f"{MEND.partition(';')[0]}\ngit status --porcelain | (! grep cart)"
+
+    assert saved([check(script)], " M cart.py\n")[0] == "verified"
+
+
+@slow
 def test_a_patch_must_not_break_an_earlier_step(saved):
     steps = [{"name": "Short", "run": "test $(wc -l < cart.py) = 2"}, check()]
 
