@@ -5,7 +5,6 @@ Usage: python tools/benchmarks/excerpt.py [FOLDER]
 docs/benchmarks.md describes the folder's files and the method.
 """
 
-import hashlib
 import json
 import lzma
 import re
@@ -40,12 +39,6 @@ def tail(log):
     """The baseline has its own cleaning, so that it does not move with the code under test."""
     text = re.sub(r"\r+\n|\r", "\n", re.sub(r"\x1b\[[0-?]*[ -/]*[@-~]", "", log))
     return re.sub(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", "", text)[-BUDGET:]
-
-
-def half(repository):
-    """Rules are written with only the development half in view."""
-    is_even = hashlib.sha256(repository.lower().encode()).digest()[0] % 2 == 0
-    return "development" if is_even else "held-out"
 
 
 def measure(name, case):

@@ -24,7 +24,8 @@ def how_it_differs(log: str, output: str, *, is_cis_command: bool) -> str | None
     less, so it only must not say something else.
     """
     ours, theirs = _failures(output), _failures(log)
-    if not (log.strip() if is_cis_command else ours and theirs):
+    says_what = any(one.is_known or not _ONLY_A_VERDICT.search(one.line) for one in theirs)
+    if not (log.strip() if is_cis_command else ours and says_what):
         return None
     if not _any_in(ours, log):
         if not ours and not (theirs and theirs[0].is_known):

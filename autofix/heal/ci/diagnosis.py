@@ -38,7 +38,7 @@ def message(why: Cause) -> str:
         return ""
     text = why.line
     for name in map(re.escape, why.names):
-        text = re.sub(rf"^(.*?)\[?{name}\]?:? | +[\[(]?{name}[\])]?$", r"\1", text, count=1)
+        text = re.sub(rf"^(.*?)\[?{name}\]?:? | +[\[(]?{name}[\])]?$", r"\1 ", text, count=1)
     return "" if "rust-clippy/" in text else _trimmed(text)
 
 

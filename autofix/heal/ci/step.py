@@ -38,7 +38,10 @@ class FailedStep:
 
     @property
     def script(self) -> str:
-        return _relative("\n".join(script.shown for script in self._preview.scripts))
+        text = "\n".join(script.shown for script in self._preview.scripts)
+        if self.cwd == ".":
+            text = re.sub(rf"(?<![\"']){re.escape(Machine.root)}", ".", text)
+        return _relative(text, root="${GITHUB_WORKSPACE}")
 
     @property
     def cwd(self) -> str:
@@ -144,8 +147,8 @@ def _require_one(found: list[Step], job: str) -> None:
 
 
 def _nearest_first(found: list[Job]) -> list[Job]:
-    return sorted(found, key=lambda job: (not job.is_like_this_machine, -len(job.name)))
+    return sorted(found, key=lambda job: (not job.is_like_this_machine, " / " not in job.name))
 
 
-def _relative(text: str) -> str:
-    return text.replace(Machine.root, ".").replace(Machine.temp, Machine.temp.lstrip("/"))
+def _relative(text: str, root: str = ".") -> str:
+    return text.replace(Machine.root, root).replace(Machine.temp, Machine.temp.lstrip("/"))

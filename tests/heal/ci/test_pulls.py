@@ -276,7 +276,7 @@ def test_curing_another_failure_than_that_in_ci_verifies_nothing(red_shop):
     _, documents = red.heal("--pr", "1")
 
     assert (statuses(documents), red.tip(pull)) == (dict.fromkeys(jobs, "pending-verify"), head)
-    reasons = ("another kind of failure", "a reason that CI does not have", "secrets.KEY")
+    reasons = ("F401 unused”, which is not what CI", "made.txt: No such file", "secrets.KEY")
     for reason, document in zip(reasons, documents, strict=True):
         assert reason in document["heal"]["diagnosis"]
 

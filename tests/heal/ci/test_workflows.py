@@ -211,7 +211,7 @@ def test_another_system_is_a_difference():
     "text",
     [
         *("", "jobs: 3", "jobs: {test: {steps: [1]}}", "jobs: {test: {strategy: {matrix: [1]}}}"),
-        f"jobs: {{test: {{uses: ./{CI}, name: other}}}}",
+        f"jobs: {{loop: {{uses: ./{CI}}}}}",
     ],
 )
 def test_an_odd_workflow_has_no_step(text):

@@ -54,7 +54,7 @@ class Result:
     said: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     path: Sequence[str] = ()
-    outputs: Mapping[str, str] = field(default_factory=dict)
+    outputs: Mapping[str, object] = field(default_factory=dict)
     differences: Sequence[str] = ()
 
 

@@ -163,7 +163,7 @@ def in_file(name: str, text: str) -> str:
     """The version in a file such as `.nvmrc`, `.tool-versions`, `go.mod` or a manifest."""
     word = (TOOLS.get(name) or Tool(name)).in_file or rf"{re.escape(name)}(?:js|lang)?"
     alone = r"\A\s*(?:#.*\n\s*)*([\w./*-]+)[ \t\r]*$"
-    named = rf"\b{word}\"?(?:\nversion)?(?: *[:=] *\"| +|@|=)?v?([<>=^~]*\d[^\s\"+,]*)"
+    named = rf"\b{word}\"?(?:\nversion)?(?: *[:=] *\"| +|@)?v?([<>=^~]*\d[^\s\"+,]*)"
     found = re.search(alone, text, re.MULTILINE) or re.search(named, text)
     return found[1] if found else ""
 
