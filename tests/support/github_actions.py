@@ -105,7 +105,8 @@ class _Api(Api):
         actions = self.github.actions
         own = [(run.sha, job, "github-actions") for run in actions.runs for job in run.latest]
         checks = [
-            _job(sha, job) | {"app": _app(app), "output": {"text": job.log if app == "other" else ""}}
+            _job(sha, job)
+            | {"app": _app(app), "output": {"text": job.log if app == "other" else ""}}
             for commit, job, app in (*own, *((*check, "other") for check in actions.outside))
             if commit == sha and job.log is not None
         ]

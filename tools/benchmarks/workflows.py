@@ -22,9 +22,10 @@ from autofix.workspace.git import Git
 from autofix.workspace.trees import Files
 
 CHECKS = re.compile(
-    r"(?<![a-z])(?:tests?|unit|e2e|spec|lint\w*|\w+lint\w*|check\w*|\w+check|fmt|\w+fmt|format|types?"
-    r"|typing|verify|vet|clippy|pytest|tox|nox|mypy|pyright|ruff|black|flake8|tsc|prettier|biome"
-    r"|jest|vitest|mocha|pre-commit|prek|typos|zizmor|miri|mvnw?|gradlew)(?![a-z])"
+    r"(?<![a-z])(?:tests?|unit|e2e|spec|lint\w*|\w+lint\w*|check\w*|\w+check|fmt|\w+fmt|format"
+    r"|types?|typing|verify|vet|clippy|pytest|tox|nox|mypy|pyright|ruff|black|flake8|tsc"
+    r"|prettier|biome|jest|vitest|mocha|pre-commit|prek|typos|zizmor|miri"
+    r"|mvnw?|gradlew)(?![a-z])"
 )
 NOT_A_CHECK = re.compile(
     r"^(?:#|echo|printf|cd [^&]*$|rm|mv|cp|mkdir|export|sudo|rustup|git|curl|wget|tar|sed|gh|if|for)"
@@ -52,7 +53,9 @@ class Supposed(Machine):
         packages = re.search(r"\bapt(?:-get)? .*install.*", script)
         channel = re.search(r"rustup (?:default|override set) '?(?!'?stable)(\S+)", script)
         found = [f"it needs `{m[0]}`" for m in (packages, channel) if m]
-        return Result(outputs=self._outputs, differences=[f"IF INSTALLED: {text}" for text in found])
+        return Result(
+            outputs=self._outputs, differences=[f"IF INSTALLED: {text}" for text in found]
+        )
 
     def provide(self, tool, version, path):
         self.ran.append(f"[{tool} {version}]")
@@ -73,9 +76,12 @@ def is_a_check(step):
 
 
 def checks_of(files, name):
-    """Each check of a pull request once, in the job of its matrix that is most like this machine."""
+    """Each check of a pull request once, in the matrix job that is most like this machine."""
     request = Partial("github.event.pull_request", {"number": 1})
-    github = EVENT | {"repository": name, "event": Partial("github.event", {"pull_request": request})}
+    github = EVENT | {
+        "repository": name,
+        "event": Partial("github.event", {"pull_request": request}),
+    }
     found = defaultdict(list)
     for path in workflow_paths(files):
         if re.search(r"'pull_request'|^pull_request$", str(load(files.read(path), path).get("on"))):

@@ -98,7 +98,22 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0)).map(shown)));
 
 @pytest.mark.real
 def test_githubs_own_evaluator_agrees_on_every_pair_of_values():
-    words = ("", " ", "0", "1", "1.0", "0x10", "1e1", "true", "false", "a", "A", "ab", "3.9", "3.10")
+    words = (
+        "",
+        " ",
+        "0",
+        "1",
+        "1.0",
+        "0x10",
+        "1e1",
+        "true",
+        "false",
+        "a",
+        "A",
+        "ab",
+        "3.9",
+        "3.10",
+    )
     operands = [
         *("null", "true", "false", "0", "1", "-1.5", "16", "3.10"),
         *(f"'{word}'" for word in words),

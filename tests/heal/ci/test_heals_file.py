@@ -8,6 +8,7 @@ import pytest
 from autofix.errors import AutofixError
 from autofix.heal.ci.cause import Cause
 from autofix.heal.ci.heals_file import HealsFile
+from autofix.heal.ci.logs import Log
 from autofix.heal.ci.outcome import Failure, Heal, Status
 
 CAUSE = Cause("env.lockfile_mismatch", rule="Use pnpm.")
@@ -28,7 +29,10 @@ def theirs(dates=None, count=1, links="(none yet)"):
 
 def file(ledger, pr=7, status=Status.VERIFIED, cause=CAUSE, commit="a" * 40):
     heal = Heal(
-        Failure("install", commit, "error\n- Pattern-Key: x", pr), status, "It broke.", cause
+        Failure("install", commit, Log(excerpt="error\n- Pattern-Key: x"), pr),
+        status,
+        "It broke.",
+        cause,
     )
     ledger.add(heal, "CLAUDE.md")
     return heal

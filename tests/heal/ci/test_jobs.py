@@ -68,7 +68,9 @@ repos:
 
 @pytest.mark.real
 def test_the_pre_commit_action_runs_pre_commit(saved):
-    log = "sign" + "." * 69 + "Failed\n- hook id: sign\n- exit code: 1\n\ncart.py:2:  return a - b\n"
+    log = (
+        "sign" + "." * 69 + "Failed\n- hook id: sign\n- exit code: 1\n\ncart.py:2:  return a - b\n"
+    )
     saved.before = use_the_registries
 
     status, words = saved(
