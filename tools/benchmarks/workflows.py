@@ -28,8 +28,8 @@ CHECKS = re.compile(
     r"|mvnw?|gradlew)(?![a-z])"
 )
 NOT_A_CHECK = re.compile(
-    r"^(?:#|echo|printf|cd [^&]*$|rm|mv|cp|mkdir|export|sudo|rustup|git|curl|wget|tar|sed|gh|if|for)"
-    r"|\b(?:install|sync|add|setup|deploy|publish|--version|-DskipTests)\b"
+    r"^(?:#|echo|printf|cd [^&]*$|rm|mv|cp|mkdir|export|sudo|rustup|git|curl|wget|tar|sed|gh"
+    r"|if|for)|\b(?:install|sync|add|setup|deploy|publish|--version|-DskipTests)\b"
 )
 NOT_A_CHECKING_ACTION = re.compile(r"^actions/|setup|install|upload|matcher|report|title|^[.$]/")
 EVENT = {
